@@ -1,0 +1,203 @@
+//! Totals and percentiles for each kernel: overall, per process and per GPU.
+
+use serde::{Deserialize, Serialize};
+
+use super::section::Section;
+use super::stats::{Tally, percentiles, ranked};
+use super::window::Scope;
+use crate::trace::*;
+
+/// A report holds this many, so that the number listed can change without the trace.
+pub const MOST_KERNELS: usize = 500;
+pub const TINY: Ns = Ns::from_us(5);
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Kernels {
+    pub distinct: u64,
+    pub sizes: Sizes,
+    pub rows: Vec<KernelRow>,
+    pub categories: Vec<CategoryRow>,
+    pub processes: Vec<ProcessKernels>,
+    /// Replays of graphs whose kernels were not recorded.
+    pub graphs: Vec<KernelRow>,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Durations {
+    #[serde(flatten)]
+    pub tally: Tally,
+    pub min_ns: Ns,
+    pub p50_ns: Option<f64>,
+    pub p90_ns: Option<f64>,
+    pub p99_ns: Option<f64>,
+}
+
+/// How large the kernels of some GPUs are.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Sizes {
+    pub durations: Durations,
+    pub pct_under_5_10_20_us: [f64; 3],
+    pub tiny: Vec<TinyRow>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct TinyRow {
+    pub name: String,
+    pub tally: Tally,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct KernelRow {
+    pub name: String,
+    pub category: Category,
+    pub durations: Durations,
+    /// Its part of the wall time in compute, over all GPUs: overlapped time goes to the kernel that began first.
+    pub own_ns: Ns,
+    pub longest: Span,
+    pub gpus: Vec<(GpuId, Durations)>,
+    /// By first GPU, and only for processes that have several.
+    pub processes: Vec<(GpuId, Durations)>,
+}
+
+impl KernelRow {
+    pub fn in_process(&self, process: &ProcessKernels) -> Option<&Durations> {
+        let rows = if process.gpus.len() > 1 { &self.processes } else { &self.gpus };
+        rows.iter().find(|(gpu, _)| Some(gpu) == process.gpus.first()).map(|(_, durations)| durations)
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct CategoryRow {
+    pub category: Category,
+    pub tally: Tally,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ProcessKernels {
+    pub pid: Option<i64>,
+    pub gpus: Vec<GpuId>,
+    pub sizes: Sizes,
+}
+
+impl Durations {
+    fn of(values: &mut [Ns]) -> Self {
+        let mut tally = Tally::default();
+        values.iter().for_each(|value| tally.add(*value));
+        let [p50_ns, p90_ns, p99_ns] = percentiles(values, [0.5, 0.9, 0.99]).map_or([None; 3], |found| found.map(Some));
+        Self { tally, min_ns: values.iter().min().copied().unwrap_or_default(), p50_ns, p90_ns, p99_ns }
+    }
+}
+
+/// One GPU's durations, side by side for each name.
+struct Sorted {
+    durations: Vec<Ns>,
+    /// Where each name's begin, and one more for the end.
+    offsets: Vec<usize>,
+}
+
+#[derive(Clone, Default)]
+struct Totals {
+    category: Option<Category>,
+    tally: Tally,
+    own: Ns,
+    longest: Span,
+}
+
+impl Sorted {
+    fn new(scope: Scope, gpu: &Gpu, totals: &mut [Totals]) -> Self {
+        let work = scope.work(gpu).filter(|work| work.category != Category::Copy);
+        let mut offsets = vec![0; totals.len() + 1];
+        let mut first = FirstClaim::default();
+        work.clone().for_each(|work| {
+            offsets[work.name.index() + 1] += 1;
+            let totals = &mut totals[work.name.index()];
+            totals.category = Some(work.category);
+            totals.longest = if work.span.duration() > totals.tally.max_ns { work.span } else { totals.longest };
+            totals.tally.add(work.span.duration());
+            if work.category.is_compute() {
+                totals.own += first.claim(work.span).clip(scope.window).duration();
+            }
+        });
+        (1..offsets.len()).for_each(|index| offsets[index] += offsets[index - 1]);
+        let (mut durations, mut next) = (vec![Ns::ZERO; offsets[totals.len()]], offsets.clone());
+        work.for_each(|work| {
+            durations[next[work.name.index()]] = work.span.duration();
+            next[work.name.index()] += 1;
+        });
+        Self { durations, offsets }
+    }
+
+    fn of(&mut self, name: WorkName) -> &mut [Ns] {
+        &mut self.durations[self.offsets[name.index()]..self.offsets[name.index() + 1]]
+    }
+}
+
+fn gather(gpus: &mut [Sorted], names: &[WorkName]) -> Vec<Ns> {
+    let count = gpus.iter_mut().map(|gpu| names.iter().map(|name| gpu.of(*name).len()).sum::<usize>()).sum();
+    let mut all = Vec::with_capacity(count);
+    gpus.iter_mut().for_each(|gpu| names.iter().for_each(|name| all.extend_from_slice(gpu.of(*name))));
+    all
+}
+
+pub fn analyse(scope: Scope) -> Section<Kernels> {
+    let trace = scope.trace;
+    let mut totals = vec![Totals::default(); trace.work_names.len()];
+    let mut sorted: Vec<_> = trace.gpus.iter().map(|gpu| Sorted::new(scope, gpu, &mut totals)).collect();
+    let named = |is_kernel: bool| {
+        let names = trace.work_names.iter().map(|(name, _)| name);
+        let names = names.filter(|name| totals[name.index()].category.is_some_and(|category| category.is_kernel() == is_kernel));
+        ranked(names, usize::MAX, |name| totals[name.index()].tally.total_ns, |name| &trace.work_names[*name])
+    };
+    let (names, graphs) = (named(true), named(false));
+    if names.is_empty() && graphs.is_empty() {
+        return Section::lacking("No kernel ran in the window.", "Capture says what the trace lacks, and how to record it.");
+    }
+    let ids: Vec<_> = trace.gpu_ids().collect();
+    let processes: Vec<_> = ids.chunk_by(|a, b| trace.gpu(*a).process == trace.gpu(*b).process).collect();
+    let range = |gpus: &[GpuId]| gpus[0].index()..gpus[0].index() + gpus.len();
+    let mut row = |name: &WorkName| {
+        let mut over = |gpus: &[GpuId]| (gpus[0], Durations::of(&mut gather(&mut sorted[range(gpus)], &[*name])));
+        let ran = |(_, durations): &(GpuId, Durations)| durations.tally.count > 0;
+        let gpus: Vec<_> = ids.chunks(1).map(&mut over).filter(ran).collect();
+        let totals = &totals[name.index()];
+        KernelRow {
+            name: trace.work_names[*name].into(),
+            category: totals.category.unwrap_or(Category::Other),
+            durations: if let [(_, only)] = gpus[..] { only } else { over(&ids).1 },
+            own_ns: totals.own,
+            longest: totals.longest,
+            processes: processes.iter().filter(|gpus| gpus.len() > 1).map(|gpus| over(gpus)).filter(ran).collect(),
+            gpus,
+        }
+    };
+    let rows = names.iter().take(MOST_KERNELS).map(&mut row).collect();
+    let graph_rows = graphs.iter().take(MOST_KERNELS).map(&mut row).collect();
+    let overall = sizes(trace, &mut sorted, &names);
+    let process = |gpus: &&[GpuId]| ProcessKernels {
+        pid: Some(trace.process_of(trace.gpu(gpus[0])).pid),
+        gpus: gpus.to_vec(),
+        sizes: if gpus.len() == ids.len() { overall.clone() } else { sizes(trace, &mut sorted[range(gpus)], &names) },
+    };
+    let processes = processes.iter().map(process).collect();
+    let category = |category| CategoryRow { category, tally: totals.iter().filter(|totals| totals.category == Some(category)).map(|totals| totals.tally).sum() };
+    let categories = Category::ALL.map(category).into_iter().filter(|row| row.tally.count > 0);
+    let categories = ranked(categories, usize::MAX, |row| row.tally.total_ns, |row| row.category);
+    Section::Present(Kernels { distinct: names.len() as u64, sizes: overall, rows, categories, processes, graphs: graph_rows })
+}
+
+fn sizes(trace: &Trace, gpus: &mut [Sorted], names: &[WorkName]) -> Sizes {
+    let mut under = [0u64; 3];
+    let tiny = names.iter().filter_map(|name| {
+        let mut tally = Tally::default();
+        for duration in gpus.iter_mut().flat_map(|gpu| gpu.of(*name).iter()) {
+            under.iter_mut().zip([5, 10, 20]).for_each(|(count, us)| *count += u64::from(*duration < Ns::from_us(us)));
+            if *duration <= TINY {
+                tally.add(*duration);
+            }
+        }
+        (tally.count > 0).then(|| TinyRow { name: trace.work_names[*name].into(), tally })
+    });
+    let tiny = ranked(tiny, 10, |row| Ns(row.tally.count as i64), |row| row.name.clone());
+    let durations = Durations::of(&mut gather(gpus, names));
+    Sizes { durations, pct_under_5_10_20_us: under.map(|count| 100.0 * ratio(count as f64, durations.tally.count as f64)), tiny }
+}

@@ -1,0 +1,44 @@
+//! "Could not tell" must never look like "nothing wrong".
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Section<T> {
+    Present(T),
+    Absent(Absence),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Absence {
+    pub reason: String,
+    /// What would supply it: a sentence with the flag between backticks.
+    pub remedy: Option<String>,
+}
+
+impl<T> Section<T> {
+    pub fn absent(reason: &str) -> Self {
+        Self::Absent(Absence { reason: reason.into(), remedy: None })
+    }
+
+    pub fn lacking(reason: &str, remedy: &str) -> Self {
+        Self::Absent(Absence { reason: reason.into(), remedy: Some(remedy.into()) })
+    }
+
+    pub fn get(&self) -> Option<&T> {
+        self.as_result().ok()
+    }
+
+    pub fn as_result(&self) -> Result<&T, &Absence> {
+        match self {
+            Self::Present(value) => Ok(value),
+            Self::Absent(absence) => Err(absence),
+        }
+    }
+}
+
+impl<T> Default for Section<T> {
+    fn default() -> Self {
+        Self::lacking("The report does not hold this.", "Drop the trace itself to get it.")
+    }
+}

@@ -1,0 +1,129 @@
+//! Percentiles, running totals and top-N lists.
+
+use std::cmp::Reverse;
+
+use serde::{Deserialize, Serialize};
+
+use crate::trace::Ns;
+
+/// By linear interpolation at position q·(n-1), in nanoseconds. Reorders `values`, in linear time.
+/// `quantiles` must rise.
+pub fn percentiles<const N: usize>(values: &mut [Ns], quantiles: [f64; N]) -> Option<[f64; N]> {
+    let last = values.len().checked_sub(1)?;
+    let mut settled = 0;
+    Some(quantiles.map(|quantile| {
+        let position = quantile * last as f64;
+        let index = position as usize;
+        let (_, low, above) = values[settled..].select_nth_unstable(index - settled);
+        settled = index;
+        let high = if position.fract() > 0.0 { above.iter().min().unwrap_or(low) } else { &*low };
+        low.as_f64() + position.fract() * (*high - *low).as_f64()
+    }))
+}
+
+pub fn median(values: impl IntoIterator<Item = Ns>) -> Option<Ns> {
+    percentiles(&mut Vec::from_iter(values), [0.5]).map(|[median]| Ns::rounded(median))
+}
+
+/// How often something happened, and for how long.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Tally {
+    pub count: u64,
+    pub total_ns: Ns,
+    pub max_ns: Ns,
+}
+
+impl Tally {
+    #[inline]
+    pub fn add(&mut self, duration: Ns) {
+        self.merge(Self { count: 1, total_ns: duration, max_ns: duration });
+    }
+
+    #[inline]
+    pub fn merge(&mut self, other: Self) {
+        self.count = self.count.saturating_add(other.count);
+        self.total_ns += other.total_ns;
+        self.max_ns = self.max_ns.max(other.max_ns);
+    }
+
+    pub fn mean(&self) -> Ns {
+        self.total_ns.per(self.count)
+    }
+
+    pub fn mean_us(&self) -> f64 {
+        crate::trace::ratio(self.total_ns.us(), self.count as f64)
+    }
+}
+
+impl std::iter::Sum for Tally {
+    fn sum<I: Iterator<Item = Self>>(tallies: I) -> Self {
+        let mut sum = Self::default();
+        tallies.for_each(|tally| sum.merge(tally));
+        sum
+    }
+}
+
+/// The longest items of a stream. Among equals the first offered stay.
+pub struct Longest<T> {
+    items: Vec<(Ns, T)>,
+    most: usize,
+    floor: Ns,
+}
+
+impl<T> Longest<T> {
+    pub fn new(most: usize) -> Self {
+        Self { items: Vec::new(), most, floor: Ns::MIN }
+    }
+
+    #[inline]
+    pub fn offer(&mut self, length: Ns, item: impl FnOnce() -> T) {
+        if length > self.floor {
+            self.items.push((length, item()));
+            if self.items.len() >= 2 * self.most {
+                self.prune();
+                self.floor = self.items.last().map_or(Ns::MIN, |item| item.0);
+            }
+        }
+    }
+
+    fn prune(&mut self) {
+        self.items.sort_by_key(|item| Reverse(item.0));
+        self.items.truncate(self.most);
+    }
+
+    pub fn finish(mut self) -> Vec<T> {
+        self.prune();
+        self.items.into_iter().map(|item| item.1).collect()
+    }
+}
+
+/// The `most` largest rows, in an order that does not depend on the order they came in.
+pub fn ranked<T, K: Ord>(rows: impl IntoIterator<Item = T>, most: usize, size: impl Fn(&T) -> Ns, tie: impl Fn(&T) -> K) -> Vec<T> {
+    let mut rows = Vec::from_iter(rows);
+    let order = |a: &T, b: &T| size(b).cmp(&size(a)).then_with(|| tie(a).cmp(&tie(b)));
+    if rows.len() > most {
+        rows.select_nth_unstable_by(most, order);
+        rows.truncate(most);
+    }
+    rows.sort_by(order);
+    rows
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn percentiles_interpolate() {
+        let mut values = [40, 10, 50, 20, 30].map(Ns);
+        assert_eq!(percentiles(&mut values, [0.0, 0.5, 0.875, 1.0]), Some([10.0, 30.0, 45.0, 50.0]));
+        assert_eq!(percentiles(&mut [], [0.5]), None);
+    }
+
+    #[test]
+    fn the_longest_survive_pruning() {
+        let mut longest = Longest::new(2);
+        [3, 9, 1, 4, 1, 5, 8, 2, 6].into_iter().for_each(|length| longest.offer(Ns(length), || length));
+        assert_eq!(longest.finish(), [9, 8]);
+    }
+}

@@ -1,0 +1,74 @@
+//! Why something could not be opened. Each message names the cause and the fix.
+
+use crate::knowledge::capture::export_command;
+use crate::text::{quoted, shell_word};
+
+const ACCEPTED: &str = "Drop an Nsight Systems SQLite export, PyTorch profiler traces, or a report.json.";
+const AGAIN: &str = "Copy or export it again.";
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Problem {
+    #[error("is empty (0 bytes). The export or the copy was probably interrupted. {AGAIN}")]
+    Empty,
+    #[error("is Nsight Systems' own report format, which only nsys can read. Export it to SQLite, then drop the export.")]
+    NsightReport,
+    #[error("is {0}, not a trace. {ACCEPTED}")]
+    Foreign(&'static str),
+    #[error("is compressed with {0}, which cannot be opened here. Unpack it, or use gzip or zip.")]
+    Compression(&'static str),
+    #[error("is a Git LFS pointer, not the file itself. Run `git lfs pull`, then drop it again.")]
+    LfsPointer,
+    #[error("begins with zeros where its header should be, as an interrupted export does. Run `nsys export` again and let it finish.")]
+    ZeroedHeader,
+    #[error("is a SQLite database, but has none of the tables of an Nsight Systems export. Make one with `nsys export --type sqlite`.")]
+    OtherDatabase,
+    #[error("is corrupt or cut short: {0}. {AGAIN}")]
+    Damaged(String),
+    #[error("could not be read: {0}. If it changed or moved after it was picked, drop it again.")]
+    Unreadable(String),
+    #[error("is over a limit: {0}.")]
+    OverLimit(String),
+    #[error("is a report of format version {0}, which is newer than this page. Open it with a newer Stallscope.")]
+    NewerReport(u64),
+    #[error("looks like a report.json, but {0}. Export the report again, or drop the trace itself.")]
+    BadReport(String),
+    #[error("holds no trace. {ACCEPTED}")]
+    NothingInside,
+    #[error("is one of several reports. Drop one, then add another as the baseline under Compare.")]
+    SeveralReports,
+}
+
+impl From<std::io::Error> for Problem {
+    fn from(error: std::io::Error) -> Self {
+        use std::io::ErrorKind::{FileTooLarge, InvalidData, InvalidInput, UnexpectedEof};
+        match error.kind() {
+            FileTooLarge => Self::OverLimit(error.to_string()),
+            InvalidData | InvalidInput | UnexpectedEof => Self::Damaged(error.to_string()),
+            _ => Self::Unreadable(error.to_string()),
+        }
+    }
+}
+
+/// A failure, worded for the user. Names in the message stand between backticks.
+#[derive(Clone, Debug, thiserror::Error, serde::Serialize, serde::Deserialize)]
+#[error("{message}{}", command.as_ref().map(|command| format!("\n{command}")).unwrap_or_default())]
+pub struct Error {
+    pub(crate) message: String,
+    /// A command that fixes it.
+    pub(crate) command: Option<String>,
+}
+
+impl Error {
+    pub(crate) fn new(message: impl Into<String>) -> Self {
+        Self { message: message.into(), command: None }
+    }
+
+    pub(crate) fn in_file(name: &str, problem: &Problem) -> Self {
+        let command = matches!(problem, Problem::NsightReport).then(|| {
+            let stem = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
+            let export = if name.ends_with(".sqlite") { format!("{stem}-export.sqlite") } else { format!("{stem}.sqlite") };
+            export_command(&shell_word(name), &shell_word(&export), true)
+        });
+        Self { message: format!("{} {problem}", quoted(name)), command }
+    }
+}

@@ -1,0 +1,95 @@
+//! Opens gzip, zip and tar, within limits, and keeps what is whole when one is cut short.
+
+use std::cell::Cell;
+use std::io::{self, Read};
+use std::rc::Rc;
+
+use super::limits;
+use super::source::{Cached, Reader, Source};
+use crate::error::Problem;
+
+/// How much one dropped file may still inflate to, however its archives nest.
+pub struct Allowance {
+    left: Cell<u64>,
+    /// Set when a compressed stream broke off.
+    pub was_cut: Cell<bool>,
+}
+
+impl Allowance {
+    pub fn for_size(size: u64) -> Self {
+        let most = size.saturating_mul(limits::EXPANSION).clamp(limits::FREE_EXPANSION_BYTES, limits::INFLATED_BYTES);
+        Self { left: Cell::new(most), was_cut: Cell::new(false) }
+    }
+}
+
+/// A decompressor whose damage reads as the end of the file.
+pub struct Inflating<'a, R> {
+    pub stream: R,
+    pub allowance: &'a Allowance,
+}
+
+impl<R: Read> Read for Inflating<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        use io::ErrorKind::{FileTooLarge, InvalidData, InvalidInput, UnexpectedEof};
+        let count = match self.stream.read(buffer) {
+            Err(error) if matches!(error.kind(), InvalidData | InvalidInput | UnexpectedEof) => {
+                self.allowance.was_cut.set(true);
+                0
+            }
+            other => other?,
+        };
+        let left = self.allowance.left.get().checked_sub(count as u64).ok_or_else(|| {
+            let (times, size) = (limits::EXPANSION, limits::INFLATED_BYTES >> 30);
+            io::Error::new(FileTooLarge, format!("it inflates to more than {times} times its size, or to more than {size} GiB; unpack it first"))
+        })?;
+        self.allowance.left.set(left);
+        Ok(count)
+    }
+}
+
+pub type Visit<'a> = &'a mut dyn FnMut(&str, &mut dyn Read);
+
+fn too_many() -> Problem {
+    Problem::OverLimit(format!("it holds more than {} files", limits::ARCHIVE_ENTRIES))
+}
+
+/// What macOS adds to archives and folders.
+pub fn is_clutter(path: &str) -> bool {
+    path.split('/').any(|part| part == "__MACOSX" || part == ".DS_Store" || part.starts_with("._"))
+}
+
+pub fn each_in_zip(source: Rc<dyn Source>, allowance: &Allowance, visit: Visit) -> Result<(), Problem> {
+    let damaged = |error| match error {
+        zip::result::ZipError::Io(error) => Problem::from(error),
+        error => Problem::Damaged(format!("the zip reader says \"{error}\"")),
+    };
+    let mut archive = zip::ZipArchive::new(Reader::new(Rc::new(Cached::new(source)))).map_err(damaged)?;
+    if archive.len() > limits::ARCHIVE_ENTRIES {
+        return Err(too_many());
+    }
+    for index in 0..archive.len() {
+        let entry = archive.by_index(index).map_err(damaged)?;
+        let name = String::from_utf8_lossy(entry.name_raw()).into_owned();
+        if !entry.is_dir() && !is_clutter(&name) {
+            visit(&name, &mut Inflating { stream: entry, allowance });
+        }
+    }
+    Ok(())
+}
+
+pub fn each_in_tar(stream: &mut dyn Read, allowance: &Allowance, visit: Visit) -> Result<(), Problem> {
+    for (index, entry) in tar::Archive::new(stream).entries()?.enumerate() {
+        let Ok(mut entry) = entry else {
+            allowance.was_cut.set(true);
+            break;
+        };
+        if index == limits::ARCHIVE_ENTRIES {
+            return Err(too_many());
+        }
+        let name = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
+        if entry.header().entry_type().is_file() && !is_clutter(&name) {
+            visit(&name, &mut entry);
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,121 @@
+//! Reads an Nsight Systems SQLite export. SQL only scans tables; joins happen later, in Rust.
+
+mod counters;
+mod events;
+mod metadata;
+mod payload;
+pub mod schema;
+mod strings;
+mod vfs;
+
+use std::rc::Rc;
+
+use rusqlite::Row;
+pub use vfs::Database;
+
+use self::events::{Events, Kind};
+use self::schema::{Schema, Table};
+use super::builder::Builder;
+use super::source::Source;
+use crate::error::Problem;
+use crate::text;
+
+/// Few enough that no cursor runs far ahead of the others in the file.
+const ROWS_PER_TURN: usize = 2048;
+
+struct Export<'a> {
+    database: &'a Database,
+    schema: &'a Schema,
+}
+
+impl Export<'_> {
+    /// Reads a small table that the analysis can do without, so damage only ends it early.
+    fn each_row(&self, names: &[&str], columns: &[&str], mut visit: impl FnMut(&Row)) {
+        let Some(table) = self.schema.find(names) else { return };
+        let Ok(mut statement) = self.database.connection.prepare(&table.select(columns)) else { return };
+        let mut rows = statement.raw_query();
+        while let Ok(Some(row)) = rows.next() {
+            visit(row);
+        }
+    }
+}
+
+pub fn import(source: Rc<dyn Source>, builder: &mut Builder, progress: &dyn Fn(f64)) -> Result<(), Problem> {
+    let database = Database::open(source)?;
+    let schema = Schema::read(&database.connection).map_err(|error| database.explain(&error))?;
+    if !schema.is_nsight() {
+        return Err(match database.cut_from {
+            Some(_) => Problem::Damaged("it ends before its list of tables does".into()),
+            None => Problem::OtherDatabase,
+        });
+    }
+    let export = Export { database: &database, schema: &schema };
+    builder.file().schema = schema.describe();
+    if let Some(promised) = database.cut_from {
+        let (size, promised) = (text::bytes(database.source.size() as f64), text::bytes(promised as f64));
+        builder.file().losses.push(format!("the file is cut short, at {size} of {promised}"));
+    }
+    metadata::read_settings(&export, builder.file());
+    let mut events = Events::new(&export, builder);
+    let rows = scan(&export, &mut events, progress)?;
+    let counters = events.finish();
+    if let Some(problem) = database.read_failure() {
+        return Err(problem);
+    }
+    if rows == 0 && !builder.file().losses.is_empty() {
+        return Err(Problem::Damaged(builder.file().losses.join("; ") + ", and no event is left"));
+    }
+    metadata::attach_hardware(&export, builder, counters);
+    Ok(())
+}
+
+/// An export interleaves its tables page by page, so reading them in turn would read the whole file once for each.
+/// Instead the cursor that is least far into the file goes next.
+fn scan(export: &Export, events: &mut Events, progress: &dyn Fn(f64)) -> Result<u64, Problem> {
+    let Export { database, schema } = export;
+    let mut statements: Vec<(Kind, &Table, _)> = Vec::new();
+    for kind in Kind::ALL {
+        // Of a role's alternative tables, the first that has rows; they may be copies of one another.
+        let has_rows = |table: &&Table| {
+            let first = database.connection.prepare(&table.select(&["start"])).and_then(|mut statement| statement.exists([]));
+            first.unwrap_or(true)
+        };
+        let Some(table) = schema.find_all(kind.tables()).find(has_rows) else { continue };
+        match database.connection.prepare(&events.query(kind, table)) {
+            Ok(statement) => statements.push((kind, table, statement)),
+            Err(error) => return Err(database.explain(&error)),
+        }
+    }
+    let mut cursors: Vec<_> = statements.iter_mut().map(|(kind, table, statement)| (0, 0, *kind, *table, statement.raw_query())).collect();
+    let mut total = 0;
+    while let Some(next) = (0..cursors.len()).min_by_key(|index| cursors[*index].0) {
+        let (position, count, kind, table, rows) = &mut cursors[next];
+        progress(*position as f64 / database.source.size() as f64);
+        let mut is_done = false;
+        for _ in 0..ROWS_PER_TURN {
+            match rows.next() {
+                Ok(Some(row)) => events.add(*kind, row),
+                Ok(None) => is_done = true,
+                Err(_) => {
+                    database.read_failure().map_or(Ok(()), Err)?;
+                    events.builder.file().losses.push(format!("{} breaks off after {}", table.name, text::counted(*count, "row")));
+                    is_done = true;
+                }
+            }
+            if is_done {
+                break;
+            }
+            (*count, total) = (*count + 1, total + 1);
+        }
+        *position = database.source.last_read();
+        events.builder.check_limits()?;
+        // A page that points back at an earlier one would otherwise be read for ever.
+        if total > database.source.size() {
+            return Err(Problem::Damaged("its tables have more rows than the file has room for".into()));
+        }
+        if is_done {
+            drop(cursors.swap_remove(next));
+        }
+    }
+    Ok(total)
+}

@@ -1,0 +1,186 @@
+//! Bytes that are read in place, wherever they live.
+
+use std::cell::{Cell, RefCell};
+use std::io::{self, Read, Seek, SeekFrom};
+use std::rc::Rc;
+
+/// A file that can be read at any offset without being loaded.
+pub trait Source {
+    fn size(&self) -> u64;
+    /// Fills all of `buffer`, which the caller keeps inside the file.
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()>;
+}
+
+impl Source for Vec<u8> {
+    fn size(&self) -> u64 {
+        self.len() as u64
+    }
+
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
+        usize::try_from(offset).ok().and_then(|start| self.get(start..)).unwrap_or_default().read_exact(buffer)
+    }
+}
+
+impl Source for std::fs::File {
+    fn size(&self) -> u64 {
+        self.metadata().map_or(0, |metadata| metadata.len())
+    }
+
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
+        let mut file = self;
+        file.seek(SeekFrom::Start(offset))?;
+        file.read_exact(buffer)
+    }
+}
+
+/// What importing needs from its surroundings.
+pub trait Host {
+    /// `done` runs from 0 to 1 over the whole job.
+    fn progress(&self, _stage: &str, _done: f64) {}
+
+    /// Holds a piece of an inflated archive. The browser keeps it outside WebAssembly's memory.
+    fn keep(&self, bytes: &[u8]) -> io::Result<Rc<dyn Source>> {
+        Ok(Rc::new(bytes.to_vec()))
+    }
+}
+
+pub struct Quiet;
+
+impl Host for Quiet {}
+
+/// Large reads are what makes a browser's `File` fast.
+pub const CHUNK_BYTES: usize = if cfg!(test) { 1 << 16 } else { 8 << 20 };
+
+/// Reads a source from start to end.
+pub struct Reader {
+    source: Rc<dyn Source>,
+    position: u64,
+}
+
+impl Reader {
+    pub fn new(source: Rc<dyn Source>) -> Self {
+        Self { source, position: 0 }
+    }
+}
+
+impl Read for Reader {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.source.size().saturating_sub(self.position).min(buffer.len() as u64) as usize;
+        if count > 0 {
+            self.source.read_at(self.position, &mut buffer[..count])?;
+        }
+        self.position += count as u64;
+        Ok(count)
+    }
+}
+
+impl Seek for Reader {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        let position = match to {
+            SeekFrom::Start(offset) => Some(offset),
+            SeekFrom::End(by) => self.source.size().checked_add_signed(by),
+            SeekFrom::Current(by) => self.position.checked_add_signed(by),
+        };
+        self.position = position.ok_or(io::ErrorKind::InvalidInput)?;
+        Ok(self.position)
+    }
+}
+
+/// Fills `buffer` from a file that is held in chunks; `copy` gets a chunk's number and the offset in it.
+fn read_chunks(
+    mut offset: u64,
+    mut buffer: &mut [u8],
+    mut copy: impl FnMut(u64, u64, &mut [u8]) -> io::Result<()>,
+) -> io::Result<()> {
+    while !buffer.is_empty() {
+        let inside = offset % CHUNK_BYTES as u64;
+        let (part, rest) = buffer.split_at_mut(buffer.len().min(CHUNK_BYTES - inside as usize));
+        copy(offset / CHUNK_BYTES as u64, inside, part)?;
+        offset += part.len() as u64;
+        buffer = rest;
+    }
+    Ok(())
+}
+
+/// Turns many small reads into few large ones, and remembers where the reader is.
+pub struct Cached {
+    source: Rc<dyn Source>,
+    size: u64,
+    /// The most recently used last.
+    chunks: RefCell<Vec<(u64, Vec<u8>)>>,
+    last_read: Cell<u64>,
+}
+
+const CACHED_CHUNKS: usize = 6;
+
+impl Cached {
+    pub fn new(source: Rc<dyn Source>) -> Self {
+        Self { size: source.size(), source, chunks: RefCell::default(), last_read: Cell::new(0) }
+    }
+
+    pub fn last_read(&self) -> u64 {
+        self.last_read.get()
+    }
+
+    fn copy(&self, number: u64, inside: u64, part: &mut [u8]) -> io::Result<()> {
+        let mut chunks = self.chunks.borrow_mut();
+        let bytes = match chunks.iter().rposition(|chunk| chunk.0 == number) {
+            Some(index) => chunks.remove(index).1,
+            None => {
+                let mut bytes = if chunks.len() < CACHED_CHUNKS { Vec::new() } else { chunks.remove(0).1 };
+                let start = number * CHUNK_BYTES as u64;
+                bytes.resize(self.size.saturating_sub(start).min(CHUNK_BYTES as u64) as usize, 0);
+                self.source.read_at(start, &mut bytes)?;
+                bytes
+            }
+        };
+        let copied = bytes.read_at(inside, part);
+        chunks.push((number, bytes));
+        copied
+    }
+}
+
+impl Source for Cached {
+    fn size(&self) -> u64 {
+        self.size
+    }
+
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
+        self.last_read.set(offset);
+        read_chunks(offset, buffer, |number, inside, part| self.copy(number, inside, part))
+    }
+}
+
+/// A stream that has been stored, so that it can be read at any offset.
+pub struct Spool {
+    pieces: Vec<Rc<dyn Source>>,
+    size: u64,
+}
+
+impl Spool {
+    pub fn fill(stream: &mut dyn Read, host: &dyn Host) -> io::Result<Self> {
+        let mut spool = Self { pieces: Vec::new(), size: 0 };
+        let mut piece = Vec::new();
+        loop {
+            piece.clear();
+            stream.take(CHUNK_BYTES as u64).read_to_end(&mut piece)?;
+            spool.pieces.push(host.keep(&piece)?);
+            spool.size += piece.len() as u64;
+            if piece.len() < CHUNK_BYTES {
+                return Ok(spool);
+            }
+        }
+    }
+}
+
+impl Source for Spool {
+    fn size(&self) -> u64 {
+        self.size
+    }
+
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
+        read_chunks(offset, buffer, |number, inside, part| {
+            self.pieces.get(number as usize).ok_or(io::ErrorKind::UnexpectedEof)?.read_at(inside, part)
+        })
+    }
+}

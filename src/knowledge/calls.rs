@@ -1,0 +1,62 @@
+//! What a CUDA, HIP or operating-system call does to the thread that makes it.
+
+use crate::trace::CallKind;
+
+const SET_UP: [&str; 9] = [
+    "Malloc",
+    "MemAlloc",
+    "HostAlloc",
+    "HostRegister",
+    "ModuleLoad",
+    "LibraryLoad",
+    "GraphInstantiate",
+    "cuInit",
+    "MemCreate",
+];
+
+pub fn kind(name: &str) -> CallKind {
+    let has = |part: &str| name.contains(part);
+    match () {
+        () if has("GraphLaunch") => CallKind::GraphLaunch,
+        () if has("Launch") && !has("HostFunc") => CallKind::Launch,
+        // `cudaStreamWaitEvent` and the queries return at once, so they are no syncs.
+        () if has("Synchronize") => CallKind::Sync,
+        () if has("Memcpy") && has("Async") => CallKind::AsyncCopy,
+        () if has("Memcpy") && !has("Node") => CallKind::BlockingCopy,
+        () if has("StreamBeginCapture") => CallKind::BeginCapture,
+        () if has("StreamEndCapture") => CallKind::EndCapture,
+        () if SET_UP.into_iter().any(has) && !has("Async") => CallKind::SetUp,
+        () => CallKind::Other,
+    }
+}
+
+pub fn sleeps(os_call: &str) -> bool {
+    let waits = ["poll", "select", "futex", "_wait", "_timedwait", "_clockwait", "sleep", "_join", "mutex_lock", "waitpid"];
+    waits.iter().any(|part| os_call.contains(part)) || ["recv", "recvmsg", "recvfrom", "read"].contains(&os_call)
+}
+
+/// Without the `_v3020` that Nsight appends.
+pub fn plain_name(name: &str) -> &str {
+    match name.rsplit_once("_v") {
+        Some((plain, version)) if version.len() >= 4 && version.bytes().all(|byte| byte.is_ascii_digit()) => plain,
+        _ => name,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_calls_that_block_are_barriers() {
+        for name in ["cudaStreamSynchronize_v3020", "cuCtxSynchronize", "hipMemcpyWithStream", "cuMemcpyDtoH_v2"] {
+            assert!(kind(name).blocks(), "{name}");
+        }
+        for name in ["cudaStreamWaitEvent_v3020", "cudaEventQuery", "cuMemcpyDtoHAsync_v2", "cudaGraphAddMemcpyNode"] {
+            assert!(!kind(name).blocks(), "{name}");
+        }
+        assert_eq!(kind("hipExtModuleLaunchKernel"), CallKind::Launch);
+        assert_eq!(kind("cudaGraphLaunch_v10000"), CallKind::GraphLaunch);
+        assert_eq!(plain_name("cudaStreamGetCaptureInfo_v2_v11030"), "cudaStreamGetCaptureInfo_v2");
+    }
+}

@@ -1,0 +1,50 @@
+//! Fusions that are known to exist.
+
+use std::sync::LazyLock;
+
+use serde::Deserialize;
+
+use super::kernels::category;
+use crate::trace::Category;
+
+#[derive(Deserialize)]
+pub struct Fusion {
+    pub name: String,
+    pair: [Category; 2],
+    first_has: Option<String>,
+    /// The switch in vLLM's `pass_config`.
+    pub vllm: Option<String>,
+    #[cfg(test)]
+    example: [String; 2],
+}
+
+#[derive(Deserialize)]
+struct Table {
+    fusion: Vec<Fusion>,
+}
+
+static TABLE: LazyLock<Table> = LazyLock::new(|| super::table(include_str!("data/fusions.toml")));
+
+/// The known fusions of neighbours in a run of kernels.
+pub fn within(kernels: &[String]) -> Vec<&'static Fusion> {
+    let categories: Vec<_> = kernels.iter().map(|name| category(name)).collect();
+    let occurs = |fusion: &&Fusion| {
+        categories.windows(2).zip(kernels).any(|(pair, first)| {
+            pair == fusion.pair && fusion.first_has.as_ref().is_none_or(|word| first.to_lowercase().contains(word))
+        })
+    };
+    TABLE.fusion.iter().filter(occurs).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_fusion_alone_is_found_in_its_example() {
+        for fusion in &TABLE.fusion {
+            let found: Vec<_> = within(&fusion.example).iter().map(|found| &found.name).collect();
+            assert_eq!(found, [&fusion.name]);
+        }
+    }
+}

@@ -1,0 +1,155 @@
+//! Shortens demangled kernel names, and spells them alike whichever profiler printed them.
+
+const ANONYMOUS: [&str; 2] = ["(anonymous namespace)::", "<unnamed>::"];
+/// Launchers whose first template argument is the real kernel.
+const WRAPPERS: [&str; 5] = ["device_kernel", "Kernel", "Kernel2", "kernel", "kentry"];
+
+fn without_anonymous(name: &str) -> String {
+    name.replace(ANONYMOUS[0], "").replace(ANONYMOUS[1], "")
+}
+
+/// Splits off the qualified function name and what follows it. A return type may come first and may itself have
+/// brackets (`std::enable_if<(8)>(0), void>::type f<T>(A)`), so the name is the last word outside all of them.
+fn split(name: &str) -> (&str, &str) {
+    let (mut angles, mut parentheses, mut start, mut end) = (0u32, 0u32, 0, None);
+    for (index, letter) in name.char_indices() {
+        match letter {
+            '(' if angles + parentheses == 0 => return (&name[start..end.unwrap_or(index)], &name[end.unwrap_or(index)..]),
+            '(' => parentheses += 1,
+            ')' => parentheses = parentheses.saturating_sub(1),
+            '<' if parentheses == 0 => {
+                end = end.or(Some(index));
+                angles += 1;
+            }
+            '>' if parentheses == 0 => angles = angles.saturating_sub(1),
+            ' ' if angles + parentheses == 0 && is_return_type(&name[start..index]) => (start, end) = (index + 1, None),
+            _ => {}
+        }
+    }
+    let end = end.unwrap_or(name.len());
+    (&name[start..end], &name[end..])
+}
+
+fn is_return_type(word: &str) -> bool {
+    word == "void" || word.ends_with("::type") || word.ends_with('>')
+}
+
+/// The qualified name without return type or arguments; for a launcher, that of the kernel it wraps too.
+pub fn function_name(name: &str) -> String {
+    let name = without_anonymous(name);
+    let (function, rest) = split(&name);
+    if function.is_empty() {
+        return name;
+    }
+    if !WRAPPERS.contains(&last_part(function)) {
+        return function.into();
+    }
+    let inner = rest.split(['<', '>', ',', '(']).map(str::trim).find(|part| !part.is_empty() && !part.contains("enable_"));
+    match inner.filter(|_| rest.starts_with('<')) {
+        Some(inner) => format!("{function}<{inner}>"),
+        None => function.into(),
+    }
+}
+
+fn last_part(qualified: &str) -> &str {
+    qualified.rsplit("::").next().unwrap_or(qualified)
+}
+
+/// What tells a kernel apart at a glance: its own name and, for PyTorch's generic kernels, the operation.
+pub fn short_name(name: &str) -> String {
+    let function = function_name(name);
+    if let Some((_, inner)) = function.split_once('<').filter(|(outer, _)| WRAPPERS.contains(&last_part(outer))) {
+        return last_part(inner.trim_end_matches('>')).into();
+    }
+    let short = last_part(&function);
+    let is_generic = short.contains("elementwise_kernel") || short == "reduce_kernel";
+    match is_generic.then(|| operation_in(name, short)).flatten() {
+        Some(operation) => format!("{short}<{operation}>"),
+        None if short.len() < 12 => function,
+        None => short.into(),
+    }
+}
+
+fn operation_in<'a>(name: &'a str, kernel: &str) -> Option<&'a str> {
+    let generic = ["UnaryFunctor", "BinaryFunctor", "gpu_", "ReduceOp", "launch_"];
+    let telling = ["Functor", "_kernel", "Ops", "_cuda"];
+    name.split(|letter: char| !letter.is_alphanumeric() && letter != '_').find(|word| {
+        *word != kernel && telling.iter().any(|part| word.contains(part)) && !generic.iter().any(|part| word.contains(part))
+    })
+}
+
+/// A key that is the same for one kernel in Nsight, which prints `(bool)1`, `(unsigned long)4096` and `T1`, and in
+/// PyTorch, which prints `true`, `4096ul` and the types in full.
+pub fn comparison_key(name: &str) -> String {
+    let name = without_anonymous(name);
+    let (function, rest) = split(&name);
+    let mut key = String::from(function);
+    let mut text = template_arguments(rest).replace("(bool)1", "true").replace("(bool)0", "false");
+    for cast in ["int", "unsigned int", "long", "unsigned long", "short", "unsigned short", "unsigned char"] {
+        text = text.replace(&format!("({cast})"), "");
+    }
+    // Lambdas and array types are spelled too differently to keep; the words that name a type or a value remain.
+    let noise = ["void", "lambda", "operator", "const", "instance", "T1", "T2", "T3"];
+    let text = without_parentheses(&text);
+    for word in text.split(|letter: char| !letter.is_alphanumeric() && letter != '_') {
+        let is_number = word.starts_with(|letter: char| letter.is_ascii_digit());
+        if !word.is_empty() && !noise.contains(&word) {
+            key.push(' ');
+            key.push_str(if is_number { word.trim_end_matches(['u', 'l']) } else { word });
+        }
+    }
+    key
+}
+
+fn template_arguments(rest: &str) -> &str {
+    let mut depth = 0u32;
+    for (index, letter) in rest.char_indices() {
+        match letter {
+            '<' => depth += 1,
+            '>' => depth = depth.saturating_sub(1),
+            '(' if depth == 0 => return &rest[..index],
+            _ => {}
+        }
+    }
+    rest
+}
+
+fn without_parentheses(text: &str) -> String {
+    let mut depth = 0u32;
+    let outside = |letter: &char| {
+        depth += u32::from(matches!(letter, '(' | '{' | '['));
+        let keep = depth == 0;
+        depth = depth.saturating_sub(u32::from(matches!(letter, ')' | '}' | ']')));
+        keep
+    };
+    text.chars().filter(outside).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn short_names_survive_return_types_and_wrappers() {
+        let cases = [
+            ("std::enable_if<(((8)>(0)))&&vllm::_typeConvert<half>::exists, void>::type vllm::fused_add_rms_norm_kernel<half, 8>(half*)", "fused_add_rms_norm_kernel"),
+            ("void (anonymous namespace)::all_reduce_two_shot_kernel<__nv_bfloat16, 4u, true>(X const*)", "all_reduce_two_shot_kernel"),
+            ("void cutlass::device_kernel<flash::enable_sm90_or_later<flash::FlashAttnFwdSm90<A, B>>>(T1::Params)", "FlashAttnFwdSm90"),
+            ("void at::native::vectorized_elementwise_kernel<(int)4, at::native::FillFunctor<int>, A>(int, T2)", "vectorized_elementwise_kernel<FillFunctor>"),
+            ("deep_ep::internode_ll::dispatch", "deep_ep::internode_ll::dispatch"),
+            ("CUDA graph 7", "CUDA graph 7"),
+            ("<b>", "<b>"),
+        ];
+        for (name, short) in cases {
+            assert_eq!(short_name(name), short);
+        }
+    }
+
+    #[test]
+    fn profilers_agree_on_the_key_and_kernels_do_not() {
+        let nsight = "void <unnamed>::store<(unsigned long)4096, (int)4, (bool)1, long>(T4 *, const P &)";
+        let pytorch = "void (anonymous namespace)::store<4096ul, 4, true, long>(long*, P const&)";
+        assert_eq!(comparison_key(nsight), comparison_key(pytorch));
+        assert_ne!(comparison_key(pytorch), comparison_key(&pytorch.replace("true", "false")));
+    }
+}

@@ -1,0 +1,127 @@
+//! What a kernel does, judged by its name.
+
+use std::sync::LazyLock;
+
+use serde::Deserialize;
+
+use super::kernel_names::function_name;
+use super::labels::Phase;
+use crate::trace::Category;
+
+#[derive(Deserialize)]
+struct Table {
+    rule: Vec<Rule>,
+    phase: Vec<PhaseRule>,
+    operation: Vec<OperationRule>,
+}
+
+/// Lower-case text to look for, and a real kernel name that it must catch.
+#[derive(Deserialize)]
+struct Needle(String, #[cfg_attr(not(test), allow(dead_code))] String);
+
+#[derive(Deserialize)]
+struct Rule {
+    category: Category,
+    backend: Option<String>,
+    #[serde(default)]
+    whole_name: bool,
+    patterns: Vec<Needle>,
+}
+
+#[derive(Deserialize)]
+struct PhaseRule {
+    phase: Phase,
+    patterns: Vec<Needle>,
+}
+
+#[derive(Deserialize)]
+struct OperationRule {
+    name: String,
+    patterns: Vec<Needle>,
+}
+
+static TABLE: LazyLock<Table> = LazyLock::new(|| super::table(include_str!("data/kernels.toml")));
+
+fn any_in(needles: &[Needle], text: &str) -> bool {
+    needles.iter().any(|needle| text.contains(&needle.0))
+}
+
+fn rule(name: &str) -> Option<&'static Rule> {
+    let (whole, function) = (name.to_lowercase(), function_name(name).to_lowercase());
+    let by = |text: &str, rule: &Rule| any_in(&rule.patterns, text);
+    // Argument types mislead (an attention kernel takes a KV cache type), so they count only when nothing else does.
+    let first = TABLE.rule.iter().find(|rule| by(if rule.whole_name { &whole } else { &function }, rule));
+    first.or_else(|| TABLE.rule.iter().find(|rule| by(&whole, rule)))
+}
+
+pub fn category(name: &str) -> Category {
+    rule(name).map_or(Category::Other, |rule| rule.category)
+}
+
+/// The library that a collective kernel comes from.
+pub fn backend(name: &str) -> &'static str {
+    rule(name).and_then(|rule| rule.backend.as_deref()).unwrap_or("other")
+}
+
+pub const SEND_RECV: &str = "sendrecv";
+pub const UNKNOWN_OPERATION: &str = "collective";
+
+/// The operation that a collective kernel, or a host-side call, names.
+pub fn operation(name: &str) -> Option<&'static str> {
+    let find = |text: &str| {
+        let text = text.to_lowercase().replace(['_', ' '], "");
+        TABLE.operation.iter().find(|rule| any_in(&rule.patterns, &text)).map(|rule| rule.name.as_str())
+    };
+    find(&function_name(name)).or_else(|| find(name))
+}
+
+/// The phase in which alone this kernel runs.
+pub fn phase(name: &str) -> Option<Phase> {
+    let name = function_name(name).to_lowercase();
+    TABLE.phase.iter().find(|rule| any_in(&rule.patterns, &name)).map(|rule| rule.phase)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_pattern_catches_its_example() {
+        for rule in &TABLE.rule {
+            for Needle(pattern, example) in &rule.patterns {
+                assert!(example.to_lowercase().contains(pattern), "{pattern} is not in {example}");
+                assert_eq!(category(example), rule.category, "{example}");
+                assert_eq!(backend(example), rule.backend.as_deref().unwrap_or("other"), "{example}");
+            }
+        }
+        for rule in &TABLE.phase {
+            for Needle(pattern, example) in &rule.patterns {
+                assert!(example.to_lowercase().contains(pattern), "{pattern} is not in {example}");
+                assert_eq!(phase(example), Some(rule.phase), "{example}");
+            }
+        }
+        for rule in &TABLE.operation {
+            for Needle(pattern, example) in &rule.patterns {
+                assert!(example.to_lowercase().replace('_', "").contains(pattern), "{pattern} is not in {example}");
+                assert_eq!(operation(example), Some(rule.name.as_str()), "{example}");
+            }
+        }
+    }
+
+    #[test]
+    fn vendors_and_argument_types_do_not_decide() {
+        let cases = [
+            ("void cutlass::device_kernel<flash::enable_sm90_or_later<flash::FlashAttnFwdSm90<T>>>(P)", Category::Attention),
+            ("void flashinfer::norm::RMSNormKernel<8u, __nv_bfloat16>(float*)", Category::Norm),
+            ("void paged_attention_ll4mi_QKV_mfma16_kernel<0, (vllm::Fp8KVCacheDataType)0>(int)", Category::Attention),
+            ("void cublasLt::splitKreduce_kernel<32, 16, int>(P)", Category::Gemm),
+            ("void at::native::reduce_kernel<512, 1, at::native::ReduceOp<float, MeanOps>>(R)", Category::Glue),
+            ("void at::native::vectorized_gather_kernel<16, long>(char*)", Category::Glue),
+            ("dispatch", Category::Other),
+            ("Kernel", Category::Other),
+        ];
+        for (name, expected) in cases {
+            assert_eq!(category(name), expected, "{name}");
+        }
+    }
+}

@@ -1,0 +1,198 @@
+//! Reads the text of ranges: step labels, counters, phase words.
+
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use serde::{Deserialize, Serialize};
+
+use super::Pattern;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Phase {
+    Prefill,
+    Mixed,
+    Decode,
+    #[default]
+    Unknown,
+}
+
+impl Phase {
+    pub const ALL: [Self; 4] = [Self::Prefill, Self::Mixed, Self::Decode, Self::Unknown];
+
+    pub fn name(self) -> &'static str {
+        ["prefill", "mixed", "decode", "unknown"][self as usize]
+    }
+}
+
+/// What a step works on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Batch {
+    pub phase: Phase,
+    pub batch_size: Option<u32>,
+    pub tokens: Option<u32>,
+}
+
+#[derive(Clone, Copy)]
+pub struct StepLabel {
+    pub batch: Batch,
+    /// Not an engine's own: it wraps a whole iteration, on whichever threads that runs.
+    pub generic: bool,
+}
+
+#[derive(Deserialize)]
+struct Table {
+    label: Vec<Row>,
+}
+
+#[derive(Deserialize)]
+struct Row {
+    marker: String,
+    pattern: Pattern,
+    phase: Option<Phase>,
+    #[serde(default)]
+    generic: bool,
+    #[cfg(test)]
+    examples: Vec<tests::Example>,
+}
+
+static TABLE: LazyLock<Table> = LazyLock::new(|| super::table(include_str!("data/steps.toml")));
+
+pub fn step(label: &str) -> Option<StepLabel> {
+    if !label.bytes().any(|byte| byte.is_ascii_digit()) {
+        return None;
+    }
+    let mut rows = TABLE.label.iter().filter(|row| label.contains(&row.marker));
+    let (row, found) = rows.find_map(|row| Some((row, row.pattern.0.captures(label)?)))?;
+    let number = |group| found.name(group).and_then(|digits| digits.as_str().parse::<u32>().ok());
+    let sum = |groups: &[&'static str]| groups.iter().filter_map(|group| number(group)).reduce(u32::saturating_add);
+    let (prefill, decode) = (number("prefill").unwrap_or(0) > 0, number("decode").unwrap_or(0) > 0);
+    let phase = row.phase.unwrap_or(match (prefill, decode) {
+        (true, true) => Phase::Mixed,
+        (true, false) => Phase::Prefill,
+        (false, true) => Phase::Decode,
+        (false, false) => Phase::Unknown,
+    });
+    let tokens_known = !prefill || number("prefill_tokens").is_some();
+    let batch = Batch {
+        phase,
+        batch_size: sum(&["prefill", "decode", "requests", "more_requests"]),
+        tokens: sum(&["prefill_tokens", "decode_tokens"]).filter(|_| tokens_known),
+    };
+    Some(StepLabel { batch, generic: row.generic })
+}
+
+/// Drops the `, seq = 5, op_id = 7` that PyTorch appends to NVTX labels, which would make millions of them unique.
+pub fn without_ids(label: &str) -> Cow<'_, str> {
+    if !label.contains(" = ") {
+        return label.into();
+    }
+    let label = label.split(", input_op_ids = ").next().unwrap_or(label);
+    let is_id = |field: &str| {
+        field.split_once(" = ").is_some_and(|(key, value)| {
+            (key.ends_with("id") || key.ends_with("seq")) && value.trim_start_matches('-').bytes().all(|byte| byte.is_ascii_digit())
+        })
+    };
+    let mut fields = label.split(", ");
+    let name = fields.next().unwrap_or(label);
+    let mut kept = fields.filter(|field| !is_id(field)).peekable();
+    if kept.peek().is_none() { name.into() } else { std::iter::once(name).chain(kept).collect::<Vec<_>>().join(", ").into() }
+}
+
+/// The name under which a range is totalled: `iter_12` and `iter_13` are both `iter_#`.
+pub fn grouped(label: &str) -> Cow<'_, str> {
+    const COUNTED: [&str; 9] = ["step", "iter", "iteration", "epoch", "request", "req", "token", "id", "seq"];
+    let mut text = String::new();
+    let mut rest = label;
+    while let Some(start) = rest.find(|letter: char| letter.is_ascii_digit()) {
+        let end = rest[start..].find(|letter: char| !letter.is_ascii_digit()).map_or(rest.len(), |length| start + length);
+        let before = rest[..start].trim_end_matches([' ', '_', '#', ':', '-', '=', '[', '(']);
+        let is_counter = words(before).last().is_some_and(|word| COUNTED.contains(&word.as_str()));
+        text.push_str(if is_counter { rest[..start].trim_end_matches('#') } else { &rest[..end] });
+        text.push_str(if is_counter { "#" } else { "" });
+        rest = &rest[end..];
+    }
+    if text.is_empty() { label.into() } else { (text + rest).into() }
+}
+
+/// Lower-case words, split at punctuation and at capitals.
+fn words(text: &str) -> Vec<String> {
+    let mut words: Vec<String> = Vec::new();
+    let mut previous = ' ';
+    for letter in text.chars() {
+        let continues = previous.is_alphabetic() && !(previous.is_lowercase() && letter.is_uppercase());
+        match words.last_mut() {
+            _ if !letter.is_alphabetic() => {}
+            Some(word) if continues => word.push(letter.to_ascii_lowercase()),
+            _ => words.push(letter.to_ascii_lowercase().into()),
+        }
+        previous = letter;
+    }
+    words
+}
+
+/// The serving phase that a range's name speaks of. Only whole words count: `DecoderLayer` is no decode.
+pub fn phase_word(label: &str) -> Option<&'static str> {
+    if let Some(step) = step(label).filter(|step| step.batch.phase != Phase::Unknown) {
+        return Some(step.batch.phase.name());
+    }
+    let words = words(label);
+    let has = |choices: &[&str]| words.iter().any(|word| choices.contains(&word.as_str()));
+    match () {
+        () if has(&["sample", "sampling", "sampler"]) => Some("sampling"),
+        () if has(&["prefill"]) => Some("prefill"),
+        () if has(&["decode", "decoding"]) => Some("decode"),
+        () => None,
+    }
+}
+
+/// Whether a Python frame is a line that someone could change, rather than the plumbing below it.
+pub fn is_own_code(frame: &str) -> bool {
+    const PLUMBING: [&str; 8] = ["torch/", "triton/", "flashinfer/", "aiter/", "nvtx/", "tvm_ffi/", "contextlib.py", "functools.py"];
+    frame.contains(".py(") && !PLUMBING.iter().any(|start| frame.trim_start_matches("…/").starts_with(start))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[derive(Deserialize)]
+    pub struct Example {
+        label: String,
+        #[serde(flatten)]
+        batch: Batch,
+    }
+
+    #[test]
+    fn every_step_label_reads_as_its_example_says() {
+        for row in &TABLE.label {
+            for example in &row.examples {
+                assert!(row.pattern.0.is_match(&example.label), "{}", example.label);
+                let read = step(&example.label).unwrap();
+                assert_eq!((read.batch, read.generic), (example.batch, row.generic), "{}", example.label);
+            }
+        }
+        assert!(step("Optimizer.step#SGD.step").is_none());
+    }
+
+    #[test]
+    fn counters_are_grouped_away_and_sizes_are_not() {
+        assert_eq!(without_ids("aten::to, seq = 46241, op_id = 993862"), "aten::to");
+        assert_eq!(without_ids("aten::mm, op_id = 3, sizes = [[2, 4]], input_op_ids = [(1,0)]"), "aten::mm, sizes = [[2, 4]]");
+        assert_eq!(grouped("ProfilerStep#4"), "ProfilerStep#");
+        assert_eq!(grouped("[Executor] _forward_step 7: 1 ctx reqs, 3 gen reqs"), "[Executor] _forward_step #: 1 ctx reqs, 3 gen reqs");
+        for label in ["step[DECODE bs=16]", "layer_3", "grid 4"] {
+            assert_eq!(grouped(label), label);
+        }
+    }
+
+    #[test]
+    fn phase_words_are_whole_words() {
+        assert_eq!(phase_word("sample_tokens"), Some("sampling"));
+        assert_eq!(phase_word("runDecodeStep"), Some("decode"));
+        assert_eq!(phase_word("execute_context_0(0)_generation_4(4)"), Some("decode"));
+        for label in ["tokenize", "DecoderLayer", "cuda context init"] {
+            assert_eq!(phase_word(label), None, "{label}");
+        }
+    }
+}

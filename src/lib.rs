@@ -1,0 +1,35 @@
+//! Stallscope analyses GPU traces of LLM inference. The product is a web page; this API is the same pipeline, for
+//! tests and scripts.
+//!
+//! ```no_run
+//! use stallscope::{Input, Options, Run};
+//!
+//! let run = Run::open(&[Input::from_path("trace.sqlite".as_ref())?])?;
+//! std::fs::write("bundle.zip", run.bundle(&Options::default(), &[])?.zip()?)?;
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+// Much is used only by the page. The WebAssembly build, which has it all, still reports dead code.
+#![cfg_attr(not(target_arch = "wasm32"), allow(dead_code))]
+
+mod analysis;
+mod clock;
+mod compare;
+mod error;
+mod findings;
+mod import;
+mod knowledge;
+mod privacy;
+mod report;
+mod run;
+mod sample;
+#[cfg(test)]
+mod testing;
+mod text;
+mod trace;
+
+pub use analysis::window::WindowChoice;
+pub use error::Error;
+pub use import::Input;
+pub use report::export::Bundle;
+pub use run::{Options, Run};

@@ -1,0 +1,56 @@
+//! CSV files, as Python's `csv` module writes them, and safe to open in a spreadsheet.
+
+use serde_json::Value;
+
+use crate::report::original::tables::TABLES;
+use crate::report::view::{Block, Cell, Table, Unit};
+
+/// A spreadsheet runs a cell that starts like a formula; a leading apostrophe keeps it text.
+pub fn inert(text: &str) -> String {
+    let is_formula = text.starts_with(['\t', '\r', '\n']) || text.trim_start().starts_with(['=', '+', '-', '@']);
+    if is_formula { format!("'{text}") } else { text.into() }
+}
+
+pub fn write(rows: impl IntoIterator<Item = Vec<String>>) -> String {
+    let mut writer = csv::WriterBuilder::new().terminator(csv::Terminator::CRLF).flexible(true).from_writer(Vec::new());
+    // Writing to memory cannot fail.
+    rows.into_iter().for_each(|row| drop(writer.write_record(row)));
+    String::from_utf8_lossy(&writer.into_inner().unwrap_or_default()).into_owned()
+}
+
+pub fn files<'a>(metrics: &Value, blocks: impl Iterator<Item = &'a Block>) -> Vec<(String, String)> {
+    let original = TABLES.iter().map(|table| {
+        let rows = table.rows(metrics).iter().map(|row| table.columns().map(|column| field(&row[column])).collect());
+        (table.name, write([table.columns().map(Into::into).collect()].into_iter().chain(rows)))
+    });
+    let own = blocks.filter_map(|block| match block {
+        Block::Table(table) => Some((table.csv.as_deref()?, from_table(table))),
+        _ => None,
+    });
+    original.chain(own).map(|(name, text)| (format!("tables/{name}.csv"), text)).collect()
+}
+
+fn field(value: &Value) -> String {
+    match value {
+        Value::Null => String::new(),
+        Value::Bool(is_true) => if *is_true { "True" } else { "False" }.into(),
+        Value::Number(number) => number.to_string(),
+        Value::String(text) => inert(text),
+        nested => inert(&nested.to_string()),
+    }
+}
+
+/// Headings become keys. Times are in nanoseconds, sizes in bytes, shares in percent.
+pub fn from_table(table: &Table) -> String {
+    let key = |heading: &String| {
+        let heading = heading.to_lowercase().replace('\'', "").replace("/s", " per s");
+        heading.split(|letter: char| !letter.is_alphanumeric()).filter(|word| !word.is_empty()).collect::<Vec<_>>().join("_")
+    };
+    let cell = |cell: &Cell| match cell {
+        Cell::Empty => String::new(),
+        Cell::Amount(Unit::Time | Unit::TimeChange | Unit::Moment, ns) => ns.round().to_string(),
+        Cell::Amount(_, value) => value.to_string(),
+        Cell::Name { full: text, .. } | Cell::Text(text) | Cell::Prose(text) | Cell::Tag(text, _) => inert(text),
+    };
+    write([table.columns.iter().map(key).collect()].into_iter().chain(table.rows.iter().map(|row| row.cells.iter().map(cell).collect())))
+}

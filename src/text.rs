@@ -1,0 +1,139 @@
+//! Numbers and names, as people read them.
+
+use crate::trace::Ns;
+
+/// Three significant digits, or four for seconds.
+pub fn duration(time: Ns) -> String {
+    let ns = time.as_f64();
+    match ns.abs() {
+        0.0 => "0".into(),
+        ..1e3 => format!("{ns} ns"),
+        ..999.5e3 => format!("{} µs", significant(ns / 1e3)),
+        ..999.5e6 => format!("{} ms", significant(ns / 1e6)),
+        ..100e9 => format!("{:.2} s", ns / 1e9),
+        _ => format!("{} s", significant(ns / 1e9)),
+    }
+}
+
+/// A moment, to the microsecond.
+pub fn moment(time: Ns) -> String {
+    if time.abs() < Ns::from_ms(1000) { format!("{:.3} ms", time.ms()) } else { format!("{:.6} s", time.seconds()) }
+}
+
+pub fn significant(value: f64) -> String {
+    match value.abs() {
+        0.0 => "0".into(),
+        ..0.1 => format!("{value:.3}"),
+        ..9.995 => format!("{value:.2}"),
+        ..99.95 => format!("{value:.1}"),
+        _ => format!("{}{}", if value < 0.0 { "-" } else { "" }, count(value.abs().round() as u64)),
+    }
+}
+
+pub fn percent(value: f64) -> String {
+    match value.abs() {
+        0.0 => "0%".into(),
+        ..0.05 => "<0.1%".into(),
+        _ => format!("{value:.1}%"),
+    }
+}
+
+pub fn count(value: u64) -> String {
+    let digits = value.to_string();
+    let mut text = String::new();
+    for (index, digit) in digits.chars().enumerate() {
+        if index > 0 && (digits.len() - index).is_multiple_of(3) {
+            text.push(',');
+        }
+        text.push(digit);
+    }
+    text
+}
+
+/// "1 gap", "2 gaps".
+pub fn counted(value: u64, noun: &str) -> String {
+    let plural = match noun.strip_suffix('y') {
+        _ if value == 1 => noun.into(),
+        Some(stem) if !stem.ends_with('a') => format!("{stem}ies"),
+        _ if noun.ends_with("ch") || noun.ends_with('s') => format!("{noun}es"),
+        _ => format!("{noun}s"),
+    };
+    format!("{} {plural}", count(value))
+}
+
+/// In powers of 1,000, as bandwidths are.
+pub fn bytes(value: f64) -> String {
+    let units = [(1e12, "TB"), (1e9, "GB"), (1e6, "MB"), (1e3, "kB")];
+    match units.into_iter().find(|(size, _)| value.abs() >= *size) {
+        Some((size, unit)) => format!("{} {unit}", significant(value / size)),
+        None => format!("{value:.0} B"),
+    }
+}
+
+/// "a", "a and b", "a, b and c".
+pub fn listed(items: &[String]) -> String {
+    match items {
+        [] => String::new(),
+        [only] => only.clone(),
+        [most @ .., last] => format!("{} and {last}", most.join(", ")),
+    }
+}
+
+pub fn capitalised(text: &str) -> String {
+    let mut letters = text.chars();
+    letters.next().map(|first| first.to_uppercase().chain(letters).collect()).unwrap_or_default()
+}
+
+pub fn truncated(text: &str, most_chars: usize) -> String {
+    match text.char_indices().nth(most_chars) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.into(),
+    }
+}
+
+/// Marks a name inside a sentence. Pages and Markdown show what stands between backticks as literal text.
+pub fn quoted(name: &str) -> String {
+    format!("`{}`", truncated(name, 90).replace('`', "'").replace(char::is_control, " "))
+}
+
+/// The pieces of a sentence, each with whether it stood between backticks.
+pub fn pieces(sentence: &str) -> impl Iterator<Item = (bool, &str)> {
+    sentence.split('`').enumerate().map(|(index, piece)| (index % 2 == 1, piece)).filter(|(_, piece)| !piece.is_empty())
+}
+
+/// One argument of a POSIX shell command, which can be neither an option nor code.
+pub fn shell_word(text: &str) -> String {
+    let text = text.replace(char::is_control, "?");
+    let text = if text.starts_with('-') { format!("./{text}") } else { text };
+    let plain = !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "._-/".contains(c));
+    if plain { text } else { format!("'{}'", text.replace('\'', r"'\''")) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn durations_take_the_unit_that_suits_them() {
+        let cases = [(0, "0"), (999, "999 ns"), (1_500, "1.50 µs"), (999_600, "1.00 ms"), (-25_040_000, "-25.0 ms")];
+        for (ns, text) in cases {
+            assert_eq!(duration(Ns(ns)), text);
+        }
+        assert_eq!(duration(Ns(14_341_000_000)), "14.34 s");
+    }
+
+    #[test]
+    fn counts_are_grouped_and_nouns_agree() {
+        assert_eq!(counted(1_234_567, "launch"), "1,234,567 launches");
+        assert_eq!(counted(1, "copy"), "1 copy");
+        assert_eq!(counted(2, "copy"), "2 copies");
+        assert_eq!(counted(2, "replay"), "2 replays");
+    }
+
+    #[test]
+    fn a_file_name_cannot_become_code_or_an_option() {
+        assert_eq!(shell_word("run.nsys-rep"), "run.nsys-rep");
+        assert_eq!(shell_word("it's $(x).qdrep"), r"'it'\''s $(x).qdrep'");
+        assert_eq!(shell_word("--help"), "./--help");
+    }
+}

@@ -1,0 +1,187 @@
+//! A vector in chunks. WebAssembly caps one allocation at 2 GiB and never returns memory, so growth by doubling would
+//! waste half of it and stop at 1 GiB.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::ops::{Index, IndexMut, Range};
+
+/// Tests use tiny chunks, so that every one of them crosses chunk edges.
+const CHUNK: usize = if cfg!(test) { 8 } else { 1 << 14 };
+
+#[derive(Debug)]
+pub struct Column<T> {
+    chunks: Vec<Vec<T>>,
+    len: usize,
+}
+
+impl<T> Default for Column<T> {
+    fn default() -> Self {
+        Self { chunks: Vec::new(), len: 0 }
+    }
+}
+
+impl<T> Column<T> {
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    #[inline]
+    pub fn push(&mut self, item: T) {
+        match self.chunks.last_mut() {
+            Some(chunk) if chunk.len() < CHUNK => chunk.push(item),
+            _ => self.start_chunk(item),
+        }
+        self.len += 1;
+    }
+
+    #[cold]
+    fn start_chunk(&mut self, item: T) {
+        // Most columns stay tiny, so the first chunk grows on demand.
+        let mut chunk = Vec::with_capacity(if self.chunks.is_empty() { 4 } else { CHUNK });
+        chunk.push(item);
+        self.chunks.push(chunk);
+    }
+
+    #[inline]
+    pub fn get(&self, index: usize) -> Option<&T> {
+        self.chunks.get(index / CHUNK)?.get(index % CHUNK)
+    }
+
+    pub fn last(&self) -> Option<&T> {
+        self.chunks.last()?.last()
+    }
+
+    pub fn last_mut(&mut self) -> Option<&mut T> {
+        self.chunks.last_mut()?.last_mut()
+    }
+
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = &T> + Clone {
+        self.chunks.iter().flatten()
+    }
+
+    pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut T> {
+        self.chunks.iter_mut().flatten()
+    }
+
+    pub fn slice(&self, range: Range<usize>) -> impl DoubleEndedIterator<Item = &T> + Clone {
+        let (start, end) = (range.start.min(range.end).min(self.len), range.end.min(self.len));
+        (start / CHUNK..end.div_ceil(CHUNK)).flat_map(move |chunk| {
+            let base = chunk * CHUNK;
+            &self.chunks[chunk][start.saturating_sub(base)..(end - base).min(CHUNK)]
+        })
+    }
+
+    /// The index of the first item that is not `before`, as for a slice.
+    pub fn partition_point(&self, before: impl Fn(&T) -> bool) -> usize {
+        self.bisect(0..self.len, before)
+    }
+
+    /// The same, in time logarithmic in the distance from `guess`.
+    #[inline]
+    pub fn partition_point_near(&self, guess: usize, before: impl Fn(&T) -> bool) -> usize {
+        let (mut low, mut high, mut stride) = (guess.min(self.len), guess.min(self.len), 1);
+        while high < self.len && before(&self[high]) {
+            (low, high, stride) = (high + 1, (high + stride).min(self.len), stride * 2);
+        }
+        while low > 0 && !before(&self[low - 1]) {
+            (high, low, stride) = (low - 1, low.saturating_sub(stride), stride * 2);
+        }
+        self.bisect(low..high, before)
+    }
+
+    #[inline]
+    fn bisect(&self, Range { mut start, mut end }: Range<usize>, before: impl Fn(&T) -> bool) -> usize {
+        while start < end {
+            let middle = start + (end - start) / 2;
+            if before(&self[middle]) { start = middle + 1 } else { end = middle }
+        }
+        start
+    }
+
+    pub fn retain(&mut self, keep: impl FnMut(&T) -> bool) {
+        *self = std::mem::take(self).into_iter().filter(keep).collect();
+    }
+
+    /// A stable sort that frees each chunk as it is used up. Traces are nearly sorted, which costs little.
+    pub fn sort_by_key<K: Ord>(&mut self, key: impl Fn(&T) -> K) {
+        self.chunks.iter_mut().for_each(|chunk| chunk.sort_by_key(&key));
+        if self.chunks.windows(2).all(|pair| pair[0].last().map(&key) <= pair[1].first().map(&key)) {
+            return;
+        }
+        let mut runs: Vec<_> = std::mem::take(self).chunks.into_iter().map(Vec::into_iter).collect();
+        let head = |run: &std::vec::IntoIter<T>, index| run.as_slice().first().map(|item| Reverse((key(item), index)));
+        let mut heads: BinaryHeap<_> = runs.iter().enumerate().filter_map(|(index, run)| head(run, index)).collect();
+        while let Some(Reverse((_, index))) = heads.pop() {
+            let run = &mut runs[index];
+            let count = heads.peek().map_or(run.len(), |Reverse((limit, rival))| {
+                run.as_slice().iter().take_while(|item| (&key(item), &index) < (limit, rival)).count()
+            });
+            run.take(count).for_each(|item| self.push(item));
+            match head(run, index) {
+                Some(next) => heads.push(next),
+                None => *run = Vec::new().into_iter(),
+            }
+        }
+    }
+}
+
+impl<T> Index<usize> for Column<T> {
+    type Output = T;
+    #[inline]
+    fn index(&self, index: usize) -> &T {
+        &self.chunks[index / CHUNK][index % CHUNK]
+    }
+}
+
+impl<T> IndexMut<usize> for Column<T> {
+    #[inline]
+    fn index_mut(&mut self, index: usize) -> &mut T {
+        &mut self.chunks[index / CHUNK][index % CHUNK]
+    }
+}
+
+impl<T> IntoIterator for Column<T> {
+    type Item = T;
+    type IntoIter = std::iter::Flatten<std::vec::IntoIter<Vec<T>>>;
+    fn into_iter(self) -> Self::IntoIter {
+        self.chunks.into_iter().flatten()
+    }
+}
+
+impl<T> FromIterator<T> for Column<T> {
+    fn from_iter<I: IntoIterator<Item = T>>(items: I) -> Self {
+        let mut column = Self::default();
+        items.into_iter().for_each(|item| column.push(item));
+        column
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::testing::seeded;
+
+    proptest! {
+        #![proptest_config(seeded(256))]
+
+        #[test]
+        fn behaves_like_a_vector(keys in prop::collection::vec(0..40u8, 0..90), a in 0..100usize, b in 0..100usize, limit in 0..42u8) {
+            let mut plain: Vec<_> = keys.into_iter().enumerate().collect();
+            let mut column: Column<_> = plain.iter().copied().collect();
+            plain.sort_by_key(|item| item.1);
+            column.sort_by_key(|item| item.1);
+            prop_assert_eq!(column.iter().copied().collect::<Vec<_>>(), plain.clone());
+            let part: Vec<_> = plain.iter().take(b).skip(a).collect();
+            prop_assert_eq!(column.slice(a..b).collect::<Vec<_>>(), part);
+            let point = plain.partition_point(|item| item.1 < limit);
+            prop_assert_eq!(column.partition_point(|item| item.1 < limit), point);
+            prop_assert_eq!(column.partition_point_near(a, |item| item.1 < limit), point);
+        }
+    }
+}

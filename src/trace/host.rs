@@ -1,0 +1,176 @@
+//! What the host's threads did.
+
+use std::cmp::Reverse;
+
+use foldhash::HashMap;
+
+use super::{CallId, Column, Correlation, FileId, Id, Label, Ns, Span};
+
+#[derive(Default)]
+pub struct Process {
+    pub file: FileId,
+    pub pid: i64,
+    pub rank: Option<u32>,
+    pub threads: Vec<Thread>,
+    /// What the host said about the collective that each call launched.
+    pub messages: HashMap<Correlation, Message>,
+}
+
+impl Process {
+    #[inline]
+    pub fn call(&self, id: CallId) -> &Call {
+        &self.threads[id.thread.index()].calls[id.index as usize]
+    }
+}
+
+#[derive(Default)]
+pub struct Thread {
+    pub tid: i64,
+    /// CUDA or HIP calls, by start.
+    pub calls: Column<Call>,
+    /// NVTX ranges, or PyTorch's user annotations.
+    pub annotations: Ranges,
+    pub operators: Ranges,
+    pub python: Ranges,
+    /// Operating-system calls that put the thread to sleep.
+    pub waits: Ranges,
+    /// The profiler's own work.
+    pub overhead: Ranges,
+    /// NCCL's host-side calls that carry a payload. Only while importing.
+    pub payloads: Vec<(Span, Message)>,
+}
+
+impl Thread {
+    pub fn layers(&self) -> [&Ranges; 5] {
+        [&self.annotations, &self.operators, &self.python, &self.waits, &self.overhead]
+    }
+
+    pub fn layers_mut(&mut self) -> [&mut Ranges; 5] {
+        [&mut self.annotations, &mut self.operators, &mut self.python, &mut self.waits, &mut self.overhead]
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Call {
+    pub span: Span,
+    pub name: Label,
+    pub correlation: Option<Correlation>,
+    pub kind: CallKind,
+    /// Whether the trace holds GPU work that this call launched.
+    pub has_work: bool,
+    /// The same for kernels and whole graphs alone.
+    pub has_kernel: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CallKind {
+    Launch,
+    GraphLaunch,
+    AsyncCopy,
+    BlockingCopy,
+    Sync,
+    /// Allocation, module loading, graph building: what a program does before it is warm.
+    SetUp,
+    BeginCapture,
+    EndCapture,
+    Other,
+}
+
+impl CallKind {
+    pub fn launches(self) -> bool {
+        matches!(self, Self::Launch | Self::GraphLaunch)
+    }
+
+    pub fn blocks(self) -> bool {
+        matches!(self, Self::Sync | Self::BlockingCopy)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Message {
+    pub operation: Option<Label>,
+    /// As NCCL counts it: one rank's share for all-gather and reduce-scatter, else the whole buffer.
+    pub bytes: Option<u64>,
+    pub communicator: Option<Label>,
+    pub ranks: Option<u32>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Range {
+    pub span: Span,
+    pub name: Label,
+    /// How many places back the range lies that was innermost when this one began; 0 for none.
+    to_outer: u32,
+}
+
+/// Named spans of one thread. They usually nest, but start/end ranges need not: the innermost is the last begun.
+#[derive(Default)]
+pub struct Ranges(pub Column<Range>);
+
+/// Bounds the walk outwards, which ranges that overlap without nesting could make as long as the trace.
+const DEEPEST_WALK: usize = 1024;
+
+impl Ranges {
+    pub fn push(&mut self, span: Span, name: Label) {
+        self.0.push(Range { span, name, to_outer: 0 });
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Range> + Clone {
+        self.0.iter()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Sorts the ranges, outer before inner, and links each to the one around it.
+    pub fn nest(&mut self) {
+        self.0.sort_by_key(|range| (range.span.start, Reverse(range.span.end)));
+        let mut open: Vec<(usize, Ns)> = Vec::new();
+        for (index, range) in self.0.iter_mut().enumerate() {
+            while open.pop_if(|(_, end)| *end <= range.span.start).is_some() {}
+            range.to_outer = open.last().map_or(0, |(outer, _)| (index - outer) as u32);
+            open.push((index, range.span.end));
+        }
+    }
+
+    /// The ranges open at `moment`, innermost first.
+    pub fn around(&self, moment: Ns) -> impl Iterator<Item = &Range> {
+        let last = self.0.partition_point(|range| range.span.start <= moment).checked_sub(1);
+        let outer = |index: &usize| Some(self.0[*index].to_outer as usize).filter(|back| *back > 0).map(|back| index - back);
+        let chain = std::iter::successors(last, outer).take(DEEPEST_WALK);
+        chain.map(|index| &self.0[index]).filter(move |range| moment < range.span.end)
+    }
+
+    /// The ranges that cover more than half of `span`, innermost first.
+    pub fn covering_most(&self, span: Span) -> impl Iterator<Item = &Range> {
+        self.around(span.middle()).filter(move |range| covers_most(range.span, span))
+    }
+}
+
+pub fn covers_most(cover: Span, span: Span) -> bool {
+    cover.clip(span).duration().0 > span.duration().0 / 2
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::trace::span;
+
+    #[test]
+    fn ranges_that_overlap_without_nesting_are_both_open() {
+        // 0: [0--------10)
+        // 1:      [5---------15)
+        // 2:       [6-8)
+        let mut ranges = Ranges::default();
+        for (name, range) in [(2, span(6, 8)), (0, span(0, 10)), (1, span(5, 15))] {
+            ranges.push(range, Label::from_index(name));
+        }
+        ranges.nest();
+        let open = |moment| ranges.around(Ns(moment)).map(|range| range.name.index()).collect::<Vec<_>>();
+        assert_eq!(open(7), [2, 1, 0]);
+        assert_eq!(open(9), [1, 0]);
+        assert_eq!(open(12), [1]);
+        assert!(open(15).is_empty());
+    }
+}
