@@ -10,7 +10,9 @@ const AGAIN: &str = "Copy or export it again.";
 pub(crate) enum Problem {
     #[error("is empty (0 bytes). The export or the copy was probably interrupted. {AGAIN}")]
     Empty,
-    #[error("is Nsight Systems' own report format, which only nsys can read. Export it to SQLite, then drop the export.")]
+    #[error(
+        "is Nsight Systems' own report format, which only nsys can read. Export it to SQLite, then drop the export."
+    )]
     NsightReport,
     #[error("is {0}, not a trace. {ACCEPTED}")]
     Foreign(&'static str),
@@ -18,9 +20,13 @@ pub(crate) enum Problem {
     Compression(&'static str),
     #[error("is a Git LFS pointer, not the file itself. Run `git lfs pull`, then drop it again.")]
     LfsPointer,
-    #[error("begins with zeros where its header should be, as an interrupted export does. Run `nsys export` again and let it finish.")]
+    #[error(
+        "begins with zeros where its header should be, as an interrupted export does. Run `nsys export` again and let it finish."
+    )]
     ZeroedHeader,
-    #[error("is a SQLite database, but has none of the tables of an Nsight Systems export. Make one with `nsys export --type sqlite`.")]
+    #[error(
+        "is a SQLite database, but has none of the tables of an Nsight Systems export. Make one with `nsys export --type sqlite`."
+    )]
     OtherDatabase,
     #[error("is corrupt or cut short: {0}. {AGAIN}")]
     Damaged(String),
@@ -66,7 +72,8 @@ impl Error {
     pub(crate) fn in_file(name: &str, problem: &Problem) -> Self {
         let command = matches!(problem, Problem::NsightReport).then(|| {
             let stem = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
-            let export = if name.ends_with(".sqlite") { format!("{stem}-export.sqlite") } else { format!("{stem}.sqlite") };
+            let export =
+                if name.ends_with(".sqlite") { format!("{stem}-export.sqlite") } else { format!("{stem}.sqlite") };
             export_command(&shell_word(name), &shell_word(&export), true)
         });
         Self { message: format!("{} {problem}", quoted(name)), command }

@@ -5,8 +5,28 @@ use std::borrow::Cow;
 /// Folders that an absolute path starts with. Ranges are also named `/v1/completions` or `/model/layers.0/MatMul`,
 /// which are no files.
 const ROOTS: [&str; 22] = [
-    "root", "mnt", "scratch", "data", "lustre", "tmp", "opt", "usr", "var", "workspace", "work", "gpfs", "nfs", "global",
-    "srv", "media", "net", "afs", "fsx", "raid", "private", "project",
+    "root",
+    "mnt",
+    "scratch",
+    "data",
+    "lustre",
+    "tmp",
+    "opt",
+    "usr",
+    "var",
+    "workspace",
+    "work",
+    "gpfs",
+    "nfs",
+    "global",
+    "srv",
+    "media",
+    "net",
+    "afs",
+    "fsx",
+    "raid",
+    "private",
+    "project",
 ];
 const HOMES: [&str; 4] = ["home", "homes", "users", "documents and settings"];
 /// A path from one of these on says where code is, and nothing about whose machine it is on.
@@ -77,7 +97,8 @@ fn shorten(word: &str, paths: Paths) -> Option<String> {
     }
     let private = home.map_or(1, |index| index + 2);
     let installed = folders.iter().rposition(|part| part.ends_with("-packages")).map(|index| index + 1);
-    let package = || folders.iter().rposition(|part| PACKAGES.contains(part)).filter(|index| *index >= private && is_source);
+    let package =
+        || folders.iter().rposition(|part| PACKAGES.contains(part)).filter(|index| *index >= private && is_source);
     Some(match installed.or_else(package) {
         Some(start) => parts[start..].join("/"),
         None if private >= parts.len() => "~".into(),
@@ -91,7 +112,8 @@ pub fn without_identities<'a>(text: &'a str, identities: &[String]) -> Cow<'a, s
     let is_telling = |name: &&String| name.len() >= 3 && !COMMON_NAMES.contains(&name.to_lowercase().as_str());
     for name in identities.iter().filter(is_telling) {
         let is_word = |(start, _): &(usize, &str)| {
-            !text[..*start].ends_with(char::is_alphanumeric) && !text[start + name.len()..].starts_with(char::is_alphanumeric)
+            !text[..*start].ends_with(char::is_alphanumeric)
+                && !text[start + name.len()..].starts_with(char::is_alphanumeric)
         };
         let starts: Vec<_> = text.match_indices(name.as_str()).filter(is_word).map(|(start, _)| start).collect();
         for start in starts.into_iter().rev() {
@@ -119,19 +141,29 @@ mod tests {
         for (text, expected) in cases {
             assert_eq!(without_folders(text, Paths::Evident), expected);
         }
-        assert_eq!(without_folders("see /eagle/ada/out.log and IP/backtrace", Paths::All), "see …/out.log and IP/backtrace");
+        assert_eq!(
+            without_folders("see /eagle/ada/out.log and IP/backtrace", Paths::All),
+            "see …/out.log and IP/backtrace"
+        );
     }
 
     #[test]
     fn names_that_only_look_like_paths_stay() {
-        for text in ["/v1/completions", "/model/layers.0/MatMul", "python/sglang/srt/x.py(1): f", "a / b", "</script>"] {
+        for text in ["/v1/completions", "/model/layers.0/MatMul", "python/sglang/srt/x.py(1): f", "a / b", "</script>"]
+        {
             assert_eq!(without_folders(text, Paths::Evident), text);
         }
     }
 
     #[test]
     fn host_and_user_names_go() {
-        assert_eq!(file_name("logs/gpu-node7_4242.1700000000.pt.trace.json.gz"), "host_4242.1700000000.pt.trace.json.gz");
-        assert_eq!(without_identities("ada on adapter, root", &["ada".into(), "root".into()]), "[removed] on adapter, root");
+        assert_eq!(
+            file_name("logs/gpu-node7_4242.1700000000.pt.trace.json.gz"),
+            "host_4242.1700000000.pt.trace.json.gz"
+        );
+        assert_eq!(
+            without_identities("ada on adapter, root", &["ada".into(), "root".into()]),
+            "[removed] on adapter, root"
+        );
     }
 }

@@ -44,7 +44,8 @@ impl Run {
     pub fn bundle(&self, options: &Options, baselines: &[&Self]) -> Result<Bundle, Error> {
         let report = |run: &Self, options| run.analyse(options, &Quiet).map(|(report, _)| report);
         let for_baseline = options.for_baseline();
-        let baselines = baselines.iter().map(|baseline| report(baseline, &for_baseline)).collect::<Result<Vec<_>, _>>()?;
+        let baselines =
+            baselines.iter().map(|baseline| report(baseline, &for_baseline)).collect::<Result<Vec<_>, _>>()?;
         let mut report = report(self, options)?;
         report.finish(options, &baselines);
         report.bundle(options)
@@ -53,7 +54,9 @@ impl Run {
     pub(crate) fn open_with(inputs: &[Input], host: &dyn Host) -> Result<Self, Error> {
         let content = match import::import(inputs, host)? {
             Imported::Trace { trace, databases } => Content::Trace { trace, databases },
-            Imported::Report { name, json } => Content::Saved(Box::new(Report::from_json(json).map_err(|problem| Error::in_file(&name, &problem))?)),
+            Imported::Report { name, json } => {
+                Content::Saved(Box::new(Report::from_json(json).map_err(|problem| Error::in_file(&name, &problem))?))
+            }
         };
         Ok(Self { content })
     }
@@ -63,7 +66,8 @@ impl Run {
         Ok(match &self.content {
             Content::Saved(report) => (Report::clone(report), None),
             Content::Trace { trace, .. } => {
-                let progress = |stage: &str, done: f64| host.progress(stage, READING + (1.0 - READING) * (0.1 + 0.9 * done));
+                let progress =
+                    |stage: &str, done: f64| host.progress(stage, READING + (1.0 - READING) * (0.1 + 0.9 * done));
                 let (report, detail) = Report::of(trace, options.window, phase_map.as_ref(), &progress);
                 (report, Some(detail))
             }
@@ -74,7 +78,10 @@ impl Run {
 impl Options {
     /// A range of one trace means nothing in another.
     pub(crate) fn for_baseline(&self) -> Self {
-        Self { window: if self.window == WindowChoice::All { WindowChoice::All } else { WindowChoice::Steady }, ..Self::default() }
+        Self {
+            window: if self.window == WindowChoice::All { WindowChoice::All } else { WindowChoice::Steady },
+            ..Self::default()
+        }
     }
 }
 

@@ -70,7 +70,10 @@ pub fn analyse(scope: Scope, gaps: &[Gaps]) -> Section<Barriers> {
                 add_waits(scope, thread, &mut totals);
             }
         }
-        scope.gpus().filter(|(_, gpu)| gpu.process.index() == index).for_each(|(id, _)| charge(trace, &gaps[id.index()], &mut totals));
+        scope
+            .gpus()
+            .filter(|(_, gpu)| gpu.process.index() == index)
+            .for_each(|(id, _)| charge(trace, &gaps[id.index()], &mut totals));
         for (key, (tally, idle)) in &totals {
             let sum = overall.entry(*key).or_default();
             sum.0.merge(*tally);
@@ -79,7 +82,10 @@ pub fn analyse(scope: Scope, gaps: &[Gaps]) -> Section<Barriers> {
         processes.extend((!totals.is_empty()).then(|| (process.pid, rows(trace, &totals))));
     }
     if calls.is_empty() && overall.is_empty() {
-        return Section::lacking("No CUDA API call or host wait was recorded in the window.", "Capture with `nsys profile -t cuda,osrt`.");
+        return Section::lacking(
+            "No CUDA API call or host wait was recorded in the window.",
+            "Capture with `nsys profile -t cuda,osrt`.",
+        );
     }
     processes.sort_by_key(|(pid, _)| *pid);
     let call_time_ns = calls.values().map(|tally| tally.total_ns).sum();
@@ -123,8 +129,10 @@ fn add_waits(scope: Scope, thread: &Thread, totals: &mut Totals) {
 
 /// Gives each gap that the host caused to one barrier at most.
 fn charge(trace: &Trace, gaps: &Gaps, totals: &mut Totals) {
-    let is_pause = |cause: Cause, length: Ns| cause == Cause::HostWork || cause == Cause::LateLaunch && length >= LAUNCHER_GAP;
-    let mut paused: Ns = gaps.all.iter().filter(|gap| is_pause(gap.cause, gap.span.duration())).map(|gap| gap.span.duration()).sum();
+    let is_pause =
+        |cause: Cause, length: Ns| cause == Cause::HostWork || cause == Cause::LateLaunch && length >= LAUNCHER_GAP;
+    let mut paused: Ns =
+        gaps.all.iter().filter(|gap| is_pause(gap.cause, gap.span.duration())).map(|gap| gap.span.duration()).sum();
     for ((cause, blame), (tally, _)) in &gaps.by_blame {
         let kind = match (blame.activity, blame.name.map(|name| calls::kind(&trace.labels[name]))) {
             _ if *cause == Cause::LateLaunch => continue,

@@ -53,7 +53,9 @@ impl Doing {
     }
 
     pub fn describe(&self) -> String {
-        self.range.as_ref().map_or_else(|| self.subject(), |range| format!("{} inside {}", self.subject(), quoted(range)))
+        self.range
+            .as_ref()
+            .map_or_else(|| self.subject(), |range| format!("{} inside {}", self.subject(), quoted(range)))
     }
 }
 
@@ -63,13 +65,18 @@ const MOST_EVENTS: usize = 512;
 /// Blames what covers most of `span`. `launch` is the index of the call that ends it.
 pub fn blame(trace: &Trace, thread: &Thread, launch: usize, span: Span, is_long: bool) -> Blame {
     let annotation = thread.annotations.covering_most(span).next();
-    let inside = |activity, name| Blame { activity, name: Some(name), range: annotation.map(|range| range.name).filter(|range| *range != name) };
+    let inside = |activity, name| Blame {
+        activity,
+        name: Some(name),
+        range: annotation.map(|range| range.name).filter(|range| *range != name),
+    };
     let covering = |ranges: &Ranges| ranges.covering_most(span).next().map(|range| range.name);
     if let Some(name) = covering(&thread.overhead) {
         return inside(Activity::Profiler, name);
     }
     let after_middle = thread.calls.partition_point_near(launch, |call| call.span.start <= span.middle());
-    let call = after_middle.checked_sub(1).map(|index| &thread.calls[index]).filter(|call| covers_most(call.span, span));
+    let call =
+        after_middle.checked_sub(1).map(|index| &thread.calls[index]).filter(|call| covers_most(call.span, span));
     let many_calls = || busiest(thread.calls.slice(0..launch).rev().map(|call| (call.span, call.name)), span);
     if let Some(name) = call.map(|call| call.name).or_else(|| is_long.then(many_calls).flatten()) {
         return inside(Activity::Call, name);
@@ -78,7 +85,10 @@ pub fn blame(trace: &Trace, thread: &Thread, launch: usize, span: Span, is_long:
         return inside(Activity::OsWait, name);
     }
     let frame = thread.python.covering_most(span).find(|frame| labels::is_own_code(&trace.labels[frame.name]));
-    let innermost = [annotation, thread.operators.covering_most(span).next(), frame].into_iter().flatten().min_by_key(|range| range.span.duration());
+    let innermost = [annotation, thread.operators.covering_most(span).next(), frame]
+        .into_iter()
+        .flatten()
+        .min_by_key(|range| range.span.duration());
     let many_ranges = || {
         let before = thread.annotations.0.partition_point(|range| range.span.start < span.end);
         let ranges = thread.annotations.0.slice(0..before).rev().map(|range| (range.span, range.name));
@@ -97,7 +107,9 @@ fn busiest(events: impl Iterator<Item = (Span, Label)>, span: Span) -> Option<La
     let mut events: Vec<_> = events.take(MOST_EVENTS).take_while(|(event, _)| event.end > span.start).collect();
     events.reverse();
     let (mut first, mut totals) = (FirstClaim::default(), HashMap::<Label, Ns>::default());
-    events.iter().for_each(|(event, name)| *totals.entry(*name).or_default() += first.claim(event.clip(span)).duration());
+    events
+        .iter()
+        .for_each(|(event, name)| *totals.entry(*name).or_default() += first.claim(event.clip(span)).duration());
     let is_covered = totals.values().copied().sum::<Ns>().share_of(span.duration()) > 0.5;
     events.iter().map(|(_, name)| *name).max_by_key(|name| totals[name]).filter(|_| is_covered)
 }

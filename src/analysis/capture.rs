@@ -65,8 +65,14 @@ pub fn analyse(scope: Scope, engine: Option<Engine>) -> Capture {
     };
     let (contents, focus) = contents(scope);
     let (launches_without_work, graph_launches_without_work) = lost_launches(scope);
-    let overhead = |thread: &Thread| thread.overhead.iter().map(|range| range.span.clip(scope.window)).collect::<Intervals>().total();
-    let skipped = |(defect, count): (Defect, u64)| SkippedRow { what: defect.describe().into(), count, loses_data: defect.loses_data() };
+    let overhead = |thread: &Thread| {
+        thread.overhead.iter().map(|range| range.span.clip(scope.window)).collect::<Intervals>().total()
+    };
+    let skipped = |(defect, count): (Defect, u64)| SkippedRow {
+        what: defect.describe().into(),
+        count,
+        loses_data: defect.loses_data(),
+    };
     Capture {
         files: trace.files.iter().enumerate().map(file).collect(),
         contents,
@@ -85,34 +91,57 @@ fn contents(scope: Scope) -> (Vec<ContentRow>, Focus) {
     let trace = scope.trace;
     let mut work = [0; Category::ALL.len()];
     trace.gpus.iter().flat_map(|gpu| gpu.work.iter()).for_each(|item| work[item.category as usize] += 1);
-    let kernels = Category::ALL.into_iter().filter(|category| category.is_kernel()).map(|category| work[category as usize]).sum();
+    let kernels =
+        Category::ALL.into_iter().filter(|category| category.is_kernel()).map(|category| work[category as usize]).sum();
     let on_threads = |count: fn(&Thread) -> usize| trace.threads().map(count).sum::<usize>();
     let samples = |channels: &[Channel]| -> usize {
         let counters = trace.hardware.iter().flat_map(|hardware| &hardware.counters);
         counters.filter(|counter| channels.contains(&counter.channel)).map(|counter| counter.samples.len()).sum()
     };
-    let sizes = trace.processes.iter().flat_map(|process| process.messages.values()).filter(|message| message.bytes.is_some()).count();
-    let (nvlink, compute) = (samples(&[Channel::NvlinkRx, Channel::NvlinkTx]), samples(&[Channel::SmActive, Channel::TensorActive, Channel::Dram]));
-    let (waits, memory) = (on_threads(|thread| thread.waits.0.len()), trace.gpus.iter().map(|gpu| gpu.memory.len()).sum());
+    let sizes = trace
+        .processes
+        .iter()
+        .flat_map(|process| process.messages.values())
+        .filter(|message| message.bytes.is_some())
+        .count();
+    let (nvlink, compute) = (
+        samples(&[Channel::NvlinkRx, Channel::NvlinkTx]),
+        samples(&[Channel::SmActive, Channel::TensorActive, Channel::Dram]),
+    );
+    let (waits, memory) =
+        (on_threads(|thread| thread.waits.0.len()), trace.gpus.iter().map(|gpu| gpu.memory.len()).sum());
     let flag = |nsight, pytorch| if scope.is_from(Format::Pytorch) { pytorch } else { nsight };
     const NSIGHT_ONLY: &str = "Nsight Systems";
     let rows = [
         ("Kernels", kernels, flag("-t cuda --trace-fork-before-exec=true", "activities=[CPU, CUDA]")),
         ("Copies and memsets", work[Category::Copy as usize], flag("-t cuda", "activities=[CPU, CUDA]")),
         ("API calls", on_threads(|thread| thread.calls.len()), flag("-t cuda", "activities=[CPU, CUDA]")),
-        ("NVTX ranges and annotations", on_threads(|thread| thread.annotations.0.len()), flag("-t nvtx", "record_function")),
+        (
+            "NVTX ranges and annotations",
+            on_threads(|thread| thread.annotations.0.len()),
+            flag("-t nvtx", "record_function"),
+        ),
         ("Collective message sizes", sizes, flag("nsys export --include-json=true", "record_shapes=True")),
         ("Host waits", waits, flag("-t osrt", NSIGHT_ONLY)),
-        ("Python frames", on_threads(|thread| thread.python.0.len()), flag("PyTorch profiler, with_stack=True", "with_stack=True")),
+        (
+            "Python frames",
+            on_threads(|thread| thread.python.0.len()),
+            flag("PyTorch profiler, with_stack=True", "with_stack=True"),
+        ),
         ("GPU memory changes", memory, flag("--cuda-memory-usage=true", "profile_memory=True")),
         ("SM, tensor and DRAM samples", compute, flag("--gpu-metrics-devices=all", NSIGHT_ONLY)),
         ("NVLink samples", nvlink, flag("--gpu-metrics-devices=all", NSIGHT_ONLY)),
     ];
-    let graphs = ("Graph replays without their kernels", work[Category::Graph as usize], "--cuda-graph-trace=node shows them");
+    let graphs =
+        ("Graph replays without their kernels", work[Category::Graph as usize], "--cuda-graph-trace=node shows them");
     let rows = rows.into_iter().chain((graphs.1 > 0).then_some(graphs));
     let interconnect = work[Category::Collective as usize] > 0 && (nvlink == 0 || sizes == 0);
     let focus = Focus { cpu: true, compute: compute == 0, memory: memory == 0, interconnect };
-    (rows.map(|(what, count, needs)| ContentRow { what: what.into(), count: count as u64, needs: needs.into() }).collect(), focus)
+    (
+        rows.map(|(what, count, needs)| ContentRow { what: what.into(), count: count as u64, needs: needs.into() })
+            .collect(),
+        focus,
+    )
 }
 
 fn lost_launches(scope: Scope) -> (u64, u64) {
@@ -146,21 +175,32 @@ fn diagnostics(trace: &Trace) -> Vec<Diagnostic> {
 
 fn missing_ranks(trace: &Trace) -> Option<String> {
     let (present, files) = (trace.gpus.len() as u64, &trace.files);
-    let world = files.iter().filter_map(|file| file.world_size).max().map(u64::from).filter(|world| *world > present && present > 0);
+    let world = files
+        .iter()
+        .filter_map(|file| file.world_size)
+        .max()
+        .map(u64::from)
+        .filter(|world| *world > present && present > 0);
     if let Some(world) = world {
-        let ranks: BTreeSet<_> = trace.gpus.iter().filter_map(|gpu| trace.process_of(gpu).rank).map(u64::from).collect();
+        let ranks: BTreeSet<_> =
+            trace.gpus.iter().filter_map(|gpu| trace.process_of(gpu).rank).map(u64::from).collect();
         let mut missing: Vec<_> = (0..world).filter(|rank| !ranks.contains(rank)).take(8).map(count).collect();
         missing.extend((world - present > 8).then(|| format!("{} more", count(world - present - 8))));
-        let which = if ranks.len() as u64 == present { format!(" (missing: {})", listed(&missing)) } else { String::new() };
-        return Some(format!("The run has {world} ranks and the files hold {present}{which}. Drop the files of all ranks together."));
+        let which =
+            if ranks.len() as u64 == present { format!(" (missing: {})", listed(&missing)) } else { String::new() };
+        return Some(format!(
+            "The run has {world} ranks and the files hold {present}{which}. Drop the files of all ranks together."
+        ));
     }
-    let recorded = trace.processes.iter().flat_map(|process| process.messages.values()).filter_map(|message| message.ranks).max();
+    let recorded =
+        trace.processes.iter().flat_map(|process| process.messages.values()).filter_map(|message| message.ranks).max();
     let expected = recorded.map(u64::from).max(files.iter().filter_map(|file| parallel_size(&file.command)).max());
     let is_silent = |(index, process): &(usize, &Process)| {
         let launches = process.threads.iter().flat_map(|thread| thread.calls.iter()).any(|call| call.kind.launches());
         launches && trace.gpus.iter().all(|gpu| gpu.process.index() != *index)
     };
-    let expected = expected.unwrap_or(0).max(present + trace.processes.iter().enumerate().filter(is_silent).count() as u64);
+    let expected =
+        expected.unwrap_or(0).max(present + trace.processes.iter().enumerate().filter(is_silent).count() as u64);
     (expected > present && present > 0).then(|| {
         format!(
             "The run has {expected} ranks, but only {} recorded work. Drop the exports of all nodes together, and capture workers with `--trace-fork-before-exec=true` (for vLLM also `VLLM_WORKER_MULTIPROC_METHOD=spawn`).",
@@ -170,7 +210,8 @@ fn missing_ranks(trace: &Trace) -> Option<String> {
 }
 
 fn parallel_size(command: &[String]) -> Option<u64> {
-    const FLAGS: [&str; 6] = ["--tensor-parallel-size", "-tp", "--tp", "--tp-size", "--tp_size", "--tensor_parallel_size"];
+    const FLAGS: [&str; 6] =
+        ["--tensor-parallel-size", "-tp", "--tp", "--tp-size", "--tp_size", "--tensor_parallel_size"];
     let words: Vec<_> = command.iter().flat_map(|word| word.split([' ', '='])).collect();
     words.windows(2).find(|pair| FLAGS.contains(&pair[0]))?[1].parse().ok()
 }

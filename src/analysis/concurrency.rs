@@ -64,13 +64,20 @@ pub fn analyse(scope: Scope, exposures: &[Exposure]) -> Concurrency {
         all.compute_and_collective_ns += compute_and_collective;
         all.compute_and_copy_ns += compute_and_copy;
         all.collective_and_copy_ns += both;
-        all.compute_beside_either_ns += compute_and_collective + compute_and_copy - (both - copy_beside_exposed_collective);
+        all.compute_beside_either_ns +=
+            compute_and_collective + compute_and_copy - (both - copy_beside_exposed_collective);
         all.collective_beside_either_ns += compute_and_collective + copy_beside_exposed_collective;
         all.copy_beside_either_ns += copy_ns - budget.exposed_copy_ns;
     }
     let event = |(gpu, work): (GpuId, Work)| {
         let stream = scope.trace.gpu(gpu).streams[work.stream.index()];
-        LongEvent { name: scope.trace.work_names[work.name].into(), category: work.category, gpu, stream, span: work.span }
+        LongEvent {
+            name: scope.trace.work_names[work.name].into(),
+            category: work.category,
+            gpu,
+            stream,
+            span: work.span,
+        }
     };
     Concurrency { longest: longest.finish().into_iter().map(event).collect(), ..all }
 }

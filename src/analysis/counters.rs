@@ -8,7 +8,8 @@ use super::stats::ranked;
 use super::window::Scope;
 use crate::trace::*;
 
-const CHANNELS: [Channel; 5] = [Channel::SmActive, Channel::TensorActive, Channel::Dram, Channel::Flops, Channel::DramBytes];
+const CHANNELS: [Channel; 5] =
+    [Channel::SmActive, Channel::TensorActive, Channel::Dram, Channel::Flops, Channel::DramBytes];
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct CounterRow {
@@ -42,7 +43,11 @@ pub fn analyse(scope: Scope) -> Section<Vec<CounterRow>> {
     let mut sums = vec![[Sum::default(); CHANNELS.len()]; trace.work_names.len()];
     let mut totals = vec![(0u64, Ns::ZERO, Category::Other); trace.work_names.len()];
     for (gpu, hardware) in trace.gpus.iter().filter_map(|gpu| Some((gpu, trace.hardware_of(gpu)?))) {
-        let counters: Vec<_> = CHANNELS.into_iter().enumerate().filter_map(|(slot, channel)| Some((slot, hardware.counter(channel)?))).collect();
+        let counters: Vec<_> = CHANNELS
+            .into_iter()
+            .enumerate()
+            .filter_map(|(slot, channel)| Some((slot, hardware.counter(channel)?)))
+            .collect();
         if counters.is_empty() {
             continue;
         }
@@ -51,11 +56,15 @@ pub fn analyse(scope: Scope) -> Section<Vec<CounterRow>> {
         while let Some(work) = kernels.next() {
             let (count, time, _) = totals[work.name.index()];
             totals[work.name.index()] = (count + 1, time + work.span.duration(), work.category);
-            let alone = first.claim(work.span).clip(Span::new(Ns::MIN, kernels.peek().map_or(Ns::MAX, |next| next.span.start)));
+            let alone =
+                first.claim(work.span).clip(Span::new(Ns::MIN, kernels.peek().map_or(Ns::MAX, |next| next.span.start)));
             for &(slot, Counter { samples, .. }) in &counters {
                 near[slot] = samples.partition_point_near(near[slot], |sample| sample.time < alone.start);
                 for index in (near[slot]..samples.len()).take_while(|index| samples[*index].time < alone.end) {
-                    let (sum, neighbour) = (&mut sums[work.name.index()][slot], samples.get(index + 1).unwrap_or(&samples[index.saturating_sub(1)]));
+                    let (sum, neighbour) = (
+                        &mut sums[work.name.index()][slot],
+                        samples.get(index + 1).unwrap_or(&samples[index.saturating_sub(1)]),
+                    );
                     sum.samples += 1;
                     sum.value += samples[index].value;
                     sum.time += (neighbour.time - samples[index].time).abs();
@@ -81,7 +90,8 @@ pub fn analyse(scope: Scope) -> Section<Vec<CounterRow>> {
             sm_pct: mean(sm),
             tensor_pct: mean(tensor),
             dram_pct: mean(dram),
-            dram_bytes_per_s: rate(bytes).or(dram.filter(|sum| sum.of_peak > 0.0).map(|sum| sum.of_peak / sum.samples as f64)),
+            dram_bytes_per_s: rate(bytes)
+                .or(dram.filter(|sum| sum.of_peak > 0.0).map(|sum| sum.of_peak / sum.samples as f64)),
             flops_per_s: rate(flops),
             flops_per_byte: rate(flops).zip(rate(bytes)).map(|(flops, bytes)| flops / bytes),
         }

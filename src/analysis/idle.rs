@@ -124,7 +124,9 @@ pub fn gaps(scope: Scope, gpu: &Gpu) -> Gaps {
         let replay = unrecorded.get(unrecorded.partition_point(|end| *end < span.start - LONG_GAP));
         let (cause, blame) = match next {
             _ if replay.is_some_and(|end| *end < span.end) => (Cause::UnrecordedGraph, None),
-            Some(next) if Some(next.span.start) != first_start => explain(scope.trace, process, Span::new(span.start, next.span.start), next),
+            Some(next) if Some(next.span.start) != first_start => {
+                explain(scope.trace, process, Span::new(span.start, next.span.start), next)
+            }
             _ => (Cause::Edge, None),
         };
         let gap = Gap { span, cause };
@@ -145,7 +147,8 @@ pub fn gaps(scope: Scope, gpu: &Gpu) -> Gaps {
 /// The ends of graph launches whose work is missing: the GPU was running them, though nothing shows it.
 fn unrecorded_graphs(process: &Process) -> Vec<Ns> {
     let calls = process.threads.iter().flat_map(|thread| thread.calls.iter());
-    let mut ends: Vec<_> = calls.filter(|call| call.kind == CallKind::GraphLaunch && !call.has_work).map(|call| call.span.end).collect();
+    let mut ends: Vec<_> =
+        calls.filter(|call| call.kind == CallKind::GraphLaunch && !call.has_work).map(|call| call.span.end).collect();
     ends.sort();
     ends
 }
@@ -166,7 +169,10 @@ fn explain(trace: &Trace, process: &Process, gap: Span, next: &Work) -> (Cause, 
         let range = thread.annotations.around(sync.span.start).next().map(|range| range.name);
         return (Cause::Sync, Some(Blame { activity: Activity::Call, name: Some(sync.name), range }));
     }
-    (if is_long { Cause::HostWork } else { Cause::LateLaunch }, Some(blame(trace, thread, index, before_launch, is_long)))
+    (
+        if is_long { Cause::HostWork } else { Cause::LateLaunch },
+        Some(blame(trace, thread, index, before_launch, is_long)),
+    )
 }
 
 /// The blocking call in which the thread sat when the GPU ran out of work.
@@ -222,8 +228,18 @@ pub fn summarise(trace: &Trace, per_gpu: &[Gaps]) -> Idle {
     let mut culprits = BTreeMap::new();
     for (gpu, gaps) in trace.gpu_ids().zip(per_gpu) {
         let causes = [LateLaunch, HostWork, Sync, Dispatch, Dependency, UnrecordedGraph, Edge, Unknown];
-        idle.causes.extend(causes.map(|cause| CauseRow { gpu, cause, gaps: gaps.by_cause[cause as usize] }).into_iter().filter(|row| row.gaps.count > 0));
-        let row = |(gap, blame): &(Gap, Option<Blame>)| GapRow { gpu, span: gap.span, cause: Some(gap.cause), doing: blame.map(|blame| blame.spelled(trace)) };
+        idle.causes.extend(
+            causes
+                .map(|cause| CauseRow { gpu, cause, gaps: gaps.by_cause[cause as usize] })
+                .into_iter()
+                .filter(|row| row.gaps.count > 0),
+        );
+        let row = |(gap, blame): &(Gap, Option<Blame>)| GapRow {
+            gpu,
+            span: gap.span,
+            cause: Some(gap.cause),
+            doing: blame.map(|blame| blame.spelled(trace)),
+        };
         idle.gaps.extend(gaps.longest.iter().map(row));
         for ((cause, blame), (tally, worst)) in &gaps.by_blame {
             let known = culprits.entry((*cause, blame.spelled(trace))).or_insert((Tally::default(), *worst));
@@ -234,7 +250,8 @@ pub fn summarise(trace: &Trace, per_gpu: &[Gaps]) -> Idle {
     idle.gaps = ranked(idle.gaps, LISTED_GAPS, |row| row.span.duration(), |row| (row.span, row.gpu));
     for cause in Cause::BY_HOST {
         let own = culprits.iter().filter(|((own, _), _)| *own == cause);
-        let rows = own.map(|((_, doing), (gaps, worst))| Culprit { cause, doing: doing.clone(), gaps: *gaps, worst: *worst });
+        let rows =
+            own.map(|((_, doing), (gaps, worst))| Culprit { cause, doing: doing.clone(), gaps: *gaps, worst: *worst });
         idle.culprits.extend(ranked(rows, 20, |row| row.gaps.total_ns, |row| row.doing.clone()));
     }
     idle

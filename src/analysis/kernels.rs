@@ -145,12 +145,16 @@ pub fn analyse(scope: Scope) -> Section<Kernels> {
     let mut sorted: Vec<_> = trace.gpus.iter().map(|gpu| Sorted::new(scope, gpu, &mut totals)).collect();
     let named = |is_kernel: bool| {
         let names = trace.work_names.iter().map(|(name, _)| name);
-        let names = names.filter(|name| totals[name.index()].category.is_some_and(|category| category.is_kernel() == is_kernel));
+        let names = names
+            .filter(|name| totals[name.index()].category.is_some_and(|category| category.is_kernel() == is_kernel));
         ranked(names, usize::MAX, |name| totals[name.index()].tally.total_ns, |name| &trace.work_names[*name])
     };
     let (names, graphs) = (named(true), named(false));
     if names.is_empty() && graphs.is_empty() {
-        return Section::lacking("No kernel ran in the window.", "Capture says what the trace lacks, and how to record it.");
+        return Section::lacking(
+            "No kernel ran in the window.",
+            "Capture says what the trace lacks, and how to record it.",
+        );
     }
     let ids: Vec<_> = trace.gpu_ids().collect();
     let processes: Vec<_> = ids.chunk_by(|a, b| trace.gpu(*a).process == trace.gpu(*b).process).collect();
@@ -179,10 +183,20 @@ pub fn analyse(scope: Scope) -> Section<Kernels> {
         sizes: if gpus.len() == ids.len() { overall.clone() } else { sizes(trace, &mut sorted[range(gpus)], &names) },
     };
     let processes = processes.iter().map(process).collect();
-    let category = |category| CategoryRow { category, tally: totals.iter().filter(|totals| totals.category == Some(category)).map(|totals| totals.tally).sum() };
+    let category = |category| CategoryRow {
+        category,
+        tally: totals.iter().filter(|totals| totals.category == Some(category)).map(|totals| totals.tally).sum(),
+    };
     let categories = Category::ALL.map(category).into_iter().filter(|row| row.tally.count > 0);
     let categories = ranked(categories, usize::MAX, |row| row.tally.total_ns, |row| row.category);
-    Section::Present(Kernels { distinct: names.len() as u64, sizes: overall, rows, categories, processes, graphs: graph_rows })
+    Section::Present(Kernels {
+        distinct: names.len() as u64,
+        sizes: overall,
+        rows,
+        categories,
+        processes,
+        graphs: graph_rows,
+    })
 }
 
 fn sizes(trace: &Trace, gpus: &mut [Sorted], names: &[WorkName]) -> Sizes {
@@ -199,5 +213,9 @@ fn sizes(trace: &Trace, gpus: &mut [Sorted], names: &[WorkName]) -> Sizes {
     });
     let tiny = ranked(tiny, 10, |row| Ns(row.tally.count as i64), |row| row.name.clone());
     let durations = Durations::of(&mut gather(gpus, names));
-    Sizes { durations, pct_under_5_10_20_us: under.map(|count| 100.0 * ratio(count as f64, durations.tally.count as f64)), tiny }
+    Sizes {
+        durations,
+        pct_under_5_10_20_us: under.map(|count| 100.0 * ratio(count as f64, durations.tally.count as f64)),
+        tiny,
+    }
 }

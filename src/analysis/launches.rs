@@ -68,7 +68,9 @@ pub fn analyse(scope: Scope) -> Section<Launches> {
     for (id, gpu) in scope.gpus() {
         let (process, mut busy_until) = (trace.process_of(gpu), Ns::MIN);
         gpu.work.slice(gpu.touching(scope.events)).for_each(|work| {
-            let counts = work.category != Category::Copy && work.origin != Origin::RestOfGraph && work.span.start >= scope.events.start;
+            let counts = work.category != Category::Copy
+                && work.origin != Origin::RestOfGraph
+                && work.span.start >= scope.events.start;
             if let Some(call) = work.call_id().filter(|_| counts).map(|call| process.call(call)) {
                 // A kernel can start before its call returns; that is no delay.
                 let latency = Span::new(call.span.end, work.span.start).duration();
@@ -80,7 +82,10 @@ pub fn analyse(scope: Scope) -> Section<Launches> {
         });
     }
     let Some(all) = Latency::of(&mut latencies.concat()) else {
-        return Section::lacking("No kernel in the window has a recorded launch call.", "Capture with CUDA tracing: `nsys profile -t cuda`.");
+        return Section::lacking(
+            "No kernel in the window has a recorded launch call.",
+            "Capture with CUDA tracing: `nsys profile -t cuda`.",
+        );
     };
     let row = |(id, work, call, queued): (GpuId, Work, Call, bool)| LaunchRow {
         gpu: Some(id),
@@ -93,7 +98,13 @@ pub fn analyse(scope: Scope) -> Section<Launches> {
     };
     let histogram = histogram(&latencies, all.tally.max_ns);
     let [onto_idle, queued] = latencies.map(|mut values| Latency::of(&mut values));
-    Section::Present(Launches { all, onto_idle, queued, histogram, worst: worst.into_iter().flat_map(Longest::finish).map(row).collect() })
+    Section::Present(Launches {
+        all,
+        onto_idle,
+        queued,
+        histogram,
+        worst: worst.into_iter().flat_map(Longest::finish).map(row).collect(),
+    })
 }
 
 /// One bin below a microsecond, then equal steps of the logarithm: one outlier cannot flatten it.
@@ -108,6 +119,10 @@ fn histogram([onto_idle, queued]: &[Vec<Ns>; 2], most: Ns) -> Vec<Bin> {
         counts
     };
     let (onto_idle, queued) = (count(onto_idle), count(queued));
-    let bin = |(index, pair): (usize, &[Ns])| Bin { latency: Span::new(pair[0], pair[1]), count: onto_idle[index] + queued[index], onto_idle: Some(onto_idle[index]) };
+    let bin = |(index, pair): (usize, &[Ns])| Bin {
+        latency: Span::new(pair[0], pair[1]),
+        count: onto_idle[index] + queued[index],
+        onto_idle: Some(onto_idle[index]),
+    };
     edges.windows(2).enumerate().map(bin).collect()
 }

@@ -83,12 +83,22 @@ impl Analysis {
 }
 
 /// `progress` gets the name of each stage and the share of them that is done.
-pub fn analyse(scope: Scope, engine: Option<Engine>, phase_map: Option<&PhaseMap>, progress: &dyn Fn(&str, f64)) -> (Analysis, Detail) {
+pub fn analyse(
+    scope: Scope,
+    engine: Option<Engine>,
+    phase_map: Option<&PhaseMap>,
+    progress: &dyn Fn(&str, f64),
+) -> (Analysis, Detail) {
     let trace = scope.trace;
     progress("Dividing up the GPUs' time", 0.0);
     let capture = capture::analyse(scope, engine);
     let exposures: Vec<_> = trace.gpus.iter().map(|gpu| budget::exposure(gpu, scope.window)).collect();
-    let gpus = trace.gpus.iter().zip(&exposures).map(|(gpu, exposure)| budget::describe(scope, gpu, exposure.budget)).collect();
+    let gpus = trace
+        .gpus
+        .iter()
+        .zip(&exposures)
+        .map(|(gpu, exposure)| budget::describe(scope, gpu, exposure.budget))
+        .collect();
     progress("Totalling kernels", 0.1);
     let kernels = kernels::analyse(scope);
     progress("Measuring launches", 0.25);
@@ -98,7 +108,8 @@ pub fn analyse(scope: Scope, engine: Option<Engine>, phase_map: Option<&PhaseMap
     progress("Explaining idle time", 0.4);
     let gaps: Vec<_> = trace.gpus.iter().map(|gpu| idle::gaps(scope, gpu)).collect();
     progress("Matching collectives", 0.5);
-    let (collectives, detail) = collectives::analyse(scope, &exposures, &gaps, capture.missing_ranks.is_some() || trace.is_partial());
+    let (collectives, detail) =
+        collectives::analyse(scope, &exposures, &gaps, capture.missing_ranks.is_some() || trace.is_partial());
     progress("Finding steps", 0.65);
     let (steps, per_gpu_steps) = steps::analyse(scope, &gaps, &detail.waits);
     progress("Looking for what to change", 0.8);
@@ -108,7 +119,11 @@ pub fn analyse(scope: Scope, engine: Option<Engine>, phase_map: Option<&PhaseMap
     let analysis = Analysis {
         gpus,
         idle: if has_work { Section::Present(idle::summarise(trace, &gaps)) } else { Section::absent(NO_WORK) },
-        concurrency: if has_work { Section::Present(concurrency::analyse(scope, &exposures)) } else { Section::absent(NO_WORK) },
+        concurrency: if has_work {
+            Section::Present(concurrency::analyse(scope, &exposures))
+        } else {
+            Section::absent(NO_WORK)
+        },
         barriers: barriers::analyse(scope, &gaps),
         triage: triage::analyse(scope, kernels.get(), copies.get(), &detail),
         memory: memory::analyse(scope),

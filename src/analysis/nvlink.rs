@@ -9,7 +9,8 @@ use crate::trace::*;
 /// Over all series.
 const MOST_POINTS: usize = 4800;
 const POINTS_PER_SERIES: usize = 600;
-pub const COUNTER_FLAGS: &str = "Capture with Nsight Systems and `--gpu-metrics-devices=all --gpu-metrics-frequency=10000`.";
+pub const COUNTER_FLAGS: &str =
+    "Capture with Nsight Systems and `--gpu-metrics-devices=all --gpu-metrics-frequency=10000`.";
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct LinkRow {
@@ -55,15 +56,22 @@ impl Moments {
 }
 
 pub fn analyse(scope: Scope, collectives: &[Intervals]) -> Section<Vec<LinkRow>> {
-    let directions = [("RX", Channel::NvlinkRx, Channel::NvlinkRxProtocol), ("TX", Channel::NvlinkTx, Channel::NvlinkTxProtocol)];
+    let directions =
+        [("RX", Channel::NvlinkRx, Channel::NvlinkRxProtocol), ("TX", Channel::NvlinkTx, Channel::NvlinkTxProtocol)];
     let points = POINTS_PER_SERIES.min(MOST_POINTS / (2 * collectives.len()).max(1)).max(10);
     let mut rows = Vec::new();
     for ((id, gpu), spans) in scope.gpus().zip(collectives) {
         for (direction, data, protocol) in directions {
             let counter = |channel| scope.trace.hardware_of(gpu)?.counter(channel);
             let Some(data) = counter(data) else { continue };
-            let protocol_during = counter(protocol).and_then(|protocol| describe(scope, protocol, spans, 1).mean_during);
-            rows.push(LinkRow { gpu: Some(id), direction: Some(direction.into()), protocol_during, ..describe(scope, data, spans, points) });
+            let protocol_during =
+                counter(protocol).and_then(|protocol| describe(scope, protocol, spans, 1).mean_during);
+            rows.push(LinkRow {
+                gpu: Some(id),
+                direction: Some(direction.into()),
+                protocol_during,
+                ..describe(scope, data, spans, points)
+            });
         }
     }
     match (rows.is_empty(), rows.iter().all(|row| row.samples == 0)) {
@@ -76,7 +84,8 @@ pub fn analyse(scope: Scope, collectives: &[Intervals]) -> Section<Vec<LinkRow>>
 fn describe(scope: Scope, counter: &Counter, collectives: &Intervals, points: usize) -> LinkRow {
     let before = |moment| counter.samples.partition_point(|sample| sample.time < moment);
     let range = before(scope.events.start)..before(scope.events.end);
-    let (mut cursor, mut sides, mut series) = (collectives.cursor(), [Moments::default(), Moments::default()], Vec::new());
+    let (mut cursor, mut sides, mut series) =
+        (collectives.cursor(), [Moments::default(), Moments::default()], Vec::new());
     let stride = range.len().div_ceil(points).max(1);
     for start in range.clone().step_by(stride) {
         let end = (start + stride).min(range.end);
@@ -84,7 +93,12 @@ fn describe(scope: Scope, counter: &Counter, collectives: &Intervals, points: us
         for &Sample { time, value } in counter.samples.slice(start..end) {
             let is_during = cursor.holds(time);
             let side = &mut sides[usize::from(is_during)];
-            *side = Moments { count: side.count + 1, sum: side.sum + value, squares: side.squares + value * value, max: side.max.max(value) };
+            *side = Moments {
+                count: side.count + 1,
+                sum: side.sum + value,
+                squares: side.squares + value * value,
+                max: side.max.max(value),
+            };
             point.value += value / (end - start) as f64;
             point.share_during += f64::from(is_during) / (end - start) as f64;
         }

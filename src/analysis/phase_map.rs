@@ -22,8 +22,10 @@ impl PhaseMap {
         if text.is_empty() {
             return Ok(None);
         }
-        let json: Value = serde_json::from_str(text).map_err(|error| Error::new(format!("The phase map is not valid JSON: {error}. {SHAPE}")))?;
-        let phases = json.as_object().ok_or_else(|| Error::new(format!("The phase map is not a JSON object. {SHAPE}")))?;
+        let json: Value = serde_json::from_str(text)
+            .map_err(|error| Error::new(format!("The phase map is not valid JSON: {error}. {SHAPE}")))?;
+        let phases =
+            json.as_object().ok_or_else(|| Error::new(format!("The phase map is not a JSON object. {SHAPE}")))?;
         let phase = |(name, patterns): (&String, &Value)| {
             let patterns = patterns.as_array().map_or(std::slice::from_ref(patterns), Vec::as_slice);
             Ok((name.clone(), patterns.iter().map(|pattern| matcher(name, pattern)).collect::<Result<_, _>>()?))
@@ -44,9 +46,13 @@ impl PhaseMap {
 
 fn matcher(phase: &str, pattern: &Value) -> Result<Matcher, Error> {
     let phase = quoted(phase);
-    let pattern = pattern.as_str().ok_or_else(|| Error::new(format!("In the phase map, {phase} has a pattern that is not text. {SHAPE}")))?;
+    let pattern = pattern
+        .as_str()
+        .ok_or_else(|| Error::new(format!("In the phase map, {phase} has a pattern that is not text. {SHAPE}")))?;
     let Some(regex) = pattern.strip_prefix("re:") else { return Ok(Matcher::Substring(pattern.to_lowercase())) };
-    let unusable = |error| Error::new(format!("In the phase map, the pattern {} of {phase} cannot be used: {error}.", quoted(pattern)));
+    let unusable = |error| {
+        Error::new(format!("In the phase map, the pattern {} of {phase} cannot be used: {error}.", quoted(pattern)))
+    };
     regex_lite::Regex::new(regex).map(Matcher::Regex).map_err(unusable)
 }
 
@@ -64,7 +70,12 @@ mod tests {
 
     #[test]
     fn a_bad_map_is_explained() {
-        let cases = [("{", "line 1"), ("[]", "not a JSON object"), (r#"{"a": [1]}"#, "`a` has a pattern"), (r#"{"a": "re:(?=x)"}"#, "look-around")];
+        let cases = [
+            ("{", "line 1"),
+            ("[]", "not a JSON object"),
+            (r#"{"a": [1]}"#, "`a` has a pattern"),
+            (r#"{"a": "re:(?=x)"}"#, "look-around"),
+        ];
         for (text, expected) in cases {
             let message = PhaseMap::parse(text).err().unwrap().message;
             assert!(message.contains(expected), "{message}");

@@ -87,7 +87,10 @@ impl<'a> Meanings<'a> {
     fn of(&mut self, label: Label) -> Meaning<'a> {
         *self.known[label.index()].get_or_insert_with(|| {
             let text = &self.trace.labels[label];
-            Meaning { group: self.groups.intern(&labels::grouped(text)), phases: [self.map.and_then(|map| map.phase(text)), labels::phase_word(text)] }
+            Meaning {
+                group: self.groups.intern(&labels::grouped(text)),
+                phases: [self.map.and_then(|map| map.phase(text)), labels::phase_word(text)],
+            }
         })
     }
 }
@@ -117,11 +120,18 @@ pub fn analyse(scope: Scope, map: Option<&PhaseMap>) -> Section<RangeReport> {
     for (index, process) in trace.processes.iter().enumerate() {
         let mut ledger = Ledger::default();
         let launched = launched_by_call(scope, ProcessId::from_index(index), &mut ledger.all);
-        for (thread, launched) in process.threads.iter().zip(launched).filter(|(thread, _)| !thread.annotations.is_empty()) {
+        for (thread, launched) in
+            process.threads.iter().zip(launched).filter(|(thread, _)| !thread.annotations.is_empty())
+        {
             ledger.add_self_times(scope, thread, &launched, &mut meanings);
             ledger.add_inclusive_times(scope, thread, launched, &mut meanings);
             for range in thread.annotations.iter() {
-                let instance = || RangeInstance { name: trace.labels[range.name].into(), span: range.span, pid: Some(process.pid), tid: Some(thread.tid) };
+                let instance = || RangeInstance {
+                    name: trace.labels[range.name].into(),
+                    span: range.span,
+                    pid: Some(process.pid),
+                    tid: Some(thread.tid),
+                };
                 scope.host_time(range.span).into_iter().for_each(|time| longest.offer(time, instance));
             }
         }
@@ -131,7 +141,9 @@ pub fn analyse(scope: Scope, map: Option<&PhaseMap>) -> Section<RangeReport> {
     if overall.groups.is_empty() {
         let remedy = match scope.is_from(Format::Pytorch) {
             true => "Mark the code with `torch.profiler.record_function`.",
-            false => "Capture with `-t cuda,nvtx`, and mark the code with `torch.cuda.nvtx.range` or the engine's own NVTX switch.",
+            false => {
+                "Capture with `-t cuda,nvtx`, and mark the code with `torch.cuda.nvtx.range` or the engine's own NVTX switch."
+            }
         };
         return Section::lacking("No NVTX range or annotation was recorded in the window.", remedy);
     }
@@ -141,13 +153,16 @@ pub fn analyse(scope: Scope, map: Option<&PhaseMap>) -> Section<RangeReport> {
 
 /// For each call of each thread that has ranges.
 fn launched_by_call(scope: Scope, id: ProcessId, all: &mut Launched) -> Vec<Vec<Launched>> {
-    let per_call = |thread: &Thread| vec![Launched::default(); if thread.annotations.is_empty() { 0 } else { thread.calls.len() }];
+    let per_call =
+        |thread: &Thread| vec![Launched::default(); if thread.annotations.is_empty() { 0 } else { thread.calls.len() }];
     let mut launched: Vec<_> = scope.trace.processes[id.index()].threads.iter().map(per_call).collect();
     for gpu in scope.trace.gpus.iter().filter(|gpu| gpu.process == id) {
         scope.work(gpu).filter(|work| work.category != Category::Copy).for_each(|work| {
             let one = Launched { count: 1, time_ns: work.span.duration() };
             all.add(one);
-            if let Some(sum) = work.call_id().and_then(|call| launched[call.thread.index()].get_mut(call.index as usize)) {
+            if let Some(sum) =
+                work.call_id().and_then(|call| launched[call.thread.index()].get_mut(call.index as usize))
+            {
                 sum.add(one);
             }
         });
@@ -211,7 +226,13 @@ impl<'a> Ledger<'a> {
     }
 
     /// A range inside another of its own name adds nothing, or recursion would count twice.
-    fn add_inclusive_times(&mut self, scope: Scope, thread: &Thread, mut running: Vec<Launched>, meanings: &mut Meanings) {
+    fn add_inclusive_times(
+        &mut self,
+        scope: Scope,
+        thread: &Thread,
+        mut running: Vec<Launched>,
+        meanings: &mut Meanings,
+    ) {
         let mut sum = Launched::default();
         running.push(sum);
         running.iter_mut().for_each(|call| {
@@ -227,7 +248,10 @@ impl<'a> Ledger<'a> {
             let to = thread.calls.partition_point_near(first, |call| call.span.end <= range.span.end).max(from);
             *calls = to;
             let (own, is_in_window) = (time.claim(range.span), scope.host_time(range.span).is_some());
-            let gpu = Launched { count: running[to].count - running[from].count, time_ns: running[to].time_ns - running[from].time_ns };
+            let gpu = Launched {
+                count: running[to].count - running[from].count,
+                time_ns: running[to].time_ns - running[from].time_ns,
+            };
             if is_in_window || gpu.count > 0 {
                 let sums = self.groups.entry(group).or_default();
                 sums.count += 1;
@@ -241,7 +265,13 @@ impl<'a> Ledger<'a> {
         for (group, more) in &other.groups {
             let sums = self.groups.entry(*group).or_default();
             sums.gpu.add(more.gpu);
-            *sums = Sums { count: sums.count + more.count, host: sums.host + more.host, host_self: sums.host_self + more.host_self, gpu: sums.gpu, gpu_self: sums.gpu_self + more.gpu_self };
+            *sums = Sums {
+                count: sums.count + more.count,
+                host: sums.host + more.host,
+                host_self: sums.host_self + more.host_self,
+                gpu: sums.gpu,
+                gpu_self: sums.gpu_self + more.gpu_self,
+            };
         }
         for (own, theirs) in self.phases.iter_mut().zip(&other.phases) {
             for (phase, (host, gpu)) in theirs {
@@ -254,7 +284,12 @@ impl<'a> Ledger<'a> {
     }
 
     fn totals(&self, meanings: &Meanings, most: usize) -> RangeTotals {
-        let top = ranked(&self.groups, most, |(_, sums)| sums.host.max(sums.gpu.time_ns), |(group, _)| &meanings.groups[**group]);
+        let top = ranked(
+            &self.groups,
+            most,
+            |(_, sums)| sums.host.max(sums.gpu.time_ns),
+            |(group, _)| &meanings.groups[**group],
+        );
         let has_gpu = self.all.count > 0;
         let rows = top.into_iter().map(|(group, sums)| RangeRow {
             name: meanings.groups[*group].into(),
@@ -265,8 +300,17 @@ impl<'a> Ledger<'a> {
             gpu_self_ns: has_gpu.then_some(sums.gpu_self),
         });
         let [mapped, worded_phases] = self.phases.each_ref().map(|phases| {
-            let rows = phases.iter().map(|(phase, (host, gpu))| PhaseRow { phase: phase.unwrap_or(UNMAPPED).into(), host_ns: *host, gpu_ns: *gpu });
-            ranked(rows, usize::MAX, |row| if row.phase == UNMAPPED { Ns::MIN } else { row.host_ns }, |row| row.phase.clone())
+            let rows = phases.iter().map(|(phase, (host, gpu))| PhaseRow {
+                phase: phase.unwrap_or(UNMAPPED).into(),
+                host_ns: *host,
+                gpu_ns: *gpu,
+            });
+            ranked(
+                rows,
+                usize::MAX,
+                |row| if row.phase == UNMAPPED { Ns::MIN } else { row.host_ns },
+                |row| row.phase.clone(),
+            )
         });
         let rows = ranked(rows, most, |row| row.host_ns, |row| row.name.clone());
         RangeTotals { rows, all: self.all, covered: self.covered, phases: meanings.map.map(|_| mapped), worded_phases }

@@ -98,7 +98,12 @@ impl<T> Longest<T> {
 }
 
 /// The `most` largest rows, in an order that does not depend on the order they came in.
-pub fn ranked<T, K: Ord>(rows: impl IntoIterator<Item = T>, most: usize, size: impl Fn(&T) -> Ns, tie: impl Fn(&T) -> K) -> Vec<T> {
+pub fn ranked<T, K: Ord>(
+    rows: impl IntoIterator<Item = T>,
+    most: usize,
+    size: impl Fn(&T) -> Ns,
+    tie: impl Fn(&T) -> K,
+) -> Vec<T> {
     let mut rows = Vec::from_iter(rows);
     let order = |a: &T, b: &T| size(b).cmp(&size(a)).then_with(|| tie(a).cmp(&tie(b)));
     if rows.len() > most {

@@ -13,7 +13,10 @@ pub enum WindowChoice {
     Steady,
     All,
     /// In nanoseconds from the run's origin.
-    Range { start_ns: i64, end_ns: i64 },
+    Range {
+        start_ns: i64,
+        end_ns: i64,
+    },
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -89,7 +92,9 @@ struct Burst {
 
 fn extend(bursts: &mut Vec<Burst>, next: Burst) {
     match bursts.last_mut() {
-        Some(last) if next.span.start - last.span.end < QUIET => *last = Burst { span: last.span.hull(next.span), work: last.work + next.work },
+        Some(last) if next.span.start - last.span.end < QUIET => {
+            *last = Burst { span: last.span.hull(next.span), work: last.work + next.work }
+        }
         _ => bursts.push(next),
     }
 }
@@ -100,7 +105,13 @@ fn bursts(trace: &Trace) -> Vec<Burst> {
         let mut own = Vec::new();
         for work in gpu.work.iter().filter(|work| work.category != Category::Copy) {
             // A collective may spin for seconds while other ranks load, so it keeps a burst going but is no work.
-            extend(&mut own, Burst { span: work.span, work: if work.category.is_compute() { work.span.duration() } else { Ns::ZERO } });
+            extend(
+                &mut own,
+                Burst {
+                    span: work.span,
+                    work: if work.category.is_compute() { work.span.duration() } else { Ns::ZERO },
+                },
+            );
         }
         each.append(&mut own);
     }
@@ -129,13 +140,20 @@ fn steady(trace: &Trace, capture: Span) -> (Span, String) {
     let bursts = bursts(trace);
     let total: Ns = bursts.iter().map(|burst| burst.work).sum();
     let Some((first, last, density)) = core(&bursts, total) else { return whole };
-    let set_up = trace.threads().flat_map(|thread| thread.calls.iter()).filter(|call| matches!(call.kind, CallKind::SetUp | CallKind::EndCapture));
+    let set_up = trace
+        .threads()
+        .flat_map(|thread| thread.calls.iter())
+        .filter(|call| matches!(call.kind, CallKind::SetUp | CallKind::EndCapture));
     let mut set_up: Vec<_> = set_up.map(|call| call.span.start).collect();
     set_up.sort();
-    let sets_up = |span: Span| set_up.get(set_up.partition_point(|start| *start < span.start)).is_some_and(|start| *start <= span.end);
+    let sets_up = |span: Span| {
+        set_up.get(set_up.partition_point(|start| *start < span.start)).is_some_and(|start| *start <= span.end)
+    };
     // A stall in the middle of steady work is a finding, not start-up, so real work goes only if set-up calls end it.
     let quietness = |length: Ns, work: Ns, is_start_up: bool| {
-        let may_go = length >= SHORTEST_CUT && length.share_of(capture.duration()) >= STRAY_WORK && (is_start_up || work.share_of(total) <= STRAY_WORK);
+        let may_go = length >= SHORTEST_CUT
+            && length.share_of(capture.duration()) >= STRAY_WORK
+            && (is_start_up || work.share_of(total) <= STRAY_WORK);
         Some(length.scaled(QUIET_DENSITY * density) - work).filter(|score| may_go && *score > Ns::ZERO)
     };
     let mut work = Ns::ZERO;

@@ -56,7 +56,9 @@ pub struct PartChange {
 pub fn parts(matched: &Matched) -> Vec<PartChange> {
     let change = |part: Part| {
         let [before_ns, after_ns] = matched.weighted(|group| {
-            part.time(&group.typical.budget, |category| group.typical.compute.iter().filter(|own| own.0 == category).map(|own| own.1).sum())
+            part.time(&group.typical.budget, |category| {
+                group.typical.compute.iter().filter(|own| own.0 == category).map(|own| own.1).sum()
+            })
         });
         PartChange { part, before_ns, after_ns }
     };
@@ -87,21 +89,45 @@ impl KernelChange {
 pub fn kernels(matched: &Matched, baseline: &Report, current: &Report) -> Vec<KernelChange> {
     let mut changes = BTreeMap::new();
     let mut add = |is_after: bool, name: &str, category, runs: f64, time: Ns| {
-        let change = changes.entry(comparison_key(name)).or_insert_with(|| KernelChange { kernel: name.into(), category, before: None, after: None });
+        let change = changes.entry(comparison_key(name)).or_insert_with(|| KernelChange {
+            kernel: name.into(),
+            category,
+            before: None,
+            after: None,
+        });
         let side = if is_after { &mut change.after } else { &mut change.before }.get_or_insert_default();
         (side.runs, side.time_ns) = (side.runs + runs, side.time_ns + time);
     };
-    let with_kernels = matched.pairs.iter().filter(|pair| pair.weight > 0.0 && !pair.before.typical.kernels.is_empty() && !pair.after.typical.kernels.is_empty());
-    for (is_after, group, weight) in with_kernels.flat_map(|pair| [(false, pair.before, pair.weight), (true, pair.after, pair.weight)]) {
-        group.typical.kernels.iter().for_each(|row| add(is_after, &row.name, row.category, row.per_step * weight, row.time_ns.scaled(weight)));
+    let with_kernels = matched.pairs.iter().filter(|pair| {
+        pair.weight > 0.0 && !pair.before.typical.kernels.is_empty() && !pair.after.typical.kernels.is_empty()
+    });
+    for (is_after, group, weight) in
+        with_kernels.flat_map(|pair| [(false, pair.before, pair.weight), (true, pair.after, pair.weight)])
+    {
+        group
+            .typical
+            .kernels
+            .iter()
+            .for_each(|row| add(is_after, &row.name, row.category, row.per_step * weight, row.time_ns.scaled(weight)));
     }
     if !matched.pairs.is_empty() {
-        return ranked(changes.into_values(), LISTED_KERNELS, |change| change.change().abs(), |change| change.kernel.clone());
+        return ranked(
+            changes.into_values(),
+            LISTED_KERNELS,
+            |change| change.change().abs(),
+            |change| change.kernel.clone(),
+        );
     }
-    for (is_after, kernels) in [(false, baseline), (true, current)].into_iter().filter_map(|(is_after, report)| Some((is_after, report.analysis.kernels.get()?))) {
-        kernels.rows.iter().chain(&kernels.graphs).for_each(|row| add(is_after, &row.name, row.category, row.durations.tally.count as f64, row.durations.tally.total_ns));
+    for (is_after, kernels) in [(false, baseline), (true, current)]
+        .into_iter()
+        .filter_map(|(is_after, report)| Some((is_after, report.analysis.kernels.get()?)))
+    {
+        kernels.rows.iter().chain(&kernels.graphs).for_each(|row| {
+            add(is_after, &row.name, row.category, row.durations.tally.count as f64, row.durations.tally.total_ns)
+        });
     }
-    let total = |change: &KernelChange| change.before.unwrap_or_default().time_ns.max(change.after.unwrap_or_default().time_ns);
+    let total =
+        |change: &KernelChange| change.before.unwrap_or_default().time_ns.max(change.after.unwrap_or_default().time_ns);
     let mut largest = ranked(changes.into_values(), LISTED_KERNELS, total, |change| change.kernel.clone());
     let sides = largest.iter_mut().flat_map(|change| [&mut change.before, &mut change.after]).flatten();
     sides.for_each(|side| side.time_ns = side.time_ns.scaled(ratio(1.0, side.runs)));
@@ -134,7 +160,10 @@ pub fn run(report: &Report, verdict: Option<Verdict>) -> RunSummary {
         gpu_count: analysis.gpus.len() as u64,
         window_ns: report.window.span.duration(),
         steps: ratio(analysis.steps.get().map_or(0.0, |steps| steps.count as f64), analysis.gpus.len() as f64),
-        parts: Part::all().map(|part| (part, part.time(&budget, compute))).filter(|(_, time)| *time > Ns::ZERO).collect(),
+        parts: Part::all()
+            .map(|part| (part, part.time(&budget, compute)))
+            .filter(|(_, time)| *time > Ns::ZERO)
+            .collect(),
         verdict,
     }
 }

@@ -63,36 +63,71 @@ fn summary(matched: &Matched, parts: &[PartChange], baseline: &Report, current: 
             (Some(_), None) => "This run has no steps",
             (Some(_), Some(_)) => "The runs have no steps of the same phase, batch size and token count",
         };
-        return format!("{why}, so nothing shows that they did the same work. Kernels can still be compared one by one.");
+        return format!(
+            "{why}, so nothing shows that they did the same work. Kernels can still be compared one by one."
+        );
     }
-    let (before, after): (Ns, Ns) = (parts.iter().map(|part| part.before_ns).sum(), parts.iter().map(|part| part.after_ns).sum());
+    let (before, after): (Ns, Ns) =
+        (parts.iter().map(|part| part.before_ns).sum(), parts.iter().map(|part| part.after_ns).sum());
     let change = after - before;
     let margin = matched.margin().map(|margin| format!(" ± {}", percent(margin.pct_of(before)))).unwrap_or_default();
-    let figures = format!("A matched step takes {} against {} in {} ({:+.1}%{margin})", duration(after), duration(before), quoted(&baseline.trace.path), change.pct_of(before));
+    let figures = format!(
+        "A matched step takes {} against {} in {} ({:+.1}%{margin})",
+        duration(after),
+        duration(before),
+        quoted(&baseline.trace.path),
+        change.pct_of(before)
+    );
     let main = parts.iter().max_by_key(|part| Ns((part.after_ns - part.before_ns).0.saturating_mul(change.0.signum())));
     match (matched.verdict(), main) {
         (Verdict::Faster | Verdict::Slower, Some(main)) => {
-            format!("{figures}. The largest part of the change is {}: {} per step.", main.part.title(), duration((main.after_ns - main.before_ns).abs()))
+            format!(
+                "{figures}. The largest part of the change is {}: {} per step.",
+                main.part.title(),
+                duration((main.after_ns - main.before_ns).abs())
+            )
         }
         (Verdict::Same, _) => format!("{figures}."),
-        _ if margin.is_empty() => format!("{figures}, but a single step shows no spread to judge that by. Capture more steps."),
+        _ if margin.is_empty() => {
+            format!("{figures}, but a single step shows no spread to judge that by. Capture more steps.")
+        }
         _ => format!("{figures}, which the spread between steps could explain. Capture more steps."),
     }
 }
 
 fn caveats(matched: &Matched, baseline: &Report, current: &Report) -> Vec<String> {
     let both = [baseline, current];
-    let differ = |property: fn(&Report) -> Option<String>| property(baseline).zip(property(current)).is_some_and(|(a, b)| a != b);
+    let differ = |property: fn(&Report) -> Option<String>| {
+        property(baseline).zip(property(current)).is_some_and(|(a, b)| a != b)
+    };
     let unmatched = matched.unmatched_share();
     let caveats = [
         (both.iter().any(|report| report.trace.partial), "One of the traces is partial.".into()),
-        (both.iter().any(|report| report.is_imported()), "One side is a report of nsys-llm-explainer, which has no steps and lists only its largest kernels.".into()),
-        (matched.pairs.iter().any(|pair| pair.before.batch_size.zip(pair.after.batch_size).is_none()), "Batch sizes are unknown, so the verdict assumes that steps do the same work in both runs.".into()),
-        (differ(|report| Some(report.analysis.gpus.len().to_string())), "The runs use different numbers of GPUs. Times are per step, not per GPU-second.".into()),
+        (
+            both.iter().any(|report| report.is_imported()),
+            "One side is a report of nsys-llm-explainer, which has no steps and lists only its largest kernels.".into(),
+        ),
+        (
+            matched.pairs.iter().any(|pair| pair.before.batch_size.zip(pair.after.batch_size).is_none()),
+            "Batch sizes are unknown, so the verdict assumes that steps do the same work in both runs.".into(),
+        ),
+        (
+            differ(|report| Some(report.analysis.gpus.len().to_string())),
+            "The runs use different numbers of GPUs. Times are per step, not per GPU-second.".into(),
+        ),
         (differ(|report| report.analysis.gpus.first()?.name.clone()), "The runs use different GPU models.".into()),
-        (differ(|report| Some(report.analysis.capture.get()?.has_python_stacks.to_string())), "Only one run recorded Python stacks, which slows its host.".into()),
-        (differ(|report| Some(report.analysis.kernels.get()?.graphs.is_empty().to_string())), "One run recorded whole graphs without their kernels, so those kernels seem to appear or vanish.".into()),
-        (!matched.pairs.is_empty() && unmatched > 0.1, format!("{} of one run's step time has no like in the other, and is left out.", percent(100.0 * unmatched))),
+        (
+            differ(|report| Some(report.analysis.capture.get()?.has_python_stacks.to_string())),
+            "Only one run recorded Python stacks, which slows its host.".into(),
+        ),
+        (
+            differ(|report| Some(report.analysis.kernels.get()?.graphs.is_empty().to_string())),
+            "One run recorded whole graphs without their kernels, so those kernels seem to appear or vanish.".into(),
+        ),
+        (
+            !matched.pairs.is_empty() && unmatched > 0.1,
+            format!("{} of one run's step time has no like in the other, and is left out.", percent(100.0 * unmatched)),
+        ),
     ];
     caveats.into_iter().filter_map(|(applies, text)| applies.then_some(text)).collect()
 }
@@ -102,7 +137,14 @@ fn findings(baseline: &Report, current: &Report) -> Vec<FindingChange> {
     if baseline.is_imported() || current.is_imported() {
         return Vec::new();
     }
-    let share = |report: &Report, id: &str| report.findings.iter().find(|own| own.id == id)?.impact().map(|impact| impact.pct_of(report.window.span.duration()));
+    let share = |report: &Report, id: &str| {
+        report
+            .findings
+            .iter()
+            .find(|own| own.id == id)?
+            .impact()
+            .map(|impact| impact.pct_of(report.window.span.duration()))
+    };
     let resolved = baseline.findings.iter().filter(|old| current.findings.iter().all(|new| new.id != old.id));
     let change = |finding: &crate::findings::Finding| FindingChange {
         id: finding.id.clone(),

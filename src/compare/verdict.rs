@@ -34,7 +34,11 @@ impl Verdict {
         match () {
             () if change > margin.max(floor) && median_change > floor => Self::Slower,
             () if Ns::ZERO - change > margin.max(floor) && Ns::ZERO - median_change > floor => Self::Faster,
-            () if change.abs() + margin <= before.scaled(SAME_WITHIN) || change == Ns::ZERO && median_change == Ns::ZERO => Self::Same,
+            () if change.abs() + margin <= before.scaled(SAME_WITHIN)
+                || change == Ns::ZERO && median_change == Ns::ZERO =>
+            {
+                Self::Same
+            }
             () => Self::Inconclusive,
         }
     }
@@ -79,7 +83,9 @@ impl Pair<'_> {
     fn margin(&self) -> Option<Ns> {
         let (a, b) = (observations(self.before), observations(self.after));
         let deviation = self.before.typical.deviation_ns.max(self.after.typical.deviation_ns);
-        (self.fewer_steps() >= 2.0).then(|| deviation.scaled((1.0 / a + 1.0 / b).sqrt() * critical_value((2.0 * (self.fewer_steps() - 1.0)).floor())))
+        (self.fewer_steps() >= 2.0).then(|| {
+            deviation.scaled((1.0 / a + 1.0 / b).sqrt() * critical_value((2.0 * (self.fewer_steps() - 1.0)).floor()))
+        })
     }
 
     pub fn change(&self) -> GroupChange {
@@ -91,7 +97,12 @@ impl Pair<'_> {
             after_ns,
             margin_ns: self.margin(),
             steps: [self.before, self.after].map(observations),
-            verdict: Verdict::judge(before_ns, after_ns - before_ns, self.after.period_p50_ns - self.before.period_p50_ns, self.margin()),
+            verdict: Verdict::judge(
+                before_ns,
+                after_ns - before_ns,
+                self.after.period_p50_ns - self.before.period_p50_ns,
+                self.margin(),
+            ),
         }
     }
 }
@@ -103,13 +114,19 @@ pub struct Matched<'a> {
 
 impl<'a> Matched<'a> {
     pub fn new(baseline: &'a Report, current: &'a Report) -> Self {
-        let groups = [baseline, current].map(|report| report.analysis.steps.get().map_or(&[][..], |steps| &steps.groups));
+        let groups =
+            [baseline, current].map(|report| report.analysis.steps.get().map_or(&[][..], |steps| &steps.groups));
         let is_only_one = |phase| groups.iter().all(|own| own.iter().filter(|group| group.phase == phase).count() == 1);
         let are_alike = |a: &StepGroup, b: &StepGroup| {
-            let same_batch = a.batch_size == b.batch_size || a.batch_size.zip(b.batch_size).is_none() && is_only_one(a.phase);
-            a.phase == b.phase && same_batch && a.mean_tokens.zip(b.mean_tokens).is_none_or(|(a, b)| (a - b).abs() <= SAME_TOKENS * a.max(b))
+            let same_batch =
+                a.batch_size == b.batch_size || a.batch_size.zip(b.batch_size).is_none() && is_only_one(a.phase);
+            a.phase == b.phase
+                && same_batch
+                && a.mean_tokens.zip(b.mean_tokens).is_none_or(|(a, b)| (a - b).abs() <= SAME_TOKENS * a.max(b))
         };
-        let pair = |after| Some(Pair { before: groups[0].iter().find(|before| are_alike(before, after))?, after, weight: 0.0 });
+        let pair = |after| {
+            Some(Pair { before: groups[0].iter().find(|before| are_alike(before, after))?, after, weight: 0.0 })
+        };
         let mut pairs: Vec<_> = groups[1].iter().filter_map(pair).collect();
         // One mix of steps for both sides, so that a different mix cannot pass for a change.
         let any_spread = pairs.iter().any(|pair| pair.margin().is_some());
@@ -121,7 +138,9 @@ impl<'a> Matched<'a> {
 
     /// A figure of the matched step, before and after.
     pub fn weighted(&self, figure: impl Fn(&StepGroup) -> Ns) -> [Ns; 2] {
-        let side = |group: for<'p> fn(&'p Pair<'a>) -> &'a StepGroup| self.pairs.iter().map(|pair| figure(group(pair)).scaled(pair.weight)).sum();
+        let side = |group: for<'p> fn(&'p Pair<'a>) -> &'a StepGroup| {
+            self.pairs.iter().map(|pair| figure(group(pair)).scaled(pair.weight)).sum()
+        };
         [side(|pair| pair.before), side(|pair| pair.after)]
     }
 
@@ -131,14 +150,22 @@ impl<'a> Matched<'a> {
     }
 
     pub fn verdict(&self) -> Verdict {
-        let ([before, after], medians) = (self.weighted(|group| group.typical.period_ns), self.weighted(|group| group.period_p50_ns));
+        let ([before, after], medians) =
+            (self.weighted(|group| group.typical.period_ns), self.weighted(|group| group.period_p50_ns));
         Verdict::judge(before, after - before, medians[1] - medians[0], self.margin())
     }
 
     /// Of the run that has more of it.
     pub fn unmatched_share(&self) -> f64 {
-        let matched = [self.pairs.iter().map(|pair| pair.before.total_ns).sum::<Ns>(), self.pairs.iter().map(|pair| pair.after.total_ns).sum()];
-        let shares = self.groups.iter().zip(matched).map(|(all, matched)| 1.0 - matched.share_of(all.iter().map(|group| group.total_ns).sum()));
+        let matched = [
+            self.pairs.iter().map(|pair| pair.before.total_ns).sum::<Ns>(),
+            self.pairs.iter().map(|pair| pair.after.total_ns).sum(),
+        ];
+        let shares = self
+            .groups
+            .iter()
+            .zip(matched)
+            .map(|(all, matched)| 1.0 - matched.share_of(all.iter().map(|group| group.total_ns).sum()));
         shares.fold(0.0, f64::max)
     }
 }

@@ -18,17 +18,24 @@ pub fn find(case: &Case) -> Option<Draft> {
             duration(loss.gaps.mean()),
             case.weigh(loss.gaps.total_ns)
         ),
-        format!("The blocking calls are {}. Time spent in them while the GPU works is not counted.", loss.top_culprits()),
+        format!(
+            "The blocking calls are {}. Time spent in them while the GPU works is not counted.",
+            loss.top_culprits()
+        ),
     ];
     evidence.extend(main.range.is_some().then(|| format!("Most is caused by {}.", main.describe())));
     evidence.extend(loss.waiting_evidence(case, None));
-    let has_pageable = case.analysis.copies.get().is_some_and(|copies| copies.routes.iter().any(|row| row.route.is_pageable()));
+    let has_pageable =
+        case.analysis.copies.get().is_some_and(|copies| copies.routes.iter().any(|row| row.route.is_pageable()));
     Some(Draft {
         title: format!("{} drains the GPU's queue again and again", main.subject()),
         lost: loss.total(),
         place: loss.worst_stretch(case),
         evidence,
-        facts: facts([(Fact::Pageable, has_pageable && main.name.as_ref().is_some_and(|name| name.contains("Memcpy")))]),
+        facts: facts([(
+            Fact::Pageable,
+            has_pageable && main.name.as_ref().is_some_and(|name| name.contains("Memcpy")),
+        )]),
         ..Draft::default()
     })
 }

@@ -10,7 +10,9 @@ use crate::trace::GpuId;
 
 pub fn steps<'a>(case: &'a Case) -> impl Iterator<Item = (GpuId, &'a Step)> + Clone {
     // Steps of unknown phase without a graph may simply be prefill.
-    let has_graphs = Phase::ALL.map(|phase| phase != Phase::Unknown && case.steps().any(|(_, step)| step.batch.phase == phase && step.graph_launches > 0));
+    let has_graphs = Phase::ALL.map(|phase| {
+        phase != Phase::Unknown && case.steps().any(|(_, step)| step.batch.phase == phase && step.graph_launches > 0)
+    });
     case.steps().filter(move |(_, step)| step.graph_launches == 0 && has_graphs[step.batch.phase as usize])
 }
 
@@ -35,8 +37,16 @@ pub fn find(case: &Case) -> Option<Draft> {
     let size = |step: &&Step| if phase == Phase::Decode { step.batch.batch_size } else { step.batch.tokens };
     let limits = missed.iter().filter_map(size).min().zip(replayed.iter().filter_map(size).max());
     let unit = if phase == Phase::Decode { "requests" } else { "tokens" };
-    evidence.extend(limits.filter(|(missed, replayed)| missed > replayed).map(|(missed, replayed)| {
-        format!("Graphs are used up to {replayed} {unit}, and missed from {missed}.")
-    }));
-    Some(Draft { title: format!("Some {} steps run outside CUDA graphs", phase.name()), lost, place: worst.period(), evidence, ..Draft::default() })
+    evidence.extend(
+        limits
+            .filter(|(missed, replayed)| missed > replayed)
+            .map(|(missed, replayed)| format!("Graphs are used up to {replayed} {unit}, and missed from {missed}.")),
+    );
+    Some(Draft {
+        title: format!("Some {} steps run outside CUDA graphs", phase.name()),
+        lost,
+        place: worst.period(),
+        evidence,
+        ..Draft::default()
+    })
 }

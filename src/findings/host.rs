@@ -34,7 +34,9 @@ impl<'a> Loss<'a> {
     /// "`a` (60%), `b` (25%) and untraced code (10%)".
     pub fn top_culprits(&self) -> String {
         let mut subjects = BTreeMap::<_, Ns>::new();
-        self.culprits.iter().for_each(|culprit| *subjects.entry(culprit.doing.subject()).or_default() += culprit.gaps.total_ns);
+        self.culprits
+            .iter()
+            .for_each(|culprit| *subjects.entry(culprit.doing.subject()).or_default() += culprit.gaps.total_ns);
         let top = crate::analysis::stats::ranked(subjects, 3, |(_, time)| *time, |(subject, _)| subject.clone());
         let shares = top.into_iter().map(|(subject, time)| (subject, time.pct_of(self.gaps.total_ns)));
         let notable = shares.enumerate().filter(|(place, (_, share))| *place == 0 || *share >= 5.0);
@@ -57,12 +59,24 @@ impl<'a> Loss<'a> {
     pub fn worst_stretch(&self, case: &Case) -> Span {
         let length = self.gaps.mean().scaled(40.0).clamp(Ns::from_us(200), Ns::from_ms(20));
         let mut losses = foldhash::HashMap::<(i64, GpuId), Ns>::default();
-        let mut add = |gpu, span: Span, time| *losses.entry(((span.start - case.window.start).0 / length.0, gpu)).or_default() += time;
+        let mut add = |gpu, span: Span, time| {
+            *losses.entry(((span.start - case.window.start).0 / length.0, gpu)).or_default() += time
+        };
         for (gpu, gaps) in case.detail.gaps.iter().enumerate() {
-            gaps.all.iter().filter(|gap| gap.cause == self.cause).for_each(|gap| add(GpuId::from_index(gpu), gap.span, gap.span.duration()));
+            gaps.all
+                .iter()
+                .filter(|gap| gap.cause == self.cause)
+                .for_each(|gap| add(GpuId::from_index(gpu), gap.span, gap.span.duration()));
         }
-        case.detail.waits.iter().flat_map(Column::iter).for_each(|wait| add(wait.late, wait.span, wait.by_host[self.cause]));
-        let index = losses.into_iter().max_by_key(|(key, time)| (*time, std::cmp::Reverse(*key))).map_or(0, |((index, _), _)| index);
+        case.detail
+            .waits
+            .iter()
+            .flat_map(Column::iter)
+            .for_each(|wait| add(wait.late, wait.span, wait.by_host[self.cause]));
+        let index = losses
+            .into_iter()
+            .max_by_key(|(key, time)| (*time, std::cmp::Reverse(*key)))
+            .map_or(0, |((index, _), _)| index);
         let start = case.window.start + Ns(index * length.0);
         Span::new(start, start + length)
     }
@@ -76,19 +90,32 @@ fn late_ranks(case: &Case, phase: Option<Phase>) -> Option<String> {
         return None;
     }
     let steps = analysis.steps.get().into_iter().flat_map(|steps| &steps.late);
-    let steps: Vec<_> = steps.filter(|step| phase.is_none_or(|phase| step.phase == phase) && step.lateness.reason() == Some("host")).collect();
+    let steps: Vec<_> = steps
+        .filter(|step| phase.is_none_or(|phase| step.phase == phase) && step.lateness.reason() == Some("host"))
+        .collect();
     let runs: Vec<_> = steps.chunk_by(|a, b| a.gpu == b.gpu).collect();
     if (2..=LISTED_RUNS).contains(&runs.len()) {
         let describe = |run: &&[&LateStep]| match (run[0].number, run[run.len() - 1].number) {
             (first, last) if first == last => format!("{} in step {first}", analysis.label(run[0].gpu)),
             (first, last) => format!("{} in steps {first} to {last}", analysis.label(run[0].gpu)),
         };
-        return Some(format!("The late rank changes: {}. Its host is the reason, not its GPU.", listed(&runs.iter().map(describe).collect::<Vec<_>>())));
+        return Some(format!(
+            "The late rank changes: {}. Its host is the reason, not its GPU.",
+            listed(&runs.iter().map(describe).collect::<Vec<_>>())
+        ));
     }
     let ranks = &analysis.collectives.get()?.ranks;
     let total: Ns = ranks.iter().map(|rank| rank.lateness.by_host_ns).sum();
     let worst = ranks.iter().max_by_key(|rank| rank.lateness.by_host_ns)?;
     let (label, time) = (analysis.label(worst.gpu), worst.lateness.by_host_ns);
-    let lead = if time.share_of(total) >= 0.6 { format!("The late rank is {label}") } else { format!("The ranks take turns being late, {label} most") };
-    Some(format!("{lead}: its host causes {} of that waiting ({} over all ranks).", percent(time.pct_of(total)), duration(time)))
+    let lead = if time.share_of(total) >= 0.6 {
+        format!("The late rank is {label}")
+    } else {
+        format!("The ranks take turns being late, {label} most")
+    };
+    Some(format!(
+        "{lead}: its host causes {} of that waiting ({} over all ranks).",
+        percent(time.pct_of(total)),
+        duration(time)
+    ))
 }

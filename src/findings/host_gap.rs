@@ -15,7 +15,8 @@ pub fn find(case: &Case) -> Option<Draft> {
         let own = loss.culprits.iter().filter(|culprit| culprit.doing.activity == activity);
         own.map(|culprit| culprit.gaps.total_ns).sum::<Ns>().share_of(loss.gaps.total_ns)
     };
-    let between: Ns = case.steps().map(|(_, step)| step.host_idle[Cause::HostWork] - step.host_idle_inside[Cause::HostWork]).sum();
+    let between: Ns =
+        case.steps().map(|(_, step)| step.host_idle[Cause::HostWork] - step.host_idle_inside[Cause::HostWork]).sum();
     let is_between_steps = between.share_of(loss.gaps.total_ns) >= 0.5;
     let mut evidence = vec![
         format!(
@@ -27,13 +28,24 @@ pub fn find(case: &Case) -> Option<Draft> {
         format!("The launching thread was in {}.", loss.top_culprits()),
     ];
     evidence.extend(main.doing.range.is_some().then(|| format!("The largest part is {}.", main.doing.describe())));
-    evidence.extend(is_between_steps.then(|| format!("{} of this time lies between steps.", percent(between.pct_of(loss.gaps.total_ns)))));
+    evidence.extend(
+        is_between_steps
+            .then(|| format!("{} of this time lies between steps.", percent(between.pct_of(loss.gaps.total_ns)))),
+    );
     evidence.extend(loss.waiting_evidence(case, None));
     let is_profiler = share(Activity::Profiler) >= 0.25;
-    let is_allocation = main.doing.activity == Activity::Call && main.doing.name.as_ref().is_some_and(|name| ["alloc", "Alloc", "Free"].iter().any(|part| name.contains(part)));
+    let is_allocation = main.doing.activity == Activity::Call
+        && main
+            .doing
+            .name
+            .as_ref()
+            .is_some_and(|name| ["alloc", "Alloc", "Free"].iter().any(|part| name.contains(part)));
     let advice = [
         (is_profiler, "Part of this is the profiler's own work, and will not occur without it."),
-        (is_allocation, "Allocate once, before serving, and reuse the buffers: allocation and freeing stop the host and can sync the device."),
+        (
+            is_allocation,
+            "Allocate once, before serving, and reuse the buffers: allocation and freeing stop the host and can sync the device.",
+        ),
     ];
     Some(Draft {
         title: match main.gaps.total_ns.share_of(loss.gaps.total_ns) {

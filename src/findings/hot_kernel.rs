@@ -11,17 +11,33 @@ const LARGE_SHARE: f64 = 0.25;
 pub fn find(case: &Case) -> Option<Draft> {
     let analysis = case.analysis;
     let compute: Ns = analysis.gpus.iter().map(|gpu| gpu.budget.compute_ns).sum();
-    let row = analysis.kernels.get()?.rows.iter().max_by_key(|row| row.own_ns).filter(|row| row.own_ns.share_of(compute) >= LARGE_SHARE)?;
+    let row = analysis
+        .kernels
+        .get()?
+        .rows
+        .iter()
+        .max_by_key(|row| row.own_ns)
+        .filter(|row| row.own_ns.share_of(compute) >= LARGE_SHARE)?;
     let tally = row.durations.tally;
-    let mut evidence = vec![format!("{} of {} on average: {}.", counted(tally.count, "run"), duration(tally.mean()), case.weigh(row.own_ns))];
-    let origin = analysis.triage.get().and_then(|triage| triage.origins.iter().find(|origin| origin.kernel == row.name));
-    let places = origin.filter(|origin| !origin.in_graph).into_iter().flat_map(|origin| [&origin.operator, &origin.source]);
+    let mut evidence = vec![format!(
+        "{} of {} on average: {}.",
+        counted(tally.count, "run"),
+        duration(tally.mean()),
+        case.weigh(row.own_ns)
+    )];
+    let origin =
+        analysis.triage.get().and_then(|triage| triage.origins.iter().find(|origin| origin.kernel == row.name));
+    let places =
+        origin.filter(|origin| !origin.in_graph).into_iter().flat_map(|origin| [&origin.operator, &origin.source]);
     let places: Vec<_> = places.flatten().map(|place| quoted(place)).collect();
     evidence.extend((!places.is_empty()).then(|| format!("It is launched from {}.", places.join(" at "))));
     let counters = analysis.counters.get().and_then(|rows| rows.iter().find(|own| own.name == row.name));
     evidence.extend(counters.and_then(|own| {
         let (dram, tensor) = (percent(own.dram_pct?), percent(own.tensor_pct?));
-        Some(format!("While it runs, DRAM is at {dram} of its peak and the tensor cores at {tensor} ({}).", counted(own.samples, "sample")))
+        Some(format!(
+            "While it runs, DRAM is at {dram} of its peak and the tensor cores at {tensor} ({}).",
+            counted(own.samples, "sample")
+        ))
     }));
     Some(Draft {
         title: format!("{} is {} of compute", quoted(&short_name(&row.name)), percent(row.own_ns.pct_of(compute))),

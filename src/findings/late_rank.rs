@@ -16,7 +16,10 @@ pub fn find(case: &Case) -> Option<Draft> {
     // Clearly more than its turn: 75% of two ranks' waiting, 62% of four's.
     let is_one_rank = share >= 0.5 + 0.5 / collectives.ranks.len() as f64;
     let mut evidence = vec![
-        format!("Ranks wait inside collectives for one that had work queued but finished it later: {}.", case.weigh(lost)),
+        format!(
+            "Ranks wait inside collectives for one that had work queued but finished it later: {}.",
+            case.weigh(lost)
+        ),
         format!(
             "{label} causes {} of that, and was the last to arrive in {} of {} collectives.",
             percent(100.0 * share),
@@ -25,13 +28,31 @@ pub fn find(case: &Case) -> Option<Draft> {
         ),
     ];
     let kernels = &analysis.kernels.get()?.rows;
-    let slowest = kernels.iter().filter(|row| row.category.is_compute()).map(|row| (excess(row, worst.gpu), row)).max_by_key(|(excess, _)| *excess);
+    let slowest = kernels
+        .iter()
+        .filter(|row| row.category.is_compute())
+        .map(|row| (excess(row, worst.gpu), row))
+        .max_by_key(|(excess, _)| *excess);
     if let Some((excess, row)) = slowest.filter(|(excess, _)| is_one_rank && *excess > Ns::ZERO) {
-        evidence.push(format!("The largest difference is in {}: {} more than on the others.", quoted(&short_name(&row.name)), duration(excess)));
+        evidence.push(format!(
+            "The largest difference is in {}: {} more than on the others.",
+            quoted(&short_name(&row.name)),
+            duration(excess)
+        ));
     }
-    let longest = case.detail.waits.iter().flat_map(Column::iter).filter(|wait| wait.late == worst.gpu).max_by_key(|wait| wait.by_gpu)?;
+    let longest = case
+        .detail
+        .waits
+        .iter()
+        .flat_map(Column::iter)
+        .filter(|wait| wait.late == worst.gpu)
+        .max_by_key(|wait| wait.by_gpu)?;
     Some(Draft {
-        title: if is_one_rank { format!("Other ranks wait for {label}, whose GPU work is slower") } else { "Ranks wait for each other: their GPU work is uneven".into() },
+        title: if is_one_rank {
+            format!("Other ranks wait for {label}, whose GPU work is slower")
+        } else {
+            "Ranks wait for each other: their GPU work is uneven".into()
+        },
         lost,
         place: longest.span.padded(longest.span.duration().scaled(4.0)),
         evidence,

@@ -113,7 +113,11 @@ struct Draft {
 
 impl Case<'_> {
     fn steps(&self) -> impl Iterator<Item = (GpuId, &Step)> + Clone {
-        self.detail.steps.iter().enumerate().flat_map(|(gpu, steps)| steps.iter().map(move |step| (GpuId::from_index(gpu), step)))
+        self.detail
+            .steps
+            .iter()
+            .enumerate()
+            .flat_map(|(gpu, steps)| steps.iter().map(move |step| (GpuId::from_index(gpu), step)))
     }
 
     fn has_several_gpus(&self) -> bool {
@@ -127,11 +131,20 @@ impl Case<'_> {
 
     /// The same with its share: "12 ms per GPU (4.0% of the window)".
     fn weigh(&self, total: Ns) -> String {
-        format!("{} ({} of the window)", self.each(total), percent(self.analysis.per_gpu(total).pct_of(self.window.duration())))
+        format!(
+            "{} ({} of the window)",
+            self.each(total),
+            percent(self.analysis.per_gpu(total).pct_of(self.window.duration()))
+        )
     }
 
     fn general_facts(&self) -> Vec<Fact> {
-        let queued_ahead = self.detail.steps.iter().flat_map(|steps| steps.windows(2)).map(|pair| pair[1].first_launch < pair[0].span.end);
+        let queued_ahead = self
+            .detail
+            .steps
+            .iter()
+            .flat_map(|steps| steps.windows(2))
+            .map(|pair| pair[1].first_launch < pair[0].span.end);
         let kernels = self.analysis.kernels.get().into_iter().flat_map(|kernels| &kernels.rows);
         facts([
             (Fact::PythonStacks, self.analysis.capture.get().is_some_and(|capture| capture.has_python_stacks)),

@@ -13,11 +13,18 @@ const USUAL_STEPS: f64 = 5.0;
 const UNNOTICED: Ns = Ns::from_ms(50);
 
 pub fn find(case: &Case) -> Option<Draft> {
-    let decode = median(case.steps().filter(|(_, step)| step.batch.phase == Phase::Decode).map(|(_, step)| step.period_ns))?;
+    let decode =
+        median(case.steps().filter(|(_, step)| step.batch.phase == Phase::Decode).map(|(_, step)| step.period_ns))?;
     let allowed = decode.scaled(USUAL_STEPS).max(UNNOTICED);
-    let per_gpu: Vec<Vec<_>> = case.detail.steps.iter().map(|steps| pauses(steps).filter(|pause| pause.0.duration() > allowed).collect()).collect();
+    let per_gpu: Vec<Vec<_>> = case
+        .detail
+        .steps
+        .iter()
+        .map(|steps| pauses(steps).filter(|pause| pause.0.duration() > allowed).collect())
+        .collect();
     // Idle time and waiting inside a pause belong to other findings.
-    let lost = per_gpu.iter().flatten().map(|(span, compute)| compute.scaled(1.0 - allowed.share_of(span.duration()))).sum();
+    let lost =
+        per_gpu.iter().flatten().map(|(span, compute)| compute.scaled(1.0 - allowed.share_of(span.duration()))).sum();
     let longest = per_gpu.iter().flatten().map(|(span, _)| *span).max_by_key(|span| span.duration())?;
     let evidence = vec![
         format!(
@@ -29,15 +36,24 @@ pub fn find(case: &Case) -> Option<Draft> {
         format!("Beyond the first {} of each pause, prefill computes for {}.", duration(allowed), case.weigh(lost)),
     ];
     let facts = facts([(Fact::NoMixedSteps, case.steps().all(|(_, step)| step.batch.phase != Phase::Mixed))]);
-    Some(Draft { title: "Long prefill steps stall decoding".into(), lost, place: longest.padded(decode + decode), evidence, facts, ..Draft::default() })
+    Some(Draft {
+        title: "Long prefill steps stall decoding".into(),
+        lost,
+        place: longest.padded(decode + decode),
+        evidence,
+        facts,
+        ..Draft::default()
+    })
 }
 
 /// Stretches without a decode token while requests are waiting for one, each with its compute time.
 fn pauses(steps: &[Step]) -> impl Iterator<Item = (Span, Ns)> {
-    let runs: Vec<_> = steps.chunk_by(|a, b| a.batch.phase == Phase::Prefill && b.batch.phase == Phase::Prefill).collect();
+    let runs: Vec<_> =
+        steps.chunk_by(|a, b| a.batch.phase == Phase::Prefill && b.batch.phase == Phase::Prefill).collect();
     (0..runs.len()).filter_map(move |index| {
         let (run, before) = (runs[index], index.checked_sub(1).and_then(|before| runs[before].last()));
-        let decodes = |step: Option<&Step>| step.is_some_and(|step| matches!(step.batch.phase, Phase::Decode | Phase::Mixed));
+        let decodes =
+            |step: Option<&Step>| step.is_some_and(|step| matches!(step.batch.phase, Phase::Decode | Phase::Mixed));
         let after = runs.get(index + 1).and_then(|run| run.first());
         // If all who decode afterwards were in this prefill, one batch has ended and the next begun: nobody waited.
         let decoding = after.and_then(|after| after.batch.batch_size);

@@ -19,13 +19,20 @@ pub fn find(case: &Case) -> Option<Draft> {
         // Without a token count, a long prefill is only a long prompt.
         if step.batch.tokens.is_some() || matches!(step.batch.phase, Phase::Decode | Phase::Unknown) {
             let shape = (step.batch.phase == Phase::Unknown).then_some(step.kernel_count);
-            groups.entry((gpu, step.batch.phase, step.batch.batch_size, step.batch.tokens, shape)).or_default().push(step);
+            groups
+                .entry((gpu, step.batch.phase, step.batch.batch_size, step.batch.tokens, shape))
+                .or_default()
+                .push(step);
         }
     }
     let mut outliers = Vec::new();
     for ((gpu, ..), steps) in groups.into_iter().filter(|(_, steps)| steps.len() >= FEWEST_STEPS) {
         let usual = median(steps.iter().map(|step| step.budget.compute_ns))?;
-        let slow: Vec<_> = steps.iter().filter(|step| step.budget.compute_ns > usual.scaled(SLOW)).map(|step| (gpu, *step, usual)).collect();
+        let slow: Vec<_> = steps
+            .iter()
+            .filter(|step| step.budget.compute_ns > usual.scaled(SLOW))
+            .map(|step| (gpu, *step, usual))
+            .collect();
         outliers.extend(Some(slow).filter(|slow| slow.len() as f64 <= RARE * steps.len() as f64).into_iter().flatten());
     }
     let excess = |(_, step, usual): &(_, &Step, Ns)| step.budget.compute_ns - *usual;
@@ -38,7 +45,18 @@ pub fn find(case: &Case) -> Option<Draft> {
             count(case.steps().filter(|(own, _)| *own == gpu).count() as u64),
             case.weigh(lost)
         ),
-        format!("The slowest, on {}, computes for {} where {} is usual.", case.analysis.label(gpu), duration(worst.budget.compute_ns), duration(usual)),
+        format!(
+            "The slowest, on {}, computes for {} where {} is usual.",
+            case.analysis.label(gpu),
+            duration(worst.budget.compute_ns),
+            duration(usual)
+        ),
     ];
-    Some(Draft { title: "A few steps are far slower than the rest".into(), lost, place: worst.span.padded(usual + usual), evidence, ..Draft::default() })
+    Some(Draft {
+        title: "A few steps are far slower than the rest".into(),
+        lost,
+        place: worst.span.padded(usual + usual),
+        evidence,
+        ..Draft::default()
+    })
 }

@@ -10,7 +10,12 @@ use crate::trace::Ns;
 pub fn summarise(analysis: &Analysis, window: &Window, findings: &[Finding]) -> String {
     let length = window.span.duration();
     if analysis.kernels.get().is_none() {
-        let has = |what: &str| analysis.capture.get().is_some_and(|capture| capture.contents.iter().any(|row| row.what.starts_with(what) && row.count > 0));
+        let has = |what: &str| {
+            analysis
+                .capture
+                .get()
+                .is_some_and(|capture| capture.contents.iter().any(|row| row.what.starts_with(what) && row.count > 0))
+        };
         return match (analysis.gpus.is_empty(), has("Kernels") || has("Graph")) {
             (true, _) => "No GPU work was recorded in this capture, so it cannot show what is slow.",
             (false, false) => "No kernels were recorded in this capture, only copies, so it cannot show what is slow.",
@@ -21,7 +26,11 @@ pub fn summarise(analysis: &Analysis, window: &Window, findings: &[Finding]) -> 
     if analysis.idle_is_unknown() {
         return "CUDA graphs were launched but their work was not recorded, so this capture cannot show how busy the GPU was.".into();
     }
-    let computing = format!("{} for {} of the window", if analysis.gpus.len() > 1 { "the GPUs compute" } else { "the GPU computes" }, percent(analysis.mean_budget().compute_ns.pct_of(length)));
+    let computing = format!(
+        "{} for {} of the window",
+        if analysis.gpus.len() > 1 { "the GPUs compute" } else { "the GPU computes" },
+        percent(analysis.mean_budget().compute_ns.pct_of(length))
+    );
     let stall = findings.iter().find(|finding| finding.id != HOT_KERNEL);
     let cost = |finding: &Finding| {
         let impact = finding.impact().unwrap_or_default();
@@ -30,8 +39,12 @@ pub fn summarise(analysis: &Analysis, window: &Window, findings: &[Finding]) -> 
     let (unexplained, why) = unexplained(analysis);
     match stall {
         Some(stall) if stall.severity == Severity::High => format!("{}, which costs {}.", stall.title, cost(stall)),
-        _ if unexplained.share_of(length) >= HIGH => format!("No single cause stands out, but {computing}: {} {why}.", percent(unexplained.pct_of(length))),
-        Some(stall) if stall.severity == Severity::Medium => format!("No severe stall: {computing}, and the largest loss is {}.", cost(stall)),
+        _ if unexplained.share_of(length) >= HIGH => {
+            format!("No single cause stands out, but {computing}: {} {why}.", percent(unexplained.pct_of(length)))
+        }
+        Some(stall) if stall.severity == Severity::Medium => {
+            format!("No severe stall: {computing}, and the largest loss is {}.", cost(stall))
+        }
         _ => format!("No significant stall was found: {computing}."),
     }
 }
@@ -40,15 +53,22 @@ pub fn summarise(analysis: &Analysis, window: &Window, findings: &[Finding]) -> 
 fn unexplained(analysis: &Analysis) -> (Ns, &'static str) {
     let idle = |cause| analysis.idle.get().map_or(Ns::ZERO, |idle| idle.of(cause).total_ns);
     let collectives = analysis.collectives.get().map_or(Ns::ZERO, |collectives| {
-        let by_ranks: Ns = collectives.ranks.iter().map(|rank| rank.lateness.by_host_ns + rank.lateness.by_gpu_ns).sum();
+        let by_ranks: Ns =
+            collectives.ranks.iter().map(|rank| rank.lateness.by_host_ns + rank.lateness.by_gpu_ns).sum();
         collectives.totals().exposed_ns - collectives.totals().exposed_transfer_ns - by_ranks
     });
     let parts = [
         (collectives, "goes to collectives, which only the traces of all ranks can split into transfer and waiting"),
         (idle(Cause::Unknown), "is idle before work whose launch was not recorded"),
-        (idle(Cause::Dependency) + idle(Cause::Dispatch), "is idle with work already queued, behind dependencies or dispatch"),
+        (
+            idle(Cause::Dependency) + idle(Cause::Dispatch),
+            "is idle with work already queued, behind dependencies or dispatch",
+        ),
         (idle(Cause::Edge), "is idle before a GPU's first work or after its last"),
-        (idle(Cause::LateLaunch) + idle(Cause::Sync) + idle(Cause::HostWork), "is idle while the host is late, for several reasons"),
+        (
+            idle(Cause::LateLaunch) + idle(Cause::Sync) + idle(Cause::HostWork),
+            "is idle while the host is late, for several reasons",
+        ),
     ];
     parts.into_iter().max().map(|(total, why)| (analysis.per_gpu(total), why)).unwrap_or_default()
 }

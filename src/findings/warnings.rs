@@ -19,18 +19,39 @@ pub fn collect(analysis: &Analysis, window: Span, import_caveats: &[String]) -> 
 
 fn damage(capture: &Capture) -> Vec<String> {
     let partial = capture.files.iter().filter(|file| !file.losses.is_empty()).map(|file| {
-        format!("Partial trace: in {}, {}. What is whole was read, so totals are too low and idle time may be too high.", quoted(&file.name), file.losses.join("; "))
+        format!(
+            "Partial trace: in {}, {}. What is whole was read, so totals are too low and idle time may be too high.",
+            quoted(&file.name),
+            file.losses.join("; ")
+        )
     });
-    let skipped = capture.skipped.iter().filter(|row| row.loses_data).map(|row| format!("{}: {}. Totals may be too low.", row.what, count(row.count)));
+    let skipped = capture
+        .skipped
+        .iter()
+        .filter(|row| row.loses_data)
+        .map(|row| format!("{}: {}. Totals may be too low.", row.what, count(row.count)));
     partial.chain(skipped).collect()
 }
 
 fn recording(analysis: &Analysis, capture: &Capture) -> [Option<String>; 6] {
-    let no_kernels = capture.contents.iter().all(|row| row.count == 0 || !(row.what == "Kernels" || row.what.starts_with("Graph")));
+    let no_kernels =
+        capture.contents.iter().all(|row| row.count == 0 || !(row.what == "Kernels" || row.what.starts_with("Graph")));
     let launches: u64 = analysis.gpus.iter().map(|gpu| gpu.launch_count).sum();
-    let (kernels, linked) = analysis.gpus.iter().fold((0, 0), |(all, linked), gpu| (all + gpu.kernel_count, linked + gpu.kernels_with_launch));
-    let replays: u64 = analysis.kernels.get().into_iter().flat_map(|kernels| &kernels.graphs).map(|row| row.durations.tally.count).sum();
-    let dropped = capture.diagnostics.iter().any(|row| row.severity < DiagnosticSeverity::Info && (row.text.contains("dropped") || row.text.starts_with("Not all CUDA")));
+    let (kernels, linked) = analysis
+        .gpus
+        .iter()
+        .fold((0, 0), |(all, linked), gpu| (all + gpu.kernel_count, linked + gpu.kernels_with_launch));
+    let replays: u64 = analysis
+        .kernels
+        .get()
+        .into_iter()
+        .flat_map(|kernels| &kernels.graphs)
+        .map(|row| row.durations.tally.count)
+        .sum();
+    let dropped = capture.diagnostics.iter().any(|row| {
+        row.severity < DiagnosticSeverity::Info
+            && (row.text.contains("dropped") || row.text.starts_with("Not all CUDA"))
+    });
     [
         no_kernels.then(|| "No GPU kernels were recorded. Engines run them in worker processes and only after start-up: capture with `nsys profile -t cuda,nvtx --trace-fork-before-exec=true --cuda-graph-trace=node` while requests are running, or in PyTorch with the CUDA activity.".into()),
         capture.missing_ranks.as_ref().map(|missing| format!("Ranks are missing. {missing}")),
@@ -71,6 +92,11 @@ fn coverage(analysis: &Analysis) -> [Option<String>; 2] {
                 counted(collectives.kernels.count, "collective kernel")
             )
         }),
-        covered.filter(|share| *share < LOW_COVERAGE).map(|share| format!("NVTX ranges cover only {} of GPU time, so the tables by range leave the rest out.", percent(100.0 * share))),
+        covered.filter(|share| *share < LOW_COVERAGE).map(|share| {
+            format!(
+                "NVTX ranges cover only {} of GPU time, so the tables by range leave the rest out.",
+                percent(100.0 * share)
+            )
+        }),
     ]
 }

@@ -40,7 +40,10 @@ impl<R: Read> Read for Inflating<'_, R> {
         };
         let left = self.allowance.left.get().checked_sub(count as u64).ok_or_else(|| {
             let (times, size) = (limits::EXPANSION, limits::INFLATED_BYTES >> 30);
-            io::Error::new(FileTooLarge, format!("it inflates to more than {times} times its size, or to more than {size} GiB; unpack it first"))
+            io::Error::new(
+                FileTooLarge,
+                format!("it inflates to more than {times} times its size, or to more than {size} GiB; unpack it first"),
+            )
         })?;
         self.allowance.left.set(left);
         Ok(count)

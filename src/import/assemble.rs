@@ -42,7 +42,9 @@ fn drop_repeated_files(trace: &mut Trace) {
     });
     for file in repeats {
         trace.processes.iter_mut().filter(|process| process.file == file).for_each(|process| process.threads.clear());
-        trace.caveats.push(format!("{} repeats another file and was left out.", quoted(&trace.files[file.index()].name)));
+        trace
+            .caveats
+            .push(format!("{} repeats another file and was left out.", quoted(&trace.files[file.index()].name)));
     }
 }
 
@@ -57,7 +59,8 @@ fn label_gpus(trace: &mut Trace) {
         let labels: Vec<_> = trace.gpus.iter().map(|gpu| way(gpu, trace.process_of(gpu))).collect::<Option<_>>()?;
         (labels.iter().collect::<BTreeSet<_>>().len() == labels.len()).then_some(labels)
     };
-    let numbered = || trace.gpus.iter().enumerate().map(|(index, gpu)| format!("GPU {} (#{index})", gpu.device)).collect();
+    let numbered =
+        || trace.gpus.iter().enumerate().map(|(index, gpu)| format!("GPU {} (#{index})", gpu.device)).collect();
     let labels = ways.iter().find_map(attempt).unwrap_or_else(numbered);
     trace.gpus.iter_mut().zip(labels).for_each(|(gpu, label)| gpu.label = label);
 }
@@ -68,8 +71,10 @@ fn note_disjoint_files(trace: &mut Trace) {
         own.filter_map(Gpu::span).reduce(Span::hull).map(|span| (index, span))
     };
     let spans: Vec<_> = (0..trace.files.len()).filter_map(span).collect();
-    let is_alone = |(index, span): &&(usize, Span)| spans.iter().all(|(other, theirs)| other == index || !span.overlaps(*theirs));
-    let alone: Vec<_> = spans.iter().filter(is_alone).take(4).map(|(index, _)| quoted(&trace.files[*index].name)).collect();
+    let is_alone =
+        |(index, span): &&(usize, Span)| spans.iter().all(|(other, theirs)| other == index || !span.overlaps(*theirs));
+    let alone: Vec<_> =
+        spans.iter().filter(is_alone).take(4).map(|(index, _)| quoted(&trace.files[*index].name)).collect();
     if spans.len() > 1 && !alone.is_empty() {
         trace.caveats.push(format!(
             "No other file has GPU work at the same time as {}, so these may be different runs and the idle time between them means nothing. To compare runs, open one and add the other under Compare.",
@@ -82,9 +87,13 @@ fn anonymise(trace: &mut Trace) {
     let identities: BTreeSet<_> = trace.files.iter().flat_map(|file| file.identities.iter().cloned()).collect();
     // The longest first, so that `node1.example.org` goes whole.
     let identities: Vec<_> = identities.into_iter().rev().collect();
-    let clean = |text: &str, paths| privacy::without_identities(&privacy::without_folders(text, paths), &identities).into_owned();
+    let clean = |text: &str, paths| {
+        privacy::without_identities(&privacy::without_folders(text, paths), &identities).into_owned()
+    };
     trace.labels.rewrite(|label| Some(clean(label, Paths::Evident)).filter(|new| new != label));
-    trace.work_names.rewrite(|name| Some(privacy::without_folders(name, Paths::Evident).into_owned()).filter(|new| new != name));
+    trace
+        .work_names
+        .rewrite(|name| Some(privacy::without_folders(name, Paths::Evident).into_owned()).filter(|new| new != name));
     trace.caveats.iter_mut().for_each(|caveat| *caveat = clean(caveat, Paths::Evident));
     for file in &mut trace.files {
         file.name = clean(&file.name, Paths::All);

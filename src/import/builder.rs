@@ -128,7 +128,11 @@ impl Builder {
         match self.last_lane {
             Some((last, lane)) if last == (key, device, stream) => lane,
             _ => {
-                let lane = self.lanes.get(&(key, device, stream)).copied().unwrap_or_else(|| self.new_lane(key, pid, device, stream));
+                let lane = self
+                    .lanes
+                    .get(&(key, device, stream))
+                    .copied()
+                    .unwrap_or_else(|| self.new_lane(key, pid, device, stream));
                 self.last_lane = Some(((key, device, stream), lane));
                 lane
             }

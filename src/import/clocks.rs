@@ -25,7 +25,9 @@ pub fn set_origin(trace: &mut Trace) {
         let by = zero.map(|zero| zero - origin).filter(|by| (*by + start).0 < limits::TIME_NS / 2);
         if by.is_none() && trace.files.len() > 1 {
             let name = quoted(&trace.files[index].name);
-            trace.caveats.push(format!("{name} has no wall clock in common with the other files, so it was taken to start with them."));
+            trace.caveats.push(format!(
+                "{name} has no wall clock in common with the other files, so it was taken to start with them."
+            ));
         }
         shift(trace, FileId::from_index(index), by.unwrap_or(Ns::ZERO - start));
     }
@@ -37,7 +39,8 @@ fn start_of(trace: &Trace, id: FileId) -> (Option<Ns>, Ns) {
     let gpus = || trace.gpus.iter().filter(|gpu| trace.process_of(gpu).file == id);
     let threads = || trace.processes.iter().filter(|process| process.file == id).flat_map(|process| &process.threads);
     let on_gpu = || gpus().flat_map(|gpu| gpu.work.iter().map(|work| work.span.start));
-    let typical = on_gpu().next().or_else(|| threads().find_map(Thread::span).map(|span| span.start)).unwrap_or_default();
+    let typical =
+        on_gpu().next().or_else(|| threads().find_map(Thread::span).map(|span| span.start)).unwrap_or_default();
     // `nsys export --ts-normalize` writes wall-clock times.
     if file.format == Format::Nsight && typical.0 < limits::TIME_NS {
         return (file.epoch, Ns::ZERO);
@@ -55,7 +58,10 @@ fn close_open_ranges(trace: &mut Trace) {
             continue;
         }
         let ends = process.threads.iter().flat_map(|thread| {
-            let ranges = thread.layers().into_iter().flat_map(|layer| layer.iter().flat_map(|range| [range.span.start, range.span.end]));
+            let ranges = thread
+                .layers()
+                .into_iter()
+                .flat_map(|layer| layer.iter().flat_map(|range| [range.span.start, range.span.end]));
             thread.calls.iter().map(|call| call.span.end).chain(ranges)
         });
         let last = ends.filter(|end| *end < Ns::MAX).max().unwrap_or_default();
@@ -89,9 +95,11 @@ fn collective_ends(trace: &Trace, file: FileId) -> HashMap<&'static str, Vec<Ns>
     let mut ends: HashMap<_, Vec<_>> = HashMap::default();
     let mut operations = HashMap::default();
     let gpu = trace.gpus.iter().find(|gpu| trace.files.len() > 1 && trace.process_of(gpu).file == file);
-    let collectives = gpu.into_iter().flat_map(|gpu| gpu.work.iter()).filter(|work| work.category == Category::Collective);
+    let collectives =
+        gpu.into_iter().flat_map(|gpu| gpu.work.iter()).filter(|work| work.category == Category::Collective);
     for work in collectives.take(4 * SAMPLE) {
-        let operation = *operations.entry(work.name).or_insert_with(|| kernels::operation(&trace.work_names[work.name]));
+        let operation =
+            *operations.entry(work.name).or_insert_with(|| kernels::operation(&trace.work_names[work.name]));
         ends.entry(operation.unwrap_or(kernels::UNKNOWN_OPERATION)).or_default().push(work.span.end);
     }
     ends

@@ -35,7 +35,8 @@ pub fn sort_and_link(trace: &mut Trace) {
                     let call = &mut process.threads[thread.index()].calls[index as usize];
                     let is_kernel = work.category != Category::Copy;
                     if call.kind == CallKind::GraphLaunch {
-                        work.origin = if is_kernel && !call.has_kernel { Origin::FirstOfGraph } else { Origin::RestOfGraph };
+                        work.origin =
+                            if is_kernel && !call.has_kernel { Origin::FirstOfGraph } else { Origin::RestOfGraph };
                     }
                     (call.has_work, call.has_kernel) = (true, call.has_kernel || is_kernel);
                     // An "async" copy that involves pageable memory holds the host until the copy runs.
@@ -64,7 +65,9 @@ fn call_index(process: &Process) -> Column<(Correlation, CallId)> {
 /// With backtraces on, Nsight wraps a call in a second row of the same name; a runtime call may wrap a driver call.
 fn drop_duplicates(calls: &mut Column<Call>, labels: &Names<Label>) -> u64 {
     let is_repeat = |outer: &Call, inner: &Call| {
-        outer.correlation == inner.correlation && outer.correlation > Some(Correlation(0)) && outer.span.encloses(inner.span)
+        outer.correlation == inner.correlation
+            && outer.correlation > Some(Correlation(0))
+            && outer.span.encloses(inner.span)
     };
     if !calls.iter().zip(calls.iter().skip(1)).any(|(outer, inner)| is_repeat(outer, inner)) {
         return 0;
@@ -91,7 +94,8 @@ fn attach_payloads(thread: &mut Thread, labels: &Names<Label>, messages: &mut fo
             launch += 1;
         }
         let Some(call) = thread.calls.get(launch) else { break };
-        let ends_group = || thread.annotations.around(call.span.start).any(|range| &labels[range.name] == "ncclGroupEnd");
+        let ends_group =
+            || thread.annotations.around(call.span.start).any(|range| &labels[range.name] == "ncclGroupEnd");
         let Some(correlation) = call.correlation.filter(|_| span.encloses(call.span) || ends_group()) else { continue };
         let is_receive = |message: &Message| message.operation.is_some_and(|name| labels[name].contains("Recv"));
         let operation = |message: &Message| message.operation.and_then(|name| kernels::operation(&labels[name]));

@@ -97,8 +97,14 @@ impl Found {
             return Err(Error::in_file(name, problem));
         }
         if !self.trace.files.is_empty() {
-            let skipped = self.problems.iter().map(|(name, problem)| format!("Left out: {} {problem}", quoted(&privacy::file_name(name))));
-            let reports = self.reports.iter().map(|(name, _)| format!("Left out: {} is a report, and traces came with it.", quoted(name)));
+            let skipped = self
+                .problems
+                .iter()
+                .map(|(name, problem)| format!("Left out: {} {problem}", quoted(&privacy::file_name(name))));
+            let reports = self
+                .reports
+                .iter()
+                .map(|(name, _)| format!("Left out: {} is a report, and traces came with it.", quoted(name)));
             self.trace.caveats.extend(skipped.chain(reports).take(20));
             assemble::assemble(&mut self.trace);
             return Ok(Imported::Trace { trace: Box::new(self.trace), databases: self.databases });
@@ -108,7 +114,10 @@ impl Found {
             (Some((name, _)), false) => Err(Error::in_file(&name, &Problem::SeveralReports)),
             (None, _) => {
                 let telling = self.problems.iter().min_by_key(|(_, problem)| matches!(problem, Problem::Foreign(_)));
-                Err(telling.map_or_else(|| Error::in_file(first_name, &Problem::NothingInside), |(name, problem)| Error::in_file(name, problem)))
+                Err(telling.map_or_else(
+                    || Error::in_file(first_name, &Problem::NothingInside),
+                    |(name, problem)| Error::in_file(name, problem),
+                ))
             }
         }
     }
@@ -125,9 +134,18 @@ struct Opener<'a> {
 impl Opener<'_> {
     fn open_file(&mut self, input: &Input) {
         let (progress, size) = (self.progress, input.source.size());
-        let counted = Counted { stream: Reader::new(input.source.clone()), bytes: 0, on_read: |bytes| progress(bytes as f64 / size as f64) };
+        let counted = Counted {
+            stream: Reader::new(input.source.clone()),
+            bytes: 0,
+            on_read: |bytes| progress(bytes as f64 / size as f64),
+        };
         let first_file = self.found.trace.files.len();
-        self.open(&input.name, &mut BufReader::with_capacity(size.min(CHUNK_BYTES as u64) as usize, counted), Some(&input.source), 0);
+        self.open(
+            &input.name,
+            &mut BufReader::with_capacity(size.min(CHUNK_BYTES as u64) as usize, counted),
+            Some(&input.source),
+            0,
+        );
         if let Some(last) = self.found.trace.files[first_file..].last_mut().filter(|_| self.allowance.was_cut.get()) {
             last.losses.push("its archive is damaged or cut short".into());
         }
@@ -142,9 +160,18 @@ impl Opener<'_> {
     }
 
     /// `whole` is the same bytes as `stream`, where they can be read at any offset.
-    fn try_open(&mut self, name: &str, stream: &mut dyn Read, whole: Option<&Rc<dyn Source>>, depth: u32) -> Result<(), Problem> {
+    fn try_open(
+        &mut self,
+        name: &str,
+        stream: &mut dyn Read,
+        whole: Option<&Rc<dyn Source>>,
+        depth: u32,
+    ) -> Result<(), Problem> {
         if depth > limits::ARCHIVE_DEPTH {
-            return Err(Problem::OverLimit(format!("archives nest more than {} deep; unpack it first", limits::ARCHIVE_DEPTH)));
+            return Err(Problem::OverLimit(format!(
+                "archives nest more than {} deep; unpack it first",
+                limits::ARCHIVE_DEPTH
+            )));
         }
         let mut head = Vec::new();
         stream.take(HEAD_BYTES as u64).read_to_end(&mut head)?;
@@ -156,12 +183,23 @@ impl Opener<'_> {
             None => Ok(Rc::new(Spool::fill(stream, host)?) as Rc<dyn Source>),
         };
         match content {
-            Content::Gzip => self.try_open(name, &mut Inflating { stream: flate2::read::MultiGzDecoder::new(stream), allowance }, None, depth + 1),
-            Content::Tar => archive::each_in_tar(&mut stream, allowance, &mut |name, entry| self.open(name, entry, None, depth + 1)),
-            Content::Zip => archive::each_in_zip(stored(&mut stream)?, allowance, &mut |name, entry| self.open(name, entry, None, depth + 1)),
+            Content::Gzip => self.try_open(
+                name,
+                &mut Inflating { stream: flate2::read::MultiGzDecoder::new(stream), allowance },
+                None,
+                depth + 1,
+            ),
+            Content::Tar => {
+                archive::each_in_tar(&mut stream, allowance, &mut |name, entry| self.open(name, entry, None, depth + 1))
+            }
+            Content::Zip => archive::each_in_zip(stored(&mut stream)?, allowance, &mut |name, entry| {
+                self.open(name, entry, None, depth + 1)
+            }),
             Content::Sqlite => {
                 let source = stored(&mut stream)?;
-                self.add_file(name, Format::Nsight, |builder| nsight::import(source.clone(), builder, progress).map(|()| true))?;
+                self.add_file(name, Format::Nsight, |builder| {
+                    nsight::import(source.clone(), builder, progress).map(|()| true)
+                })?;
                 self.found.databases.push(Input { name: privacy::file_name(name), source });
                 Ok(())
             }
@@ -190,7 +228,12 @@ impl Opener<'_> {
     }
 
     /// Keeps what `read` adds only if it returns true.
-    fn add_file(&mut self, name: &str, format: Format, read: impl FnOnce(&mut Builder) -> Result<bool, Problem>) -> Result<(), Problem> {
+    fn add_file(
+        &mut self,
+        name: &str,
+        format: Format,
+        read: impl FnOnce(&mut Builder) -> Result<bool, Problem>,
+    ) -> Result<(), Problem> {
         let mut builder = Builder::new(std::mem::take(&mut self.found.trace), &privacy::file_name(name), format);
         let outcome = read(&mut builder);
         self.found.trace = if matches!(outcome, Ok(true)) { builder.trace } else { builder.abandon() };

@@ -18,7 +18,9 @@ pub fn shift(trace: &mut Trace, file: FileId, by: Ns) {
     for id in hardware {
         trace.hardware[id.index()].counters.iter_mut().for_each(|counter| apply(&mut counter.samples));
     }
-    for thread in trace.processes.iter_mut().filter(|process| process.file == file).flat_map(|process| &mut process.threads) {
+    for thread in
+        trace.processes.iter_mut().filter(|process| process.file == file).flat_map(|process| &mut process.threads)
+    {
         apply(&mut thread.calls);
         thread.layers_mut().into_iter().for_each(|layer| apply(&mut layer.0));
         thread.payloads.iter_mut().for_each(|(span, _)| *span = span.shifted(by));

@@ -36,7 +36,9 @@ pub fn sniff(head: &[u8], name: &str) -> Result<Content, Problem> {
         () if starts(b"NVR\0") => Err(Problem::Foreign("an Nsight Compute report")),
         () if starts(b"\x89PNG") || starts(b"\xff\xd8\xff") => Err(Problem::Foreign("an image")),
         () if starts(b"%PDF") => Err(Problem::Foreign("a PDF")),
-        () if starts(b"\x89HDF") || starts(b"PAR1") || starts(b"ARROW") => Err(Problem::Foreign("an HDF5, Parquet or Arrow export")),
+        () if starts(b"\x89HDF") || starts(b"PAR1") || starts(b"ARROW") => {
+            Err(Problem::Foreign("an HDF5, Parquet or Arrow export"))
+        }
         // Only a hint for content that is otherwise unknown: NVIDIA does not document the header.
         () if name.ends_with(".nsys-rep") || name.ends_with(".qdrep") => Err(Problem::NsightReport),
         () if first == Some(&b'<') => Err(Problem::Foreign("a web page or XML (a failed download, perhaps)")),

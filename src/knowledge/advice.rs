@@ -101,7 +101,10 @@ impl Adviser {
                 && row.engine.is_none_or(|engine| engine == audience)
                 && row.when.iter().all(|fact| facts.contains(fact))
                 && row.if_flag.as_ref().is_none_or(|flag| self.position(flag).is_some())
-                && row.unless_flags.iter().all(|flag| self.position(flag).is_none() && (flag.starts_with('-') || !self.mentions(flag)))
+                && row
+                    .unless_flags
+                    .iter()
+                    .all(|flag| self.position(flag).is_none() && (flag.starts_with('-') || !self.mentions(flag)))
         };
         TABLE.advice.iter().filter(applies).map(|row| self.with_value(row)).collect()
     }
@@ -140,7 +143,8 @@ mod tests {
 
     #[test]
     fn a_setting_to_move_is_given_with_its_value() {
-        let advice = adviser(Some(Engine::Vllm), "vllm serve m --max-num-batched-tokens=8192").advise("prefill-stall", &[]);
+        let advice =
+            adviser(Some(Engine::Vllm), "vllm serve m --max-num-batched-tokens=8192").advise("prefill-stall", &[]);
         assert!(advice[0].ends_with("It is 8192 now."));
     }
 }

@@ -31,7 +31,8 @@ pub fn kind(name: &str) -> CallKind {
 }
 
 pub fn sleeps(os_call: &str) -> bool {
-    let waits = ["poll", "select", "futex", "_wait", "_timedwait", "_clockwait", "sleep", "_join", "mutex_lock", "waitpid"];
+    let waits =
+        ["poll", "select", "futex", "_wait", "_timedwait", "_clockwait", "sleep", "_join", "mutex_lock", "waitpid"];
     waits.iter().any(|part| os_call.contains(part)) || ["recv", "recvmsg", "recvfrom", "read"].contains(&os_call)
 }
 

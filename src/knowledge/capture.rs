@@ -38,10 +38,22 @@ pub fn guide(engine: Option<Engine>, profiler: Format, focus: Focus) -> Vec<Inst
 pub fn remarks(engine: Option<Engine>, profiler: Format, focus: Focus) -> Vec<&'static str> {
     let (nsight, counters) = (profiler == Format::Nsight, focus.compute || focus.interconnect);
     let remarks = [
-        (nsight && counters, "GPU counters need permission: on `ERR_NVGPUCTRPERM`, run as root. Older releases spell the flag `--gpu-metrics-device`."),
-        (nsight && engine == Some(Engine::Sglang), "SGLang writes no step labels to Nsight, so its steps are inferred."),
-        (!nsight && counters, "The PyTorch profiler samples no SM, DRAM or NVLink counters; those need Nsight Systems."),
-        (!nsight && focus.cpu, "Python stacks give source lines but slow the host. Judge launch gaps on a capture without them."),
+        (
+            nsight && counters,
+            "GPU counters need permission: on `ERR_NVGPUCTRPERM`, run as root. Older releases spell the flag `--gpu-metrics-device`.",
+        ),
+        (
+            nsight && engine == Some(Engine::Sglang),
+            "SGLang writes no step labels to Nsight, so its steps are inferred.",
+        ),
+        (
+            !nsight && counters,
+            "The PyTorch profiler samples no SM, DRAM or NVLink counters; those need Nsight Systems.",
+        ),
+        (
+            !nsight && focus.cpu,
+            "Python stacks give source lines but slow the host. Judge launch gaps on a capture without them.",
+        ),
         (!nsight, "Drop the files of all ranks together: waiting shows only when ranks are compared."),
     ];
     remarks.into_iter().filter_map(|(applies, text)| applies.then_some(text)).collect()
@@ -75,26 +87,35 @@ fn nsight(engine: Option<Engine>, focus: Focus) -> Vec<(&'static str, String)> {
             "VLLM_WORKER_MULTIPROC_METHOD=spawn VLLM_NVTX_SCOPES_FOR_PROFILING=1 \\\n",
             r#"vllm serve MODEL --profiler-config '{"profiler":"cuda","max_iterations":50}'"#,
         ),
-        Some(Engine::Sglang) => ("SGLANG_ENABLE_NVTX_SCHEDULER=1 \\\n", "python -m sglang.launch_server --model-path MODEL"),
-        Some(Engine::Trtllm) => ("TLLM_PROFILE_START_STOP=100-150 TLLM_LLMAPI_ENABLE_NVTX=1 \\\n", "trtllm-serve MODEL"),
+        Some(Engine::Sglang) => {
+            ("SGLANG_ENABLE_NVTX_SCHEDULER=1 \\\n", "python -m sglang.launch_server --model-path MODEL")
+        }
+        Some(Engine::Trtllm) => {
+            ("TLLM_PROFILE_START_STOP=100-150 TLLM_LLMAPI_ENABLE_NVTX=1 \\\n", "trtllm-serve MODEL")
+        }
         None => ("", "python script.py"),
     };
     let traced = if focus.cpu { "cuda,nvtx,osrt" } else { "cuda,nvtx" };
-    let first = format!("{environment}nsys profile -o trace -t {traced} --trace-fork-before-exec=true --cuda-graph-trace=node");
+    let first =
+        format!("{environment}nsys profile -o trace -t {traced} --trace-fork-before-exec=true --cuda-graph-trace=node");
     let optional = [
         (engine.is_some(), "--capture-range=cudaProfilerApi --capture-range-end=stop"),
         (focus.compute || focus.interconnect, "--gpu-metrics-devices=all --gpu-metrics-frequency=10000"),
         (focus.memory, "--cuda-memory-usage=true"),
         (true, program),
     ];
-    let lines: Vec<_> = [first.as_str()].into_iter().chain(optional.into_iter().filter(|line| line.0).map(|line| line.1)).collect();
+    let lines: Vec<_> =
+        [first.as_str()].into_iter().chain(optional.into_iter().filter(|line| line.0).map(|line| line.1)).collect();
     let mut steps = vec![("Run under Nsight Systems", lines.join(" \\\n  "))];
     match engine {
         Some(Engine::Vllm) => steps.push((TRIGGER, vllm_trigger())),
         Some(Engine::Sglang) => steps.push((TRIGGER, sglang_trigger("\"CUDA_PROFILER\""))),
         Some(Engine::Trtllm) | None => {}
     }
-    steps.push(("Export, then drop trace.sqlite here", export_command("trace.nsys-rep", "trace.sqlite", focus.interconnect)));
+    steps.push((
+        "Export, then drop trace.sqlite here",
+        export_command("trace.nsys-rep", "trace.sqlite", focus.interconnect),
+    ));
     steps
 }
 

@@ -29,11 +29,18 @@ impl Engine {
 
     pub fn detect(trace: &Trace) -> Option<Self> {
         // Only the program counts: a later argument may be a model's or a folder's name.
-        let programs = trace.files.iter().flat_map(|file| file.command.iter().take_while(|word| !word.starts_with("--")).take(3));
+        let programs =
+            trace.files.iter().flat_map(|file| file.command.iter().take_while(|word| !word.starts_with("--")).take(3));
         let programs: Vec<_> = programs.filter_map(|word| word.rsplit('/').next()).collect();
-        let by_command = SIGNS.iter().find(|(_, words, _)| programs.iter().any(|name| words.iter().any(|word| name.contains(word))));
-        let by_label = || SIGNS.iter().find(|(_, _, starts)| trace.labels.iter().any(|(_, label)| starts.iter().any(|start| label.starts_with(start))));
-        let by_step = || trace.labels.iter().any(|(_, label)| label.starts_with("execute_") && label.contains("_generation_"));
+        let by_command =
+            SIGNS.iter().find(|(_, words, _)| programs.iter().any(|name| words.iter().any(|word| name.contains(word))));
+        let by_label = || {
+            SIGNS.iter().find(|(_, _, starts)| {
+                trace.labels.iter().any(|(_, label)| starts.iter().any(|start| label.starts_with(start)))
+            })
+        };
+        let by_step =
+            || trace.labels.iter().any(|(_, label)| label.starts_with("execute_") && label.contains("_generation_"));
         by_command.or_else(by_label).map(|signs| signs.0).or_else(|| by_step().then_some(Self::Vllm))
     }
 }

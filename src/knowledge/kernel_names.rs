@@ -14,7 +14,9 @@ fn split(name: &str) -> (&str, &str) {
     let (mut angles, mut parentheses, mut start, mut end) = (0u32, 0u32, 0, None);
     for (index, letter) in name.char_indices() {
         match letter {
-            '(' if angles + parentheses == 0 => return (&name[start..end.unwrap_or(index)], &name[end.unwrap_or(index)..]),
+            '(' if angles + parentheses == 0 => {
+                return (&name[start..end.unwrap_or(index)], &name[end.unwrap_or(index)..]);
+            }
             '(' => parentheses += 1,
             ')' => parentheses = parentheses.saturating_sub(1),
             '<' if parentheses == 0 => {
@@ -44,7 +46,8 @@ pub fn function_name(name: &str) -> String {
     if !WRAPPERS.contains(&last_part(function)) {
         return function.into();
     }
-    let inner = rest.split(['<', '>', ',', '(']).map(str::trim).find(|part| !part.is_empty() && !part.contains("enable_"));
+    let inner =
+        rest.split(['<', '>', ',', '(']).map(str::trim).find(|part| !part.is_empty() && !part.contains("enable_"));
     match inner.filter(|_| rest.starts_with('<')) {
         Some(inner) => format!("{function}<{inner}>"),
         None => function.into(),
@@ -74,7 +77,9 @@ fn operation_in<'a>(name: &'a str, kernel: &str) -> Option<&'a str> {
     let generic = ["UnaryFunctor", "BinaryFunctor", "gpu_", "ReduceOp", "launch_"];
     let telling = ["Functor", "_kernel", "Ops", "_cuda"];
     name.split(|letter: char| !letter.is_alphanumeric() && letter != '_').find(|word| {
-        *word != kernel && telling.iter().any(|part| word.contains(part)) && !generic.iter().any(|part| word.contains(part))
+        *word != kernel
+            && telling.iter().any(|part| word.contains(part))
+            && !generic.iter().any(|part| word.contains(part))
     })
 }
 
@@ -132,10 +137,22 @@ mod tests {
     #[test]
     fn short_names_survive_return_types_and_wrappers() {
         let cases = [
-            ("std::enable_if<(((8)>(0)))&&vllm::_typeConvert<half>::exists, void>::type vllm::fused_add_rms_norm_kernel<half, 8>(half*)", "fused_add_rms_norm_kernel"),
-            ("void (anonymous namespace)::all_reduce_two_shot_kernel<__nv_bfloat16, 4u, true>(X const*)", "all_reduce_two_shot_kernel"),
-            ("void cutlass::device_kernel<flash::enable_sm90_or_later<flash::FlashAttnFwdSm90<A, B>>>(T1::Params)", "FlashAttnFwdSm90"),
-            ("void at::native::vectorized_elementwise_kernel<(int)4, at::native::FillFunctor<int>, A>(int, T2)", "vectorized_elementwise_kernel<FillFunctor>"),
+            (
+                "std::enable_if<(((8)>(0)))&&vllm::_typeConvert<half>::exists, void>::type vllm::fused_add_rms_norm_kernel<half, 8>(half*)",
+                "fused_add_rms_norm_kernel",
+            ),
+            (
+                "void (anonymous namespace)::all_reduce_two_shot_kernel<__nv_bfloat16, 4u, true>(X const*)",
+                "all_reduce_two_shot_kernel",
+            ),
+            (
+                "void cutlass::device_kernel<flash::enable_sm90_or_later<flash::FlashAttnFwdSm90<A, B>>>(T1::Params)",
+                "FlashAttnFwdSm90",
+            ),
+            (
+                "void at::native::vectorized_elementwise_kernel<(int)4, at::native::FillFunctor<int>, A>(int, T2)",
+                "vectorized_elementwise_kernel<FillFunctor>",
+            ),
             ("deep_ep::internode_ll::dispatch", "deep_ep::internode_ll::dispatch"),
             ("CUDA graph 7", "CUDA graph 7"),
             ("<b>", "<b>"),

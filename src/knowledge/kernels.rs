@@ -111,7 +111,10 @@ mod tests {
     #[test]
     fn vendors_and_argument_types_do_not_decide() {
         let cases = [
-            ("void cutlass::device_kernel<flash::enable_sm90_or_later<flash::FlashAttnFwdSm90<T>>>(P)", Category::Attention),
+            (
+                "void cutlass::device_kernel<flash::enable_sm90_or_later<flash::FlashAttnFwdSm90<T>>>(P)",
+                Category::Attention,
+            ),
             ("void flashinfer::norm::RMSNormKernel<8u, __nv_bfloat16>(float*)", Category::Norm),
             ("void paged_attention_ll4mi_QKV_mfma16_kernel<0, (vllm::Fp8KVCacheDataType)0>(int)", Category::Attention),
             ("void cublasLt::splitKreduce_kernel<32, 16, int>(P)", Category::Gemm),

@@ -90,13 +90,18 @@ pub fn without_ids(label: &str) -> Cow<'_, str> {
     let label = label.split(", input_op_ids = ").next().unwrap_or(label);
     let is_id = |field: &str| {
         field.split_once(" = ").is_some_and(|(key, value)| {
-            (key.ends_with("id") || key.ends_with("seq")) && value.trim_start_matches('-').bytes().all(|byte| byte.is_ascii_digit())
+            (key.ends_with("id") || key.ends_with("seq"))
+                && value.trim_start_matches('-').bytes().all(|byte| byte.is_ascii_digit())
         })
     };
     let mut fields = label.split(", ");
     let name = fields.next().unwrap_or(label);
     let mut kept = fields.filter(|field| !is_id(field)).peekable();
-    if kept.peek().is_none() { name.into() } else { std::iter::once(name).chain(kept).collect::<Vec<_>>().join(", ").into() }
+    if kept.peek().is_none() {
+        name.into()
+    } else {
+        std::iter::once(name).chain(kept).collect::<Vec<_>>().join(", ").into()
+    }
 }
 
 /// The name under which a range is totalled: `iter_12` and `iter_13` are both `iter_#`.
@@ -105,7 +110,8 @@ pub fn grouped(label: &str) -> Cow<'_, str> {
     let mut text = String::new();
     let mut rest = label;
     while let Some(start) = rest.find(|letter: char| letter.is_ascii_digit()) {
-        let end = rest[start..].find(|letter: char| !letter.is_ascii_digit()).map_or(rest.len(), |length| start + length);
+        let end =
+            rest[start..].find(|letter: char| !letter.is_ascii_digit()).map_or(rest.len(), |length| start + length);
         let before = rest[..start].trim_end_matches([' ', '_', '#', ':', '-', '=', '[', '(']);
         let is_counter = words(before).last().is_some_and(|word| COUNTED.contains(&word.as_str()));
         text.push_str(if is_counter { rest[..start].trim_end_matches('#') } else { &rest[..end] });
@@ -148,7 +154,8 @@ pub fn phase_word(label: &str) -> Option<&'static str> {
 
 /// Whether a Python frame is a line that someone could change, rather than the plumbing below it.
 pub fn is_own_code(frame: &str) -> bool {
-    const PLUMBING: [&str; 8] = ["torch/", "triton/", "flashinfer/", "aiter/", "nvtx/", "tvm_ffi/", "contextlib.py", "functools.py"];
+    const PLUMBING: [&str; 8] =
+        ["torch/", "triton/", "flashinfer/", "aiter/", "nvtx/", "tvm_ffi/", "contextlib.py", "functools.py"];
     frame.contains(".py(") && !PLUMBING.iter().any(|start| frame.trim_start_matches("…/").starts_with(start))
 }
 
@@ -178,9 +185,15 @@ mod tests {
     #[test]
     fn counters_are_grouped_away_and_sizes_are_not() {
         assert_eq!(without_ids("aten::to, seq = 46241, op_id = 993862"), "aten::to");
-        assert_eq!(without_ids("aten::mm, op_id = 3, sizes = [[2, 4]], input_op_ids = [(1,0)]"), "aten::mm, sizes = [[2, 4]]");
+        assert_eq!(
+            without_ids("aten::mm, op_id = 3, sizes = [[2, 4]], input_op_ids = [(1,0)]"),
+            "aten::mm, sizes = [[2, 4]]"
+        );
         assert_eq!(grouped("ProfilerStep#4"), "ProfilerStep#");
-        assert_eq!(grouped("[Executor] _forward_step 7: 1 ctx reqs, 3 gen reqs"), "[Executor] _forward_step #: 1 ctx reqs, 3 gen reqs");
+        assert_eq!(
+            grouped("[Executor] _forward_step 7: 1 ctx reqs, 3 gen reqs"),
+            "[Executor] _forward_step #: 1 ctx reqs, 3 gen reqs"
+        );
         for label in ["step[DECODE bs=16]", "layer_3", "grid 4"] {
             assert_eq!(grouped(label), label);
         }

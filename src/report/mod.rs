@@ -73,7 +73,12 @@ pub struct TraceInfo {
 }
 
 impl Report {
-    pub fn of(trace: &Trace, choice: WindowChoice, phase_map: Option<&PhaseMap>, progress: &dyn Fn(&str, f64)) -> (Self, Detail) {
+    pub fn of(
+        trace: &Trace,
+        choice: WindowChoice,
+        phase_map: Option<&PhaseMap>,
+        progress: &dyn Fn(&str, f64),
+    ) -> (Self, Detail) {
         let (scope, window) = window::choose(trace, choice);
         let engine = Engine::detect(trace);
         let (analysis, detail) = analysis::analyse(scope, engine, phase_map, progress);
@@ -91,7 +96,13 @@ impl Report {
             summary: findings::summary::summarise(&analysis, &window, &findings),
             warnings: findings::warnings::collect(&analysis, window.span, &trace.caveats),
             schema: schema(trace, &path, window.capture.duration()),
-            trace: TraceInfo { path, engine, synthetic: trace.files.iter().any(|file| file.is_synthetic), partial: trace.is_partial(), redacted: false },
+            trace: TraceInfo {
+                path,
+                engine,
+                synthetic: trace.files.iter().any(|file| file.is_synthetic),
+                partial: trace.is_partial(),
+                redacted: false,
+            },
             window,
             findings,
             analysis,
@@ -113,7 +124,8 @@ impl Report {
             return original::import(json);
         }
         let metrics = json["metrics"].take();
-        let report: Self = serde_json::from_value(json).map_err(|error| Problem::BadReport(format!("part of it is missing or altered ({error})")))?;
+        let report: Self = serde_json::from_value(json)
+            .map_err(|error| Problem::BadReport(format!("part of it is missing or altered ({error})")))?;
         Ok(Self { original_metrics: report.imported_from.is_some().then_some(metrics), ..report })
     }
 
@@ -131,7 +143,8 @@ impl Report {
 /// PyTorch traces have no tables, so theirs is that of an empty export.
 fn schema(trace: &Trace, path: &str, length: Ns) -> Value {
     let described = trace.files.iter().map(|file| &file.schema).find(|schema| schema.is_object()).cloned();
-    let mut schema = described.unwrap_or_else(|| crate::import::nsight::schema::Schema { tables: Vec::new() }.describe());
+    let mut schema =
+        described.unwrap_or_else(|| crate::import::nsight::schema::Schema { tables: Vec::new() }.describe());
     let (guess, basis) = match length.0 {
         1_000_000_000.. => ("ns", Some("kernel_window_ns_ge_1s")),
         1_000_000.. => ("ns_likely", Some("kernel_window_ns_ge_1ms")),

@@ -32,14 +32,22 @@ fn kind_of(parent: &str, key: &str) -> Option<&'static str> {
 /// FNV-1a, which unlike the standard hasher is the same in every release.
 fn placeholder(kind: &str, name: &str) -> String {
     let key = if kind == "kernel" { comparison_key(name) } else { name.into() };
-    let hash = key.bytes().fold(0xcbf2_9ce4_8422_2325_u64, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3));
+    let hash = key
+        .bytes()
+        .fold(0xcbf2_9ce4_8422_2325_u64, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3));
     format!("{kind}_{:010x}", hash >> 24)
 }
 
 fn is_public(name: &str) -> bool {
-    let is_call = ["cuda", "cu", "hip"].iter().any(|api| name.strip_prefix(api).is_some_and(|rest| rest.starts_with(char::is_uppercase)));
-    let is_ours = ["prefill", "decode", "mixed", "sampling", "unmapped"].contains(&name) || name.starts_with("Memcpy ") && name.len() < 40;
-    is_ours || is_call && name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_') && crate::knowledge::calls::kind(name) != crate::trace::CallKind::Other
+    let is_call = ["cuda", "cu", "hip"]
+        .iter()
+        .any(|api| name.strip_prefix(api).is_some_and(|rest| rest.starts_with(char::is_uppercase)));
+    let is_ours = ["prefill", "decode", "mixed", "sampling", "unmapped"].contains(&name)
+        || name.starts_with("Memcpy ") && name.len() < 40;
+    is_ours
+        || is_call
+            && name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_')
+            && crate::knowledge::calls::kind(name) != crate::trace::CallKind::Other
 }
 
 #[derive(Default)]
@@ -72,9 +80,13 @@ impl Redactor {
 
     fn prose(&self, json: &mut Value, is_prose: bool) {
         match json {
-            Value::String(sentence) if is_prose => *sentence = pieces(sentence).map(|(is_name, piece)| self.piece(is_name, piece)).collect(),
+            Value::String(sentence) if is_prose => {
+                *sentence = pieces(sentence).map(|(is_name, piece)| self.piece(is_name, piece)).collect()
+            }
             Value::Array(items) => items.iter_mut().for_each(|item| self.prose(item, is_prose)),
-            Value::Object(fields) => fields.iter_mut().for_each(|(key, value)| self.prose(value, PROSE.contains(&key.as_str()))),
+            Value::Object(fields) => {
+                fields.iter_mut().for_each(|(key, value)| self.prose(value, PROSE.contains(&key.as_str())))
+            }
             _ => {}
         }
     }
@@ -97,7 +109,9 @@ impl Report {
             return Ok(self.clone());
         }
         if self.is_imported() {
-            return Err(Error::new("Names in a report of nsys-llm-explainer cannot be redacted safely, as its text does not mark them. Drop the trace itself."));
+            return Err(Error::new(
+                "Names in a report of nsys-llm-explainer cannot be redacted safely, as its text does not mark them. Drop the trace itself.",
+            ));
         }
         let (mut json, mut redactor) = (json!(self), Redactor::default());
         // Users add tables of their own to exports.

@@ -107,7 +107,10 @@ pub enum Cell {
     /// Names between backticks.
     Prose(String),
     /// Text out of a trace.
-    Name { short: String, full: String },
+    Name {
+        short: String,
+        full: String,
+    },
     Tag(String, Tone),
     Amount(Unit, f64),
 }
@@ -175,6 +178,14 @@ pub struct Row {
     pub cells: Vec<Cell>,
     /// Where it is on the timeline.
     pub place: Option<Span>,
+    pub pick: Option<Pick>,
+}
+
+/// Makes a row or a point selectable. Those with one key stand for one thing.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Pick {
+    pub key: String,
+    pub is_picked: bool,
 }
 
 /// Builds a table column by column.
@@ -250,7 +261,12 @@ pub fn part(name: &str, tone: impl Into<Tone>, time: Ns) -> Part {
 }
 
 pub fn bar(label: impl Into<Cell>, parts: impl IntoIterator<Item = Part>, note: impl Into<String>) -> Bar {
-    Bar { label: label.into(), offset: 0.0, parts: parts.into_iter().filter(|part| part.value != 0.0).collect(), note: note.into() }
+    Bar {
+        label: label.into(),
+        offset: 0.0,
+        parts: parts.into_iter().filter(|part| part.value != 0.0).collect(),
+        note: note.into(),
+    }
 }
 
 /// Of times.
@@ -272,10 +288,12 @@ pub struct Axis {
     pub title: String,
     pub unit: Unit,
     pub is_log: bool,
+    /// A limit, drawn as a named line across the plot.
+    pub limit: Option<(String, f64)>,
 }
 
 pub fn axis(title: &str, unit: Unit) -> Axis {
-    Axis { title: title.into(), unit, is_log: false }
+    Axis { title: title.into(), unit, is_log: false, limit: None }
 }
 
 impl Axis {
@@ -297,6 +315,10 @@ pub enum Mark {
     Line,
     Area,
     Dots,
+    /// A line with a dot at each point.
+    Path,
+    /// Singles out points that another series draws.
+    Rings,
     /// From `x` to `to_x`, and from zero to `y`. Later series cover earlier ones.
     Columns,
 }
@@ -312,6 +334,7 @@ pub struct Point {
     pub to_x: Option<f64>,
     pub label: Option<String>,
     pub place: Option<Span>,
+    pub pick: Option<Pick>,
 }
 
 pub fn point(x: f64, y: f64) -> Point {

@@ -41,7 +41,10 @@ struct Export {
 
 impl Export {
     fn insert(&self, table: &str, columns: usize, row: impl Params) -> rusqlite::Result<()> {
-        self.connection.prepare_cached(&format!("INSERT INTO {table} VALUES (?{})", ", ?".repeat(columns - 1)))?.execute(row).map(drop)
+        self.connection
+            .prepare_cached(&format!("INSERT INTO {table} VALUES (?{})", ", ?".repeat(columns - 1)))?
+            .execute(row)
+            .map(drop)
     }
 
     fn string(&mut self, text: &'static str) -> i64 {
@@ -63,7 +66,11 @@ impl Export {
                 Action::Upload(bytes) => (bytes as i64, [1, 0, 2]),
                 Action::Download(bytes) => (bytes as i64, [2, 2, 1]),
             };
-            self.insert("CUPTI_ACTIVITY_KIND_MEMCPY", 10, params![start, end, device, STREAM, call, process, bytes, kinds[0], kinds[1], kinds[2]])?;
+            self.insert(
+                "CUPTI_ACTIVITY_KIND_MEMCPY",
+                10,
+                params![start, end, device, STREAM, call, process, bytes, kinds[0], kinds[1], kinds[2]],
+            )?;
         }
         for ((span, name), id) in rank.calls.iter().zip(1i64..) {
             let name = self.string(name);
@@ -76,7 +83,11 @@ impl Export {
         if scenario.has_counters {
             self.insert("CUDA_GPU_MEMORY_USAGE_EVENTS", 6, (0, process, device, 61_000_000_000i64, 2, 0))?;
             for (span, ..) in rank.ranges.iter().filter(|(_, name, _)| name.ends_with("generation_0(0)")) {
-                self.insert("CUDA_GPU_MEMORY_USAGE_EVENTS", 6, (span.start.0, process, device, 4_000_000_000i64, 2, 0))?;
+                self.insert(
+                    "CUDA_GPU_MEMORY_USAGE_EVENTS",
+                    6,
+                    (span.start.0, process, device, 4_000_000_000i64, 2, 0),
+                )?;
                 self.insert("CUDA_GPU_MEMORY_USAGE_EVENTS", 6, (span.end.0, process, device, 3_000_000_000i64, 2, 1))?;
             }
             self.add_counters(scenario, device, rank)?;
@@ -85,24 +96,34 @@ impl Export {
     }
 
     fn add_counters(&self, scenario: &Scenario, device: i64, rank: &Rank) -> rusqlite::Result<()> {
-        METRICS.iter().zip(0..).try_for_each(|(name, metric)| self.insert("TARGET_INFO_GPU_METRICS", 3, (device, metric, name)))?;
+        METRICS
+            .iter()
+            .zip(0..)
+            .try_for_each(|(name, metric)| self.insert("TARGET_INFO_GPU_METRICS", 3, (device, metric, name)))?;
         let mut categories = HashMap::default();
         let end = rank.work.last().map_or(0, |(span, ..)| span.end.0);
         for time in (0..end).step_by(SAMPLE_PERIOD.0 as usize).map(Ns) {
             let (span, action, _) = &rank.work[rank.work.partition_point(|(span, ..)| span.end <= time)];
             let running = match action {
-                Action::Kernel(name) if span.holds(time) => Some(*categories.entry(*name).or_insert_with(|| category(name))),
+                Action::Kernel(name) if span.holds(time) => {
+                    Some(*categories.entry(*name).or_insert_with(|| category(name)))
+                }
                 _ => None,
             };
             let values = match running {
                 Some(Category::Gemm) => [96, 58, 47, 0, 0],
                 Some(Category::Attention) => [88, 17, 74, 0, 0],
-                Some(Category::Collective) if (span.end - time).us() <= 3.0 * scenario.transfer_us => [18, 0, 9, 41, 41],
+                Some(Category::Collective) if (span.end - time).us() <= 3.0 * scenario.transfer_us => {
+                    [18, 0, 9, 41, 41]
+                }
                 Some(Category::Collective) => [18, 0, 0, 0, 0],
                 Some(_) => [45, 0, 22, 0, 0],
                 None => [0; 5],
             };
-            values.iter().zip(0..).try_for_each(|(value, metric)| self.insert("GPU_METRICS", 4, (time.0, device, metric, value)))?;
+            values
+                .iter()
+                .zip(0..)
+                .try_for_each(|(value, metric)| self.insert("GPU_METRICS", 4, (time.0, device, metric, value)))?;
         }
         Ok(())
     }

@@ -88,7 +88,8 @@ impl Scenario {
 
     /// As an Nsight Systems export, so that it takes the same path as a real one.
     pub fn input(&self) -> Result<Input, Error> {
-        let bytes = export::write(self, &simulate::run(self)).map_err(|error| Error::new(format!("The sample could not be made: {error}.")))?;
+        let bytes = export::write(self, &simulate::run(self))
+            .map_err(|error| Error::new(format!("The sample could not be made: {error}.")))?;
         Ok(Input::from_bytes("synthetic-sample.sqlite", bytes))
     }
 }

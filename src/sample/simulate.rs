@@ -7,7 +7,8 @@ const DISPATCH: Ns = Ns(800);
 const LAUNCH_LATENCY: Ns = Ns::from_us(3);
 const CALL_US: f64 = 3.0;
 const ALL_REDUCE: &str = "ncclDevKernel_AllReduce_Sum_bf16_RING_LL(ncclDevKernelArgsStorage<(unsigned long)4096>)";
-const ADD: &str = "void at::native::vectorized_elementwise_kernel<(int)4, at::native::CUDAFunctor_add<c10::BFloat16>>(int, T2, T3)";
+const ADD: &str =
+    "void at::native::vectorized_elementwise_kernel<(int)4, at::native::CUDAFunctor_add<c10::BFloat16>>(int, T2, T3)";
 const NORM: &str = "void vllm::rms_norm_kernel<c10::BFloat16>(T1 *, const T1 *, float, int)";
 
 pub enum Action {
@@ -72,7 +73,12 @@ struct Simulation<'a> {
 
 pub fn run(scenario: &Scenario) -> Vec<Rank> {
     let slowness = |index| scenario.slow_gpu.filter(|(rank, _)| *rank == index).map_or(1.0, |(_, factor)| factor);
-    let rank = |(index, launch_us): (usize, &f64)| Rank { launch_us: *launch_us, slowness: slowness(index), host: Ns::from_ms(1), ..Rank::default() };
+    let rank = |(index, launch_us): (usize, &f64)| Rank {
+        launch_us: *launch_us,
+        slowness: slowness(index),
+        host: Ns::from_ms(1),
+        ..Rank::default()
+    };
     let ranks = scenario.launch_us.iter().enumerate().map(rank).collect();
     let mut simulation = Simulation { scenario, ranks, random: scenario.seed, in_graph: false, scale: 1.0, tokens: 0 };
     (0..scenario.steps).for_each(|step| simulation.step(step));
@@ -94,9 +100,11 @@ impl Simulation<'_> {
         let scenario = self.scenario;
         let is_prefill = step.is_multiple_of(scenario.prefill_every);
         let batch = scenario.batch_sizes[step % scenario.batch_sizes.len()];
-        let outlier = scenario.slow_step.filter(|(every, _)| step % every == every - 1).map_or(1.0, |(_, factor)| factor);
+        let outlier =
+            scenario.slow_step.filter(|(every, _)| step % every == every - 1).map_or(1.0, |(_, factor)| factor);
         self.scale = outlier * if is_prefill { scenario.prefill_factor } else { 0.8 + f64::from(batch) / 160.0 };
-        (self.in_graph, self.tokens) = (!is_prefill && batch <= scenario.largest_graph, if is_prefill { 512 } else { batch.into() });
+        (self.in_graph, self.tokens) =
+            (!is_prefill && batch <= scenario.largest_graph, if is_prefill { 512 } else { batch.into() });
         let (starts, previous): (_, Vec<_>) = (self.hosts(), self.ranks.iter().map(|rank| rank.gpu).collect());
         for rank in &mut self.ranks {
             if scenario.upload_us > 0.0 {
@@ -110,13 +118,23 @@ impl Simulation<'_> {
         (0..scenario.layers).for_each(|_| self.layer(is_prefill));
         self.kernel("nvjet_tst_256x8_64x6_2x1_v_bz_TNT", 60.0 * scenario.gemm_factor);
         self.in_graph = false;
-        self.kernel("void flashinfer::sampling::TopKTopPSamplingFromProbKernel<(unsigned int)1024>(float *, int *)", 12.0);
-        let label = if is_prefill { "execute_context_1(512)_generation_0(0)".into() } else { format!("execute_context_0(0)_generation_{batch}({batch})") };
+        self.kernel(
+            "void flashinfer::sampling::TopKTopPSamplingFromProbKernel<(unsigned int)1024>(float *, int *)",
+            12.0,
+        );
+        let label = if is_prefill {
+            "execute_context_1(512)_generation_0(0)".into()
+        } else {
+            format!("execute_context_0(0)_generation_{batch}({batch})")
+        };
         for ((rank, start), previous) in self.ranks.iter_mut().zip(starts).zip(previous) {
             rank.launch("cudaMemcpyAsync_v3020");
             rank.run(Action::Download(4 * u64::from(batch)), |start| start + us(2.0));
             rank.mark(start, &label, None);
-            rank.call("cudaEventSynchronize_v3020", if scenario.waits_for_tokens { rank.gpu + us(2.0) } else { previous });
+            rank.call(
+                "cudaEventSynchronize_v3020",
+                if scenario.waits_for_tokens { rank.gpu + us(2.0) } else { previous },
+            );
             let start = rank.host;
             rank.host += us(scenario.output_us);
             rank.mark(start, "process_outputs", None);
@@ -125,7 +143,11 @@ impl Simulation<'_> {
 
     fn layer(&mut self, is_prefill: bool) {
         let (scenario, gemm) = (self.scenario, self.scenario.gemm_factor);
-        let attention = if is_prefill { "void flashinfer::BatchPrefillWithRaggedKVCacheKernel<T1>(T2)" } else { "void flashinfer::BatchDecodeWithPagedKVCacheKernel<T1>(T2)" };
+        let attention = if is_prefill {
+            "void flashinfer::BatchPrefillWithRaggedKVCacheKernel<T1>(T2)"
+        } else {
+            "void flashinfer::BatchDecodeWithPagedKVCacheKernel<T1>(T2)"
+        };
         self.kernel(NORM, 3.0);
         self.kernel("nvjet_tst_192x128_64x5_2x1_v_bz_TNT", 42.0 * gemm);
         self.kernel("void vllm::rotary_embedding_kernel<c10::BFloat16, (bool)1>(const long *, T1 *)", 2.0);

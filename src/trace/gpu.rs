@@ -95,7 +95,22 @@ pub enum Category {
 impl Category {
     pub const ALL: [Self; 14] = {
         use Category::*;
-        [Gemm, Attention, Moe, Norm, Rope, Activation, KvCache, Sampling, Quantisation, Glue, Other, Graph, Collective, Copy]
+        [
+            Gemm,
+            Attention,
+            Moe,
+            Norm,
+            Rope,
+            Activation,
+            KvCache,
+            Sampling,
+            Quantisation,
+            Glue,
+            Other,
+            Graph,
+            Collective,
+            Copy,
+        ]
     };
 
     pub fn is_kernel(self) -> bool {

@@ -137,7 +137,8 @@ impl Ranges {
     /// The ranges open at `moment`, innermost first.
     pub fn around(&self, moment: Ns) -> impl Iterator<Item = &Range> {
         let last = self.0.partition_point(|range| range.span.start <= moment).checked_sub(1);
-        let outer = |index: &usize| Some(self.0[*index].to_outer as usize).filter(|back| *back > 0).map(|back| index - back);
+        let outer =
+            |index: &usize| Some(self.0[*index].to_outer as usize).filter(|back| *back > 0).map(|back| index - back);
         let chain = std::iter::successors(last, outer).take(DEEPEST_WALK);
         chain.map(|index| &self.0[index]).filter(move |range| moment < range.span.end)
     }

@@ -114,10 +114,14 @@ impl Matching {
             let mut own = BTreeMap::<_, Vec<_>>::new();
             for (index, member) in members.iter().enumerate().filter(|(_, member)| member.instance.is_none()) {
                 let communicator = self.message(member).and_then(|message| message.communicator);
-                own.entry((member.kind, communicator, by_stream.then_some(member.stream))).or_default().push(index as u32);
+                own.entry((member.kind, communicator, by_stream.then_some(member.stream)))
+                    .or_default()
+                    .push(index as u32);
             }
             for ((kind, communicator, _), members) in own {
-                all.entry((self.kinds[usize::from(kind)], communicator)).or_default().push(Queue { gpu: GpuId::from_index(gpu), members });
+                all.entry((self.kinds[usize::from(kind)], communicator))
+                    .or_default()
+                    .push(Queue { gpu: GpuId::from_index(gpu), members });
             }
         }
         all
@@ -131,7 +135,9 @@ impl Matching {
         queues.sort_by_key(|queue| std::cmp::Reverse(queue.members.len()));
         let mut groups: Vec<Vec<Queue>> = Vec::new();
         for queue in queues {
-            let fits = |group: &&mut Vec<Queue>| group.iter().all(|other| other.gpu != queue.gpu) && self.pair_up(&group[0], &queue);
+            let fits = |group: &&mut Vec<Queue>| {
+                group.iter().all(|other| other.gpu != queue.gpu) && self.pair_up(&group[0], &queue)
+            };
             match groups.iter_mut().find(fits) {
                 Some(group) => group.push(queue),
                 None => groups.push(vec![queue]),
@@ -144,7 +150,8 @@ impl Matching {
     fn pair_up(&self, a: &Queue, b: &Queue) -> bool {
         let (mut i, mut j, mut pairs, mut misses) = (0, 0, 0, 0);
         let shared_from = self.span(a, 0).max(self.span(b, 0)).unwrap_or_default().start;
-        while let Some((left, right)) = self.span(a, i).zip(self.span(b, j)).filter(|_| pairs + misses < PAIRING_SAMPLE) {
+        while let Some((left, right)) = self.span(a, i).zip(self.span(b, j)).filter(|_| pairs + misses < PAIRING_SAMPLE)
+        {
             if left.overlaps(right) {
                 (i, j, pairs) = (i + 1, j + 1, pairs + 1);
             } else {
@@ -162,28 +169,44 @@ impl Matching {
         loop {
             heads.clear();
             heads.extend(group.iter().zip(&positions).map_while(|(queue, position)| self.span(queue, *position)));
-            let Some(latest_start) = heads.iter().map(|span| span.start).max().filter(|_| heads.len() == group.len()) else { return };
+            let Some(latest_start) = heads.iter().map(|span| span.start).max().filter(|_| heads.len() == group.len())
+            else {
+                return;
+            };
             if heads.iter().all(|span| span.end > latest_start) {
-                self.join(group.iter().zip(&positions).map(|(queue, position)| Place { gpu: queue.gpu, member: queue.members[*position] }));
+                self.join(
+                    group
+                        .iter()
+                        .zip(&positions)
+                        .map(|(queue, position)| Place { gpu: queue.gpu, member: queue.members[*position] }),
+                );
                 positions.iter_mut().for_each(|position| *position += 1);
             } else {
-                positions.iter_mut().zip(&heads).for_each(|(position, span)| *position += usize::from(span.end <= latest_start));
+                positions
+                    .iter_mut()
+                    .zip(&heads)
+                    .for_each(|(position, span)| *position += usize::from(span.end <= latest_start));
             }
         }
     }
 
     /// Pipeline stages send to one neighbour at a time; the two kernels overlap and end together.
     fn match_pairs(&mut self, queues: &[Queue]) {
-        let mut places: Vec<_> = queues.iter().flat_map(|queue| queue.members.iter().map(|&member| Place { gpu: queue.gpu, member })).collect();
+        let mut places: Vec<_> = queues
+            .iter()
+            .flat_map(|queue| queue.members.iter().map(|&member| Place { gpu: queue.gpu, member }))
+            .collect();
         places.sort_by_key(|place| self.member(*place).span.end);
         for (index, &place) in places.iter().enumerate() {
             let own = self.member(place);
             let is_partner = |other: &&Place| {
                 let theirs = self.member(**other);
-                let ends_together = theirs.span.end - own.span.end <= own.span.duration().min(theirs.span.duration()).scaled(0.25);
+                let ends_together =
+                    theirs.span.end - own.span.end <= own.span.duration().min(theirs.span.duration()).scaled(0.25);
                 other.gpu != place.gpu && theirs.instance.is_none() && theirs.span.overlaps(own.span) && ends_together
             };
-            let partner = places[index + 1..].iter().take(queues.len()).find(is_partner).filter(|_| own.instance.is_none());
+            let partner =
+                places[index + 1..].iter().take(queues.len()).find(is_partner).filter(|_| own.instance.is_none());
             if let Some(&partner) = partner {
                 self.join([place, partner].into_iter());
             }
@@ -196,6 +219,8 @@ impl Matching {
         let transfer = duration(&late);
         let has_waiting = places.clone().any(|place| duration(&place) > transfer);
         self.instances.push(Instance { transfer, late, ranks: places.clone().count() as u32, has_waiting });
-        places.for_each(|place| self.members[place.gpu.index()][place.member as usize].instance = Some(self.instances.len() as u32 - 1));
+        places.for_each(|place| {
+            self.members[place.gpu.index()][place.member as usize].instance = Some(self.instances.len() as u32 - 1)
+        });
     }
 }

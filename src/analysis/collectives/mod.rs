@@ -8,8 +8,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use self::matching::{Instance, Matching, Member};
-use self::waits::{Split, Splitter};
 pub use self::waits::Wait;
+use self::waits::{Split, Splitter};
 use super::budget::Exposure;
 use super::idle::Gaps;
 use super::section::Section;
@@ -100,7 +100,10 @@ impl OperationRow {
     /// The rank that the others waited for longest.
     pub fn straggler(&self) -> Option<&RankRow> {
         let is_certain = self.totals.exposed_transfer_ns > Ns::ZERO || self.totals.exposed_ns == Ns::ZERO;
-        self.ranks.iter().filter(|rank| is_certain && rank.lateness.caused_wait_ns > Ns::ZERO).max_by_key(|rank| rank.lateness.caused_wait_ns)
+        self.ranks
+            .iter()
+            .filter(|rank| is_certain && rank.lateness.caused_wait_ns > Ns::ZERO)
+            .max_by_key(|rank| rank.lateness.caused_wait_ns)
     }
 }
 
@@ -133,7 +136,12 @@ impl Totals {
 
 impl Lateness {
     pub fn add(&mut self, wait: &Wait) {
-        self.merge(&Self { times_late: 0, caused_wait_ns: wait.span.duration(), by_host_ns: wait.by_host.total(), by_gpu_ns: wait.by_gpu });
+        self.merge(&Self {
+            times_late: 0,
+            caused_wait_ns: wait.span.duration(),
+            by_host_ns: wait.by_host.total(),
+            by_gpu_ns: wait.by_gpu,
+        });
     }
 
     fn merge(&mut self, other: &Self) {
@@ -169,7 +177,12 @@ pub struct Detail {
 
 type Sizes = BTreeMap<(&'static str, u64, Option<u32>, bool), Vec<Ns>>;
 
-pub fn analyse(scope: Scope, exposures: &[Exposure], gaps: &[Gaps], ranks_missing: bool) -> (Section<Collectives>, Detail) {
+pub fn analyse(
+    scope: Scope,
+    exposures: &[Exposure],
+    gaps: &[Gaps],
+    ranks_missing: bool,
+) -> (Section<Collectives>, Detail) {
     let trace = scope.trace;
     let matching = Matching::new(scope);
     let splitter = Splitter::new(&matching, gaps, ranks_missing);
@@ -180,12 +193,18 @@ pub fn analyse(scope: Scope, exposures: &[Exposure], gaps: &[Gaps], ranks_missin
         let (mut waits, mut first) = (Column::default(), FirstClaim::default());
         for (member, instance, split) in splitter.split(gpu, &exposures[gpu.index()]) {
             let kind = matching.kinds[usize::from(member.kind)];
-            let row = operations.entry(kind.operation).or_insert_with(|| OperationRow { operation: kind.operation.into(), ranks: blank_ranks(), ..OperationRow::default() });
+            let row = operations.entry(kind.operation).or_insert_with(|| OperationRow {
+                operation: kind.operation.into(),
+                ranks: blank_ranks(),
+                ..OperationRow::default()
+            });
             let totals = Totals::of(member, first.claim(member.span).clip(scope.window), &split);
             if totals.kernels.max_ns > row.totals.kernels.max_ns || row.kernel.is_empty() {
                 row.kernel = trace.work_names[member.name].into();
             }
-            [&mut row.totals, &mut row.ranks[gpu.index()].totals, &mut detail.by_kernel[member.name.index()]].into_iter().for_each(|sum| sum.merge(&totals));
+            [&mut row.totals, &mut row.ranks[gpu.index()].totals, &mut detail.by_kernel[member.name.index()]]
+                .into_iter()
+                .for_each(|sum| sum.merge(&totals));
             if let Some(wait) = split.wait {
                 row.ranks[wait.late.index()].lateness.add(&wait);
                 waits.push(wait);
@@ -204,7 +223,8 @@ pub fn analyse(scope: Scope, exposures: &[Exposure], gaps: &[Gaps], ranks_missin
     }
     let mut ranks = blank_ranks();
     for (name, row) in &mut operations {
-        row.backends = matching.kinds.iter().filter(|kind| kind.operation == *name).map(|kind| kind.backend.into()).collect();
+        row.backends =
+            matching.kinds.iter().filter(|kind| kind.operation == *name).map(|kind| kind.backend.into()).collect();
         row.backends.sort();
         for (sum, rank) in ranks.iter_mut().zip(&row.ranks) {
             sum.totals.merge(&rank.totals);
@@ -217,7 +237,12 @@ pub fn analyse(scope: Scope, exposures: &[Exposure], gaps: &[Gaps], ranks_missin
         instances: matching.instances.len() as u64,
         transfer_ns: operations.values().map(|row| row.transfer_ns).sum(),
         ranks,
-        operations: ranked(operations.into_values(), usize::MAX, |row| row.totals.kernels.total_ns, |row| row.operation.clone()),
+        operations: ranked(
+            operations.into_values(),
+            usize::MAX,
+            |row| row.totals.kernels.total_ns,
+            |row| row.operation.clone(),
+        ),
         messages: message_rows(sizes),
         windows: first_windows(&detail.spans),
     };
@@ -233,7 +258,13 @@ impl OperationRow {
     }
 }
 
-fn note_size(sizes: &mut Sizes, matching: &Matching, member: &Member, instance: Option<&Instance>, is_complete: bool) -> Option<()> {
+fn note_size(
+    sizes: &mut Sizes,
+    matching: &Matching,
+    member: &Member,
+    instance: Option<&Instance>,
+    is_complete: bool,
+) -> Option<()> {
     let message = matching.message(member)?;
     let ranks = message.ranks.or(instance.filter(|_| is_complete).map(|instance| instance.ranks));
     let key = (matching.kinds[usize::from(member.kind)].operation, message.bytes?, ranks, !is_complete);
@@ -245,7 +276,14 @@ fn note_size(sizes: &mut Sizes, matching: &Matching, member: &Member, instance: 
 fn message_rows(sizes: Sizes) -> Vec<MessageRow> {
     let rows = sizes.into_iter().map(|((operation, bytes, ranks, includes_waiting), times)| {
         let count = times.len() as u64;
-        MessageRow { operation: operation.into(), bytes, ranks, count, median_ns: super::stats::median(times).unwrap_or_default(), includes_waiting }
+        MessageRow {
+            operation: operation.into(),
+            bytes,
+            ranks,
+            count,
+            median_ns: super::stats::median(times).unwrap_or_default(),
+            includes_waiting,
+        }
     });
     ranked(rows, 100, |row| row.median_ns.scaled(row.count as f64), |row| (row.operation.clone(), row.bytes, row.ranks))
 }
@@ -254,7 +292,10 @@ pub const LISTED_WINDOWS: usize = 2000;
 
 fn first_windows(per_gpu: &[Intervals]) -> Vec<Span> {
     let known_until = per_gpu.iter().filter_map(|spans| spans.iter().nth(LISTED_WINDOWS)).map(|span| span.start).min();
-    let mut spans: Vec<_> = per_gpu.iter().flat_map(|spans| spans.iter().take_while(|span| known_until.is_none_or(|end| span.start < end))).collect();
+    let mut spans: Vec<_> = per_gpu
+        .iter()
+        .flat_map(|spans| spans.iter().take_while(|span| known_until.is_none_or(|end| span.start < end)))
+        .collect();
     spans.sort();
     Intervals::from_iter(spans).iter().take(LISTED_WINDOWS).collect()
 }

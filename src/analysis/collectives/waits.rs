@@ -52,14 +52,19 @@ impl<'a> Splitter<'a> {
         Self { matching, lead_ins: lead_ins.collect(), ranks_missing }
     }
 
-    pub fn split(&self, gpu: GpuId, exposure: &'a Exposure) -> impl Iterator<Item = (&'a Member, Option<&'a Instance>, Split)> {
+    pub fn split(
+        &self,
+        gpu: GpuId,
+        exposure: &'a Exposure,
+    ) -> impl Iterator<Item = (&'a Member, Option<&'a Instance>, Split)> {
         let (mut first, mut cursor) = (FirstClaim::default(), exposure.collective.cursor());
         let members = self.matching.members[gpu.index()].iter().zip(self.lead_ins[gpu.index()].iter());
         members.map(move |(member, own)| {
             let claimed = first.claim(member.span);
             let instance = member.instance.map(|index| &self.matching.instances[index as usize]);
             let recorded = self.matching.message(member).and_then(|message| message.ranks);
-            let is_complete = instance.is_some_and(|instance| recorded.map_or(!self.ranks_missing, |ranks| instance.ranks >= ranks));
+            let is_complete =
+                instance.is_some_and(|instance| recorded.map_or(!self.ranks_missing, |ranks| instance.ranks >= ranks));
             let wait = instance.filter(|instance| member.span.duration() > instance.transfer).map(|instance| {
                 let span = Span::new(member.span.start, member.span.end - instance.transfer);
                 let exposed = cursor.within(span.clip(claimed));
@@ -71,7 +76,13 @@ impl<'a> Splitter<'a> {
                 let visible = exposed.share_of(span.duration());
                 let by_host = late.host.scaled(host.share_of(late.host.total()) * visible);
                 // With a rank unseen, the "late" one may itself have been waiting for that.
-                Wait { span, late: instance.late.gpu, exposed, by_host, by_gpu: if is_complete { rest.scaled(visible) } else { Ns::ZERO } }
+                Wait {
+                    span,
+                    late: instance.late.gpu,
+                    exposed,
+                    by_host,
+                    by_gpu: if is_complete { rest.scaled(visible) } else { Ns::ZERO },
+                }
             });
             (member, instance, Split { exposed: cursor.within(claimed), wait, is_complete })
         })

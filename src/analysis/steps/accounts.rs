@@ -34,7 +34,9 @@ impl Periods {
 }
 
 pub fn fill(gpu: &Gpu, gaps: &Gaps, waits: &Column<Wait>, steps: &mut [Step]) {
-    let Some(all) = steps.first().zip(steps.last()).map(|(first, last)| first.period().hull(last.period())) else { return };
+    let Some(all) = steps.first().zip(steps.last()).map(|(first, last)| first.period().hull(last.period())) else {
+        return;
+    };
     let mut periods = Periods::default();
     sweep(gpu, all, |state, span, _| periods.share(steps, span, |_, step, time| step.budget.add(state, time)));
     let mut near = 0;

@@ -65,7 +65,9 @@ type Members = Vec<(usize, usize)>;
 pub fn summarise(trace: &Trace, per_gpu: &mut [Vec<Step>]) -> Vec<StepGroup> {
     let mut members = BTreeMap::<_, Members>::new();
     for (gpu, steps) in per_gpu.iter().enumerate() {
-        steps.iter().enumerate().for_each(|(index, step)| members.entry((step.batch.phase, step.batch.batch_size)).or_default().push((gpu, index)));
+        steps.iter().enumerate().for_each(|(index, step)| {
+            members.entry((step.batch.phase, step.batch.batch_size)).or_default().push((gpu, index))
+        });
     }
     let time = |members: &Members| members.iter().map(|(gpu, index)| per_gpu[*gpu][*index].period_ns).sum();
     let members = ranked(members, MOST_GROUPS, |(_, members)| time(members), |(key, _)| *key);
@@ -81,7 +83,11 @@ pub fn summarise(trace: &Trace, per_gpu: &mut [Vec<Step>]) -> Vec<StepGroup> {
     groups
 }
 
-fn describe((phase, batch_size): (Phase, Option<u32>), members: &Members, per_gpu: &[Vec<Step>]) -> (StepGroup, Members) {
+fn describe(
+    (phase, batch_size): (Phase, Option<u32>),
+    members: &Members,
+    per_gpu: &[Vec<Step>],
+) -> (StepGroup, Members) {
     let step = |(gpu, index): &(usize, usize)| &per_gpu[*gpu][*index];
     // A last step has no next one to measure its period to, so it counts only when it is alone.
     let any_complete = members.iter().any(|member| step(member).has_next);
@@ -90,11 +96,14 @@ fn describe((phase, batch_size): (Phase, Option<u32>), members: &Members, per_gp
     let [p50, p99] = percentiles(&mut periods, [0.5, 0.99]).unwrap_or_default().map(Ns::rounded);
     let tokens: Option<f64> = measured.iter().map(|member| step(member).batch.tokens.map(f64::from)).sum();
     let middle = |value: fn(&Step) -> Ns| median(members.iter().map(|member| value(step(member)))).unwrap_or_default();
-    let typical: Members = measured.iter().copied().filter(|member| step(member).period_ns <= p50.scaled(TYPICAL)).collect();
+    let typical: Members =
+        measured.iter().copied().filter(|member| step(member).period_ns <= p50.scaled(TYPICAL)).collect();
     let (steps, count) = (typical.iter().map(step), typical.len() as u64);
     let budget = Budget::mean(steps.clone().map(|step| &step.budget));
     let squares: f64 = steps.clone().map(|step| (step.period_ns - budget.total()).as_f64().powi(2)).sum();
-    let on_gpu = |members: &[(usize, usize)]| (GpuId::from_index(members[0].0), Budget::mean(members.iter().map(|member| &step(member).budget)));
+    let on_gpu = |members: &[(usize, usize)]| {
+        (GpuId::from_index(members[0].0), Budget::mean(members.iter().map(|member| &step(member).budget)))
+    };
     let group = StepGroup {
         phase,
         batch_size,
@@ -113,7 +122,11 @@ fn describe((phase, batch_size): (Phase, Option<u32>), members: &Members, per_gp
             period_ns: budget.total(),
             deviation_ns: Ns::rounded(ratio(squares, count as f64 - 1.0).sqrt()),
             budget,
-            exposed_wait_ns: steps.map(|step| step.exposed_wait).sum::<Ns>().per(count).min(budget.exposed_collective_ns),
+            exposed_wait_ns: steps
+                .map(|step| step.exposed_wait)
+                .sum::<Ns>()
+                .per(count)
+                .min(budget.exposed_collective_ns),
             gpus: typical.chunk_by(|a, b| a.0 == b.0).map(on_gpu).collect(),
             ..Typical::default()
         },
@@ -123,23 +136,31 @@ fn describe((phase, batch_size): (Phase, Option<u32>), members: &Members, per_gp
 
 fn add_kernels(trace: &Trace, per_gpu: &mut [Vec<Step>], typical_of: &[Vec<Option<usize>>], groups: &mut [StepGroup]) {
     let mut compute = vec![[Ns::ZERO; Category::ALL.len()]; groups.len()];
-    let mut kernels = vec![vec![(0u64, Ns::ZERO, Category::Other); trace.work_names.len()]; groups.len().min(GROUPS_WITH_KERNELS)];
+    let mut kernels =
+        vec![vec![(0u64, Ns::ZERO, Category::Other); trace.work_names.len()]; groups.len().min(GROUPS_WITH_KERNELS)];
     for ((gpu, steps), typical_of) in trace.gpus.iter().zip(per_gpu).zip(typical_of) {
-        let Some(all) = steps.first().zip(steps.last()).map(|(first, last)| first.period().hull(last.period())) else { continue };
+        let Some(all) = steps.first().zip(steps.last()).map(|(first, last)| first.period().hull(last.period())) else {
+            continue;
+        };
         let (mut periods, mut first) = (Periods::default(), FirstClaim::default());
         gpu.work.slice(gpu.touching(all)).for_each(|work| {
-            if let Some(sums) = periods.find(steps, work.span.start).and_then(|index| kernels.get_mut(typical_of[index]?)) {
+            if let Some(sums) =
+                periods.find(steps, work.span.start).and_then(|index| kernels.get_mut(typical_of[index]?))
+            {
                 let (count, time, _) = sums[work.name.index()];
                 sums[work.name.index()] = (count + 1, time + work.span.duration(), work.category);
             }
             if work.category.is_compute() {
-                let credit = |index: usize, _: &mut Step, time| typical_of[index].into_iter().for_each(|group| compute[group][work.category as usize] += time);
+                let credit = |index: usize, _: &mut Step, time| {
+                    typical_of[index].into_iter().for_each(|group| compute[group][work.category as usize] += time)
+                };
                 periods.share(steps, first.claim(work.span), credit);
             }
         });
     }
     for (index, StepGroup { typical, .. }) in groups.iter_mut().enumerate() {
-        let parts = Category::ALL.into_iter().zip(compute[index]).map(|(category, time)| (category, time.per(typical.count)));
+        let parts =
+            Category::ALL.into_iter().zip(compute[index]).map(|(category, time)| (category, time.per(typical.count)));
         typical.compute = ranked(parts.filter(|(_, time)| *time > Ns::ZERO), usize::MAX, |part| part.1, |part| part.0);
         // Rounding each part leaves a few nanoseconds over.
         let rounding = typical.budget.compute_ns - typical.compute.iter().map(|part| part.1).sum();

@@ -48,7 +48,9 @@ pub fn steps(scope: Scope, gpu: &Gpu) -> Vec<Step> {
     let mut pieces: Vec<_> = cuts.windows(2).map(|pair| pair[0]..pair[1]).collect();
     // What lies before the first cut and after the last is a step only if it is as large as one.
     let smallest = pieces[1..pieces.len() - 1].iter().map(Range::len).min().unwrap_or(0);
-    let mut is_whole = |piece: &Range<usize>| piece.len() as f64 >= MOSTLY * smallest as f64 && (!has_layers || sequence.has_layers(piece.clone()));
+    let mut is_whole = |piece: &Range<usize>| {
+        piece.len() as f64 >= MOSTLY * smallest as f64 && (!has_layers || sequence.has_layers(piece.clone()))
+    };
     pieces.pop_if(|last| !is_whole(last));
     let first = usize::from(!is_whole(&pieces[0]));
     let phases: Vec<_> = scope.trace.work_names.iter().map(|(_, name)| kernels::phase(name)).collect();
@@ -77,19 +79,31 @@ impl<'a> Sequence<'a> {
         // Names of equal count are nearly always of one loop, and one of them stands for all.
         names.dedup_by_key(|(name, _)| counts[name.index()]);
         let anchors: Vec<_> = names.iter().take(MOST_CANDIDATES).map(|(name, _)| Anchor::Name(*name)).collect();
-        let layered = [Anchor::Sampling].iter().chain(&anchors).find(|anchor| self.fits(**anchor, sample.clone(), 2, Self::has_layers));
+        let layered = [Anchor::Sampling]
+            .iter()
+            .chain(&anchors)
+            .find(|anchor| self.fits(**anchor, sample.clone(), 2, Self::has_layers));
         let mut plain = || anchors.iter().rev().find(|anchor| self.fits(**anchor, sample.clone(), 3, Self::hands_over));
         layered.map(|anchor| (*anchor, true)).or_else(|| plain().map(|anchor| (*anchor, false)))
     }
 
     /// Whether the cycles of this anchor are steps, and leave little outside.
-    fn fits(&mut self, anchor: Anchor, sample: Range<usize>, fewest: usize, is_step: fn(&mut Self, Range<usize>) -> bool) -> bool {
+    fn fits(
+        &mut self,
+        anchor: Anchor,
+        sample: Range<usize>,
+        fewest: usize,
+        is_step: fn(&mut Self, Range<usize>) -> bool,
+    ) -> bool {
         let anchors = self.find(anchor, sample.clone());
         let cycles: Vec<_> = anchors.windows(2).map(|pair| pair[0]..pair[1]).collect();
-        let (covered, longest) = (cycles.iter().map(Range::len).sum::<usize>(), cycles.iter().map(Range::len).max().unwrap_or(0));
+        let (covered, longest) =
+            (cycles.iter().map(Range::len).sum::<usize>(), cycles.iter().map(Range::len).max().unwrap_or(0));
         let covers = sample.len() - covered <= 2 * longest || covered >= sample.len() / 2;
         let most_misses = ((1.0 - MOSTLY) * cycles.len() as f64) as usize;
-        anchors.len() >= fewest && covers && cycles.into_iter().filter(|cycle| !is_step(self, cycle.clone())).nth(most_misses).is_none()
+        anchors.len() >= fewest
+            && covers
+            && cycles.into_iter().filter(|cycle| !is_step(self, cycle.clone())).nth(most_misses).is_none()
     }
 
     /// Sampling is several kernels, which count once until heavy work has run again.
@@ -97,7 +111,9 @@ impl<'a> Sequence<'a> {
         let (mut found, mut is_armed) = (Vec::new(), true);
         self.gpu.work.slice(range.clone()).zip(range).for_each(|(work, index)| match anchor {
             Anchor::Name(name) if work.name == name => found.push(index),
-            Anchor::Sampling if work.category == Category::Sampling && std::mem::take(&mut is_armed) => found.push(index),
+            Anchor::Sampling if work.category == Category::Sampling && std::mem::take(&mut is_armed) => {
+                found.push(index)
+            }
             _ => is_armed |= is_heavy(work),
         });
         found
@@ -115,7 +131,8 @@ impl<'a> Sequence<'a> {
     }
 
     fn reads_back(&self, work: &Work) -> bool {
-        work.category == Category::Copy && self.trace.routes.get(&work.name).is_some_and(|route| route.direction == Direction::D2H)
+        work.category == Category::Copy
+            && self.trace.routes.get(&work.name).is_some_and(|route| route.direction == Direction::D2H)
     }
 
     fn hands_over(&mut self, range: Range<usize>) -> bool {
@@ -133,15 +150,22 @@ impl<'a> Sequence<'a> {
     /// tokens are read back or else at the host's longest pause.
     fn boundary(&self, anchor: Anchor, position: usize, bounds: Range<usize>, in_layers: &[bool]) -> usize {
         let work = &self.gpu.work;
-        let is_layer = |index: &usize| is_heavy(&work[*index]) && (in_layers[work[*index].name.index()] || work[*index].category == Category::Graph);
+        let is_layer = |index: &usize| {
+            is_heavy(&work[*index])
+                && (in_layers[work[*index].name.index()] || work[*index].category == Category::Graph)
+        };
         let end = (position + 1..bounds.end).find(is_layer).unwrap_or(bounds.end);
         let start = match anchor {
             Anchor::Sampling => position,
             Anchor::Name(_) => (bounds.start..=position).rfind(is_layer).unwrap_or(bounds.start),
         };
         let process = self.trace.process_of(self.gpu);
-        let launched = |index: usize| work.get(index).map(|work| work.call_id().map_or(work.span.start, |call| process.call(call).span.start));
-        let pause = |index: &usize| launched(*index).zip(launched(index - 1)).map_or(Ns::MAX, |(this, previous)| this - previous);
+        let launched = |index: usize| {
+            work.get(index).map(|work| work.call_id().map_or(work.span.start, |call| process.call(call).span.start))
+        };
+        let pause = |index: &usize| {
+            launched(*index).zip(launched(index - 1)).map_or(Ns::MAX, |(this, previous)| this - previous)
+        };
         let after_read = (start..end).rfind(|index| self.reads_back(&work[*index])).map(|index| index + 1);
         after_read.or_else(|| (start + 1..=end).max_by_key(pause)).unwrap_or(end)
     }
@@ -151,7 +175,10 @@ impl<'a> Sequence<'a> {
         let (mut step, mut seen) = (Step::new(Batch::default()), [false; 4]);
         let mut in_graphs = Ns::ZERO;
         self.gpu.work.slice(range).for_each(|work| {
-            step.include(work, work.call_id().filter(|_| work.origin != Origin::RestOfGraph).map(|call| process.call(call)));
+            step.include(
+                work,
+                work.call_id().filter(|_| work.origin != Origin::RestOfGraph).map(|call| process.call(call)),
+            );
             phases[work.name.index()].into_iter().for_each(|phase| seen[phase as usize] = true);
             in_graphs += if work.origin == Origin::Single { Ns::ZERO } else { work.span.duration() };
         });
@@ -160,7 +187,11 @@ impl<'a> Sequence<'a> {
             (true, false) => Phase::Prefill,
             (false, true) => Phase::Decode,
             // Engines put the whole model in one graph only for decode.
-            (false, false) if matches!(anchor, Anchor::Sampling) && step.graph_launches == 1 && in_graphs > Ns::ZERO => Phase::Decode,
+            (false, false)
+                if matches!(anchor, Anchor::Sampling) && step.graph_launches == 1 && in_graphs > Ns::ZERO =>
+            {
+                Phase::Decode
+            }
             (false, false) => Phase::Unknown,
         };
         step

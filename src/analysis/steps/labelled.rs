@@ -15,8 +15,10 @@ pub struct LabelReader(HashMap<Label, Option<StepLabel>>);
 impl LabelReader {
     /// The outermost step labels of a thread: the engine's own if it has any.
     fn labels(&mut self, trace: &Trace, thread: &Thread) -> Vec<(Span, StepLabel)> {
-        let mut read = |range: &Range| *self.0.entry(range.name).or_insert_with(|| labels::step(&trace.labels[range.name]));
-        let mut found: Vec<_> = thread.annotations.iter().filter_map(|range| Some((range.span, read(range)?))).collect();
+        let mut read =
+            |range: &Range| *self.0.entry(range.name).or_insert_with(|| labels::step(&trace.labels[range.name]));
+        let mut found: Vec<_> =
+            thread.annotations.iter().filter_map(|range| Some((range.span, read(range)?))).collect();
         let generic = found.iter().all(|(_, label)| label.generic);
         found.retain(|(_, label)| label.generic == generic);
         found.dedup_by(|inner, outer| inner.0.start < outer.0.end);
@@ -49,7 +51,11 @@ impl LabelReader {
         });
         let mut all = Vec::new();
         for ((thread, labels), steps) in process.threads.iter().zip(&labels).zip(steps) {
-            let mut own: Vec<_> = labels.iter().zip(steps).filter_map(|((span, _), step)| Some((*span, step.filter(Step::has_kernels)?))).collect();
+            let mut own: Vec<_> = labels
+                .iter()
+                .zip(steps)
+                .filter_map(|((span, _), step)| Some((*span, step.filter(Step::has_kernels)?)))
+                .collect();
             own.pop_if(|(span, _)| is_cut(thread, *span));
             all.extend(own.into_iter().skip_while(|(span, _)| is_cut(thread, *span)).map(|(_, step)| step));
         }
@@ -62,5 +68,6 @@ fn is_cut(thread: &Thread, label: Span) -> bool {
     let before = |moment| thread.calls.partition_point(|call| call.span.start < moment);
     let launches = thread.calls.slice(before(label.start)..before(label.end)).filter(|call| call.kind.launches());
     let lost = launches.clone().filter(|call| !call.has_work);
-    lost.clone().any(|call| call.kind == CallKind::GraphLaunch) || lost.count() as f64 > LOST_SHARE * launches.count() as f64
+    lost.clone().any(|call| call.kind == CallKind::GraphLaunch)
+        || lost.count() as f64 > LOST_SHARE * launches.count() as f64
 }

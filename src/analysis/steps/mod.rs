@@ -48,7 +48,20 @@ impl Step {
     fn new(batch: Batch) -> Self {
         let (host_idle, host_idle_inside, host_wait, budget) = Default::default();
         let span = Span::new(Ns::MAX, Ns::MIN);
-        Self { batch, span, period_ns: Ns::ZERO, has_next: false, kernel_count: 0, graph_launches: 0, first_launch: Ns::MAX, budget, host_idle, host_idle_inside, exposed_wait: Ns::ZERO, host_wait }
+        Self {
+            batch,
+            span,
+            period_ns: Ns::ZERO,
+            has_next: false,
+            kernel_count: 0,
+            graph_launches: 0,
+            first_launch: Ns::MAX,
+            budget,
+            host_idle,
+            host_idle_inside,
+            exposed_wait: Ns::ZERO,
+            host_wait,
+        }
     }
 
     #[inline]
@@ -130,10 +143,17 @@ pub fn analyse(scope: Scope, gaps: &[Gaps], waits: &[Column<Wait>]) -> (Section<
     }
     let Some(reference) = per_gpu.iter().position(|steps| !steps.is_empty()) else {
         let remedy = "Capture at least three whole steps. vLLM labels them when a profiler is configured, TensorRT-LLM always, SGLang in PyTorch traces.";
-        return (Section::lacking("No whole step has a label in the window, and the kernels do not repeat like steps.", remedy), per_gpu);
+        return (
+            Section::lacking(
+                "No whole step has a label in the window, and the kernels do not repeat like steps.",
+                remedy,
+            ),
+            per_gpu,
+        );
     };
     let groups = groups::summarise(trace, &mut per_gpu);
-    let rows_of = |gpu: usize| per_gpu[gpu].iter().zip(1..).map(move |(step, number)| row(GpuId::from_index(gpu), number, step));
+    let rows_of =
+        |gpu: usize| per_gpu[gpu].iter().zip(1..).map(move |(step, number)| row(GpuId::from_index(gpu), number, step));
     let steps = Steps {
         inferred,
         count: per_gpu.iter().map(|steps| steps.len() as u64).sum(),
@@ -147,11 +167,25 @@ pub fn analyse(scope: Scope, gaps: &[Gaps], waits: &[Column<Wait>]) -> (Section<
 
 fn row(gpu: GpuId, number: u32, step: &Step) -> StepRow {
     let Step { batch, span, period_ns, has_next, kernel_count, graph_launches, .. } = *step;
-    StepRow { gpu, number, batch, kernel_count, graph_launches, span, period_ns, has_next, idle_ns: step.budget.idle_ns, wait_ns: step.exposed_wait }
+    StepRow {
+        gpu,
+        number,
+        batch,
+        kernel_count,
+        graph_launches,
+        span,
+        period_ns,
+        has_next,
+        idle_ns: step.budget.idle_ns,
+        wait_ns: step.exposed_wait,
+    }
 }
 
 fn thinned(rows: Vec<StepRow>) -> Vec<StepRow> {
-    let slowest = |stretch: &[StepRow]| Phase::ALL.map(|phase| stretch.iter().filter(|row| row.batch.phase == phase).max_by_key(|row| row.period_ns).cloned());
+    let slowest = |stretch: &[StepRow]| {
+        Phase::ALL
+            .map(|phase| stretch.iter().filter(|row| row.batch.phase == phase).max_by_key(|row| row.period_ns).cloned())
+    };
     rows.chunks(rows.len().div_ceil(CHART_POINTS).max(1)).flat_map(slowest).flatten().collect()
 }
 

@@ -44,7 +44,14 @@ impl Run {
     fn close(&mut self, patterns: &mut Patterns) {
         if self.names.len() > 1 {
             if !patterns.contains_key(&self.names) && patterns.len() < MOST_PATTERNS {
-                let blank = FusionRow { kernels: Vec::new(), count: 0, time_ns: Ns::ZERO, saving_ns: Ns::ZERO, known: Vec::new(), first: self.span };
+                let blank = FusionRow {
+                    kernels: Vec::new(),
+                    count: 0,
+                    time_ns: Ns::ZERO,
+                    saving_ns: Ns::ZERO,
+                    known: Vec::new(),
+                    first: self.span,
+                };
                 patterns.insert(self.names.clone(), blank);
             }
             if let Some(row) = patterns.get_mut(&self.names) {
@@ -66,7 +73,8 @@ pub fn candidates(scope: Scope, kernels: &Kernels) -> Vec<FusionRow> {
         Other => median <= SMALL_UNKNOWN.as_f64(),
         _ => false,
     };
-    let small = kernels.rows.iter().filter(|row| row.durations.p50_ns.is_some_and(|median| is_small(row.category, median)));
+    let small =
+        kernels.rows.iter().filter(|row| row.durations.p50_ns.is_some_and(|median| is_small(row.category, median)));
     let small: foldhash::HashSet<_> = small.map(|row| row.name.as_str()).collect();
     let small: Vec<_> = trace.work_names.iter().map(|(_, name)| small.contains(name)).collect();
     let mut patterns = Patterns::default();
@@ -91,7 +99,11 @@ pub fn candidates(scope: Scope, kernels: &Kernels) -> Vec<FusionRow> {
     let top = ranked(repeated, 20, |(_, row)| row.saving_ns, |(_, row)| row.first);
     let named = top.into_iter().map(|(names, row)| {
         let kernels: Vec<String> = names.iter().map(|name| trace.work_names[*name].into()).collect();
-        FusionRow { known: fusions::within(&kernels).iter().map(|fusion| fusion.name.clone()).collect(), kernels, ..row }
+        FusionRow {
+            known: fusions::within(&kernels).iter().map(|fusion| fusion.name.clone()).collect(),
+            kernels,
+            ..row
+        }
     });
     named.collect()
 }

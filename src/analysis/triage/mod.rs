@@ -22,7 +22,12 @@ pub struct Triage {
     pub fusions: Vec<FusionRow>,
 }
 
-pub fn analyse(scope: Scope, kernels: Option<&Kernels>, copies: Option<&Copies>, collectives: &Detail) -> Section<Triage> {
+pub fn analyse(
+    scope: Scope,
+    kernels: Option<&Kernels>,
+    copies: Option<&Copies>,
+    collectives: &Detail,
+) -> Section<Triage> {
     let Some(kernels) = kernels else { return Section::absent("No kernel ran in the window.") };
     Section::Present(Triage {
         origins: origins::trace_back(scope, kernels),

@@ -67,6 +67,7 @@ fn place<'a>(trace: &'a Trace, process: &'a Process, work: &Work) -> Place<'a> {
     let (thread, moment) = (&process.threads[id.thread.index()], process.call(id).span.middle());
     let names = |ranges: &'a Ranges| ranges.around(moment).map(|range| &trace.labels[range.name]);
     // Under `emit_nvtx`, operators are NVTX ranges.
-    let operator = names(&thread.operators).chain(names(&thread.annotations).filter(|name| labels::step(name).is_none())).next();
+    let operator =
+        names(&thread.operators).chain(names(&thread.annotations).filter(|name| labels::step(name).is_none())).next();
     (work.origin != Origin::Single, operator, names(&thread.python).find(|frame| labels::is_own_code(frame)))
 }

@@ -27,8 +27,13 @@ pub fn candidates(scope: Scope, copies: Option<&Copies>, collectives: &Detail) -
     let mut in_line = vec![Ns::ZERO; trace.work_names.len()];
     for gpu in &trace.gpus {
         let mut compute = vec![Ns::ZERO; gpu.streams.len()];
-        scope.work(gpu).filter(|work| work.category.is_compute()).for_each(|work| compute[work.stream.index()] += work.span.duration());
-        let main = (0..compute.len()).filter(|stream| compute[*stream] > Ns::ZERO).max_by_key(|stream| (compute[*stream], gpu.streams[*stream]));
+        scope
+            .work(gpu)
+            .filter(|work| work.category.is_compute())
+            .for_each(|work| compute[work.stream.index()] += work.span.duration());
+        let main = (0..compute.len())
+            .filter(|stream| compute[*stream] > Ns::ZERO)
+            .max_by_key(|stream| (compute[*stream], gpu.streams[*stream]));
         let on_main = scope.work(gpu).filter(|work| !work.category.is_compute() && Some(work.stream.index()) == main);
         on_main.for_each(|work| in_line[work.name.index()] += work.span.duration());
     }
@@ -46,5 +51,10 @@ pub fn candidates(scope: Scope, copies: Option<&Copies>, collectives: &Detail) -
             is_pageable: copy.is_some_and(|row| row.route.is_pageable()),
         }
     });
-    ranked(rows.filter(|row| row.exposed_ns > Ns::ZERO), 30, |row| row.exposed_ns - row.waiting_ns, |row| row.name.clone())
+    ranked(
+        rows.filter(|row| row.exposed_ns > Ns::ZERO),
+        30,
+        |row| row.exposed_ns - row.waiting_ns,
+        |row| row.name.clone(),
+    )
 }

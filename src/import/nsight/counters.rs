@@ -44,10 +44,18 @@ impl Counters {
         export.each_row(METRIC_NAMES, &["typeId", "metricId", "metricName"], |row| {
             let (source_id, name) = (int(row, 0).unwrap_or(0), text(row, 2).unwrap_or_default());
             let (Some(metric), Some(channel)) = (int(row, 1), channel(&name)) else { return };
-            let known = counters.all.iter().rposition(|counter| (counter.source_id, counter.channel) == (source_id, channel));
+            let known =
+                counters.all.iter().rposition(|counter| (counter.source_id, counter.channel) == (source_id, channel));
             let index = known.unwrap_or_else(|| {
-                let is_percent = name.contains('%') || !name.to_lowercase().contains("byte") && channel != Channel::Flops;
-                counters.all.push(Counter { channel, source_id, metric_names: Vec::new(), is_percent, samples: Column::default() });
+                let is_percent =
+                    name.contains('%') || !name.to_lowercase().contains("byte") && channel != Channel::Flops;
+                counters.all.push(Counter {
+                    channel,
+                    source_id,
+                    metric_names: Vec::new(),
+                    is_percent,
+                    samples: Column::default(),
+                });
                 counters.all.len() - 1
             });
             if counters.index.insert((source_id, metric), index).is_none() {

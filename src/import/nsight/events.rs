@@ -51,7 +51,8 @@ impl Kind {
 
     /// Every column costs time on every row, so only these are read.
     fn columns(self) -> Vec<&'static str> {
-        let on_gpu = |own: &[&'static str]| [&["start", "end", PROCESS, "deviceId", "streamId", CORRELATION], own].concat();
+        let on_gpu =
+            |own: &[&'static str]| [&["start", "end", PROCESS, "deviceId", "streamId", CORRELATION], own].concat();
         let on_host = |own: &[&'static str]| [&["start", "end", THREAD], own].concat();
         match self {
             Self::Kernel => on_gpu(&["demangledName|shortName|name"]),
@@ -101,7 +102,9 @@ impl<'a> Events<'a> {
     pub fn query(&self, kind: Kind, table: &Table) -> String {
         let select = table.select(&kind.columns());
         match kind {
-            Kind::Sample if table.column("metricId").is_some() => format!("{select} WHERE metricId IN ({})", self.counters.wanted()),
+            Kind::Sample if table.column("metricId").is_some() => {
+                format!("{select} WHERE metricId IN ({})", self.counters.wanted())
+            }
             _ => select,
         }
     }
@@ -157,7 +160,8 @@ impl<'a> Events<'a> {
                 self.builder.add_work(lane, span, NamedWork { name, category: Category::Graph }, correlation);
             }
             Kind::Copy => {
-                let route = Route { direction: direction(int(row, 7)), from: memory(int(row, 8)), to: memory(int(row, 9)) };
+                let route =
+                    Route { direction: direction(int(row, 7)), from: memory(int(row, 8)), to: memory(int(row, 9)) };
                 self.builder.add_transfer(lane, span, route, int(row, 6), correlation);
             }
             _ => self.builder.add_transfer(lane, span, Route::MEMSET, int(row, 6), correlation),

@@ -40,19 +40,32 @@ pub(super) fn read_settings(export: &Export, file: &mut TraceFile) {
         };
         *diagnostics.entry((severity, text)).or_insert(0) += 1;
     });
-    file.diagnostics = diagnostics.into_iter().map(|((severity, text), count)| Diagnostic { severity, text, count }).collect();
+    file.diagnostics =
+        diagnostics.into_iter().map(|((severity, text), count)| Diagnostic { severity, text, count }).collect();
 }
 
 /// Nsight numbers GPUs in bus order, which need not be the order in which a process sees them.
 pub(super) fn attach_hardware(export: &Export, builder: &mut Builder, counters: Counters) {
     let mut devices: HashMap<i64, Hardware> = HashMap::default();
     let mut by_ordinal = HashMap::default();
-    export.each_row(&["TARGET_INFO_GPU"], &["id|deviceId", "name", "totalMemory", "memoryBandwidth", "cuDevice"], |row| {
-        let Some(id) = int(row, 0) else { return };
-        let size = |index| int(row, index).and_then(|size| u64::try_from(size).ok());
-        devices.insert(id, Hardware { name: text(row, 1), memory_bytes: size(2), memory_bytes_per_s: size(3), counters: Vec::new() });
-        by_ordinal.extend(int(row, 4).map(|ordinal| (ordinal, id)));
-    });
+    export.each_row(
+        &["TARGET_INFO_GPU"],
+        &["id|deviceId", "name", "totalMemory", "memoryBandwidth", "cuDevice"],
+        |row| {
+            let Some(id) = int(row, 0) else { return };
+            let size = |index| int(row, index).and_then(|size| u64::try_from(size).ok());
+            devices.insert(
+                id,
+                Hardware {
+                    name: text(row, 1),
+                    memory_bytes: size(2),
+                    memory_bytes_per_s: size(3),
+                    counters: Vec::new(),
+                },
+            );
+            by_ordinal.extend(int(row, 4).map(|ordinal| (ordinal, id)));
+        },
+    );
     let mut by_process = HashMap::default();
     export.each_row(&["TARGET_INFO_CUDA_DEVICE"], &["pid", "cudaId", "gpuId"], |row| {
         by_process.extend(int(row, 0).zip(int(row, 1)).zip(int(row, 2)));

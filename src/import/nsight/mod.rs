@@ -77,7 +77,8 @@ fn scan(export: &Export, events: &mut Events, progress: &dyn Fn(f64)) -> Result<
     for kind in Kind::ALL {
         // Of a role's alternative tables, the first that has rows; they may be copies of one another.
         let has_rows = |table: &&Table| {
-            let first = database.connection.prepare(&table.select(&["start"])).and_then(|mut statement| statement.exists([]));
+            let first =
+                database.connection.prepare(&table.select(&["start"])).and_then(|mut statement| statement.exists([]));
             first.unwrap_or(true)
         };
         let Some(table) = schema.find_all(kind.tables()).find(has_rows) else { continue };
@@ -86,7 +87,8 @@ fn scan(export: &Export, events: &mut Events, progress: &dyn Fn(f64)) -> Result<
             Err(error) => return Err(database.explain(&error)),
         }
     }
-    let mut cursors: Vec<_> = statements.iter_mut().map(|(kind, table, statement)| (0, 0, *kind, *table, statement.raw_query())).collect();
+    let mut cursors: Vec<_> =
+        statements.iter_mut().map(|(kind, table, statement)| (0, 0, *kind, *table, statement.raw_query())).collect();
     let mut total = 0;
     while let Some(next) = (0..cursors.len()).min_by_key(|index| cursors[*index].0) {
         let (position, count, kind, table, rows) = &mut cursors[next];
@@ -98,7 +100,11 @@ fn scan(export: &Export, events: &mut Events, progress: &dyn Fn(f64)) -> Result<
                 Ok(None) => is_done = true,
                 Err(_) => {
                     database.read_failure().map_or(Ok(()), Err)?;
-                    events.builder.file().losses.push(format!("{} breaks off after {}", table.name, text::counted(*count, "row")));
+                    events.builder.file().losses.push(format!(
+                        "{} breaks off after {}",
+                        table.name,
+                        text::counted(*count, "row")
+                    ));
                     is_done = true;
                 }
             }

@@ -42,7 +42,13 @@ impl Payloads {
     }
 
     /// What a host-side NCCL call says of the kernel that it leads to.
-    pub fn message(&mut self, name: Label, json: Option<&str>, blob: Option<&[u8]>, builder: &mut Builder) -> Option<Message> {
+    pub fn message(
+        &mut self,
+        name: Label,
+        json: Option<&str>,
+        blob: Option<&[u8]>,
+        builder: &mut Builder,
+    ) -> Option<Message> {
         let fields = json.and_then(from_json).or_else(|| self.decode(blob?));
         if fields.is_none() && (json.is_some() || blob.is_some()) {
             builder.defect(Defect::UnreadablePayload);
@@ -61,16 +67,30 @@ impl Payloads {
     fn decode(&self, blob: &[u8]) -> Option<[Option<u64>; 3]> {
         let layout = self.layouts.get(&(little_endian(blob, 0, 8)?, little_endian(blob, 8, 8)?))?;
         let payload = blob.get(HEADER_BYTES..)?;
-        let read = |name| layout.iter().find(|field| field.name == name).and_then(|field| little_endian(payload, field.offset, field.width));
+        let read = |name| {
+            layout
+                .iter()
+                .find(|field| field.name == name)
+                .and_then(|field| little_endian(payload, field.offset, field.width))
+        };
         Some([BYTES, COMMUNICATOR, RANKS].map(read))
     }
 }
 
 fn from_json(json: &str) -> Option<[Option<u64>; 3]> {
     let object: serde_json::Value = serde_json::from_str(json).ok()?;
-    Some([BYTES, COMMUNICATOR, RANKS].map(|name| object[name].as_u64().or_else(|| object[name].as_i64().map(|id| id as u64))))
+    Some(
+        [BYTES, COMMUNICATOR, RANKS]
+            .map(|name| object[name].as_u64().or_else(|| object[name].as_i64().map(|id| id as u64))),
+    )
 }
 
 fn little_endian(bytes: &[u8], offset: usize, width: usize) -> Option<u64> {
-    Some(bytes.get(offset..offset.checked_add(width)?)?.iter().rev().fold(0, |number, byte| number << 8 | u64::from(*byte)))
+    Some(
+        bytes
+            .get(offset..offset.checked_add(width)?)?
+            .iter()
+            .rev()
+            .fold(0, |number, byte| number << 8 | u64::from(*byte)),
+    )
 }

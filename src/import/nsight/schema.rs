@@ -23,7 +23,9 @@ impl Table {
     /// An absent column reads as NULL, and `pid` as the global id that Nsight would have made of it.
     pub fn select(&self, wanted: &[&str]) -> String {
         let expression = |names: &&str| match names.split('|').find_map(|name| self.column(name)) {
-            Some(column) if names.starts_with("global") && !column.starts_with("global") => format!("{} << 24", quoted(column)),
+            Some(column) if names.starts_with("global") && !column.starts_with("global") => {
+                format!("{} << 24", quoted(column))
+            }
             Some(column) => quoted(column),
             None => "NULL".into(),
         };
@@ -51,8 +53,10 @@ pub struct Schema {
 impl Schema {
     /// Views and virtual tables are left out: reading one runs whatever the file's author wrote.
     pub fn read(connection: &Connection) -> rusqlite::Result<Self> {
-        let mut names = connection.prepare("SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage > 0 ORDER BY name")?;
-        let names: Vec<_> = names.query_map([], |row| Ok(text(row, 0).unwrap_or_default()))?.collect::<Result<_, _>>()?;
+        let mut names =
+            connection.prepare("SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage > 0 ORDER BY name")?;
+        let names: Vec<_> =
+            names.query_map([], |row| Ok(text(row, 0).unwrap_or_default()))?.collect::<Result<_, _>>()?;
         let mut tables = Vec::new();
         for name in names {
             let mut columns = connection.prepare(&format!("PRAGMA table_info({})", quoted(&name)))?;
@@ -64,8 +68,12 @@ impl Schema {
 
     /// The tables of these names, bare or with a suffix like `_V2`, in that order.
     pub fn find_all<'a>(&'a self, names: &'a [&str]) -> impl Iterator<Item = &'a Table> {
-        let is_version = |suffix: &str| suffix.is_empty() || suffix.strip_prefix("_V").is_some_and(|digits| digits.parse::<u8>().is_ok());
-        names.iter().flat_map(move |name| self.tables.iter().filter(move |table| table.name.strip_prefix(name).is_some_and(is_version)))
+        let is_version = |suffix: &str| {
+            suffix.is_empty() || suffix.strip_prefix("_V").is_some_and(|digits| digits.parse::<u8>().is_ok())
+        };
+        names.iter().flat_map(move |name| {
+            self.tables.iter().filter(move |table| table.name.strip_prefix(name).is_some_and(is_version))
+        })
     }
 
     pub fn find<'a>(&'a self, names: &'a [&str]) -> Option<&'a Table> {
@@ -81,15 +89,22 @@ impl Schema {
     /// The `schema` section of report.json.
     pub fn describe(&self) -> Value {
         let name = |names| self.find(names).map(|table| table.name.clone());
-        let source = |names, columns: &str| self.find(names).and_then(|table| columns.split('|').find_map(|column| table.column(column)));
+        let source = |names, columns: &str| {
+            self.find(names).and_then(|table| columns.split('|').find_map(|column| table.column(column)))
+        };
         let abilities = |names, columns: &[&str]| {
             let table = self.find(names);
-            let has = |column: &&str| (format!("has_{column}"), json!(table.is_some_and(|table| table.column(column).is_some())));
+            let has = |column: &&str| {
+                (format!("has_{column}"), json!(table.is_some_and(|table| table.column(column).is_some())))
+            };
             columns.iter().map(has).chain([("present".into(), json!(table.is_some()))]).collect::<Value>()
         };
         let tables = self.tables.iter().map(|table| {
             let columns: Vec<_> = table.columns.iter().map(|(name, _)| name).collect();
-            (table.name.clone(), json!({ "columns": columns, "types": table.columns.iter().cloned().collect::<Value>() }))
+            (
+                table.name.clone(),
+                json!({ "columns": columns, "types": table.columns.iter().cloned().collect::<Value>() }),
+            )
         });
         let graphs = name(GRAPHS).or_else(|| name(&["CUDA_GRAPH_EVENTS"]));
         json!({

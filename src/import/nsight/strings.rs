@@ -44,7 +44,13 @@ impl<T> Default for Resolved<T> {
 
 impl<T: Copy> Resolved<T> {
     #[inline]
-    pub fn get(&mut self, value: ValueRef, strings: &Strings, builder: &mut Builder, make: fn(&mut Builder, &str) -> T) -> T {
+    pub fn get(
+        &mut self,
+        value: ValueRef,
+        strings: &Strings,
+        builder: &mut Builder,
+        make: fn(&mut Builder, &str) -> T,
+    ) -> T {
         let id = value.as_i64().ok();
         if let Some(known) = id.and_then(|id| self.0.get(&id)) {
             return *known;

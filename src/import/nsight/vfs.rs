@@ -73,7 +73,8 @@ fn registered() -> Result<&'static str, Problem> {
     static DONE: OnceLock<bool> = OnceLock::new();
     // SAFETY: the callbacks are the crate's defaults over one store type, so layouts agree; the lock runs this once;
     // and the registration is never freed, so it outlives every connection.
-    let register = || unsafe { rsqlite_vfs::register_vfs::<Vfs, Vfs>(NAME, Vfs, false) }.map(|vfs| vfs.into_raw()).is_ok();
+    let register =
+        || unsafe { rsqlite_vfs::register_vfs::<Vfs, Vfs>(NAME, Vfs, false) }.map(|vfs| vfs.into_raw()).is_ok();
     DONE.get_or_init(register).then_some(NAME).ok_or_else(|| Problem::Unreadable("SQLite could not start".into()))
 }
 

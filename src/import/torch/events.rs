@@ -136,9 +136,14 @@ impl<'a> Events<'a> {
             _ => None,
         };
         match (event.phase.bytes(), event.category.bytes()) {
-            (b"X", b"kernel" | b"Kernel" | b"gpu_memcpy" | b"Memcpy" | b"gpu_memset" | b"Memset") => self.add_work(event, start, end()),
+            (b"X", b"kernel" | b"Kernel" | b"gpu_memcpy" | b"Memcpy" | b"gpu_memset" | b"Memset") => {
+                self.add_work(event, start, end())
+            }
             (b"X", b"cuda_runtime" | b"cuda_driver" | b"Runtime") => {
-                let call = self.builder.call_name(&event.name.text()).at(self.builder.span(start, end())?, event.args.correlation.int());
+                let call = self
+                    .builder
+                    .call_name(&event.name.text())
+                    .at(self.builder.span(start, end())?, event.args.correlation.int());
                 self.thread(event)?.calls.push(call);
                 Some(())
             }
@@ -152,7 +157,8 @@ impl<'a> Events<'a> {
                 self.add_range(event, layer, name, start, end())
             }
             (b"B", _) => {
-                let (key, name) = ((self.key(event), trailing_number(event.tid)), self.builder.label(&event.name.text()));
+                let (key, name) =
+                    ((self.key(event), trailing_number(event.tid)), self.builder.label(&event.name.text()));
                 self.begun.entry(key).or_default().push((start, layer, name));
                 None
             }
@@ -203,12 +209,20 @@ impl<'a> Events<'a> {
         self.add_range(event, layer?, name, start, end)
     }
 
-    fn add_range(&mut self, event: &Event, layer: Layer, name: Label, start: Option<i64>, end: Option<i64>) -> Option<()> {
+    fn add_range(
+        &mut self,
+        event: &Event,
+        layer: Layer,
+        name: Label,
+        start: Option<i64>,
+        end: Option<i64>,
+    ) -> Option<()> {
         let span = self.builder.span(start, end)?;
         // The 2021 format files annotations under operators, and gives each operator its stack, innermost first.
         let is_annotation = event.category.bytes() == b"Operator" && self.builder.trace.labels[name].contains('#');
         let stack = event.args.stack.text();
-        let frame = stack.split(';').take(64).map(|frame| without_folders(frame, Paths::All)).find(|frame| is_own_code(frame));
+        let frame =
+            stack.split(';').take(64).map(|frame| without_folders(frame, Paths::All)).find(|frame| is_own_code(frame));
         let frame = frame.map(|frame| self.builder.label(&frame));
         let thread = self.thread(event)?;
         frame.into_iter().for_each(|frame| thread.python.push(span, frame));
@@ -235,7 +249,9 @@ impl<'a> Events<'a> {
                     self.builder.trace.processes[process.index()].messages.insert(Correlation(id as u32), message);
                 }
             }
-            b"gpu_memset" | b"Memset" => self.builder.add_transfer(lane, span, Route::MEMSET, args.bytes.int(), correlation),
+            b"gpu_memset" | b"Memset" => {
+                self.builder.add_transfer(lane, span, Route::MEMSET, args.bytes.int(), correlation)
+            }
             _ => self.builder.add_transfer(lane, span, route(&name), args.bytes.int(), correlation),
         }
         Some(())
@@ -243,7 +259,8 @@ impl<'a> Events<'a> {
 
     fn message(&mut self, args: &Args) -> Option<Message> {
         let name = Some(args.collective.text()).filter(|name| !name.is_empty())?;
-        let elements = if kernels::operation(&name) == Some("reducescatter") { args.elements_out } else { args.elements_in };
+        let elements =
+            if kernels::operation(&name) == Some("reducescatter") { args.elements_out } else { args.elements_in };
         let elements = elements.int().and_then(|count| u64::try_from(count).ok());
         let group = format!("{} {}", args.group_name.text(), args.group_ranks.text());
         Some(Message {
@@ -268,13 +285,26 @@ fn element_bytes(dtype: &str) -> Option<u64> {
 /// From a name such as `Memcpy HtoD (Pageable -> Device)`.
 fn route(name: &str) -> Route {
     use Direction::*;
-    let directions = [("HtoD", H2D), ("DtoH", D2H), ("DtoD", D2D), ("PtoP", P2P), ("HtoH", H2H), ("HtoA", H2A), ("AtoH", A2H), ("AtoA", A2A), ("AtoD", A2D), ("DtoA", D2A)];
+    let directions = [
+        ("HtoD", H2D),
+        ("DtoH", D2H),
+        ("DtoD", D2D),
+        ("PtoP", P2P),
+        ("HtoH", H2H),
+        ("HtoA", H2A),
+        ("AtoH", A2H),
+        ("AtoA", A2A),
+        ("AtoD", A2D),
+        ("DtoA", D2A),
+    ];
     let memory = |text: &str| {
         use MemoryKind::*;
-        let kinds = [("Pageable", Pageable), ("Pinned", Pinned), ("Device", Device), ("Array", Array), ("Managed", Managed)];
+        let kinds =
+            [("Pageable", Pageable), ("Pinned", Pinned), ("Device", Device), ("Array", Array), ("Managed", Managed)];
         kinds.into_iter().find(|(word, _)| text.contains(word)).map_or(Unknown, |(_, kind)| kind)
     };
     let (from, to) = name.split_once("->").unwrap_or_default();
-    let direction = directions.into_iter().find(|(word, _)| name.contains(word)).map_or(Memcpy, |(_, direction)| direction);
+    let direction =
+        directions.into_iter().find(|(word, _)| name.contains(word)).map_or(Memcpy, |(_, direction)| direction);
     Route { direction, from: memory(from), to: memory(to) }
 }

@@ -58,7 +58,9 @@ impl<'a> Raw<'a> {
                     decimals = decimals.map(|count| count + 1);
                 }
                 (b'.', None) => decimals = Some(0),
-                (b'e' | b'E', _) => return Some((self.text().parse::<f64>().ok()? * 10f64.powi(places as i32)).round() as i64),
+                (b'e' | b'E', _) => {
+                    return Some((self.text().parse::<f64>().ok()? * 10f64.powi(places as i32)).round() as i64);
+                }
                 _ => return None,
             }
         }
@@ -68,7 +70,8 @@ impl<'a> Raw<'a> {
 
 fn unescape(text: &str) -> String {
     // In `C:\temp\new.py` nothing was meant as an escape.
-    let is_windows_path = text.as_bytes().windows(3).any(|part| part[..2] == *b":\\" && part[2].is_ascii_alphanumeric());
+    let is_windows_path =
+        text.as_bytes().windows(3).any(|part| part[..2] == *b":\\" && part[2].is_ascii_alphanumeric());
     let quoted = format!("\"{}\"", text.replace(|letter: char| letter < ' ', " "));
     serde_json::from_str(&quoted).ok().filter(|_| !is_windows_path).unwrap_or_else(|| text.replace("\\\"", "\""))
 }

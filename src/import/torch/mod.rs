@@ -118,7 +118,9 @@ fn read_events(stream: &mut Stream, events: &mut Events) -> Result<bool, Problem
 fn attach_hardware(builder: &mut Builder, devices: &Value) {
     for id in builder.own_gpus() {
         let ordinal = builder.trace.gpu(id).device;
-        if let Some(device) = devices.as_array().and_then(|devices| devices.iter().find(|device| device["id"] == ordinal)) {
+        if let Some(device) =
+            devices.as_array().and_then(|devices| devices.iter().find(|device| device["id"] == ordinal))
+        {
             let name = device["name"].as_str().filter(|name| !name.is_empty()).map(str::to_owned);
             let hardware = Hardware { name, memory_bytes: device["totalGlobalMem"].as_u64(), ..Hardware::default() };
             builder.gpu_mut(id).hardware = Some(builder.add_hardware(hardware));

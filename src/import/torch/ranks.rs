@@ -13,9 +13,13 @@ const SAMPLE: usize = 2000;
 pub fn assign(mut events: Events, distributed: &Value) {
     let overhead = events.take_overhead();
     let Events { builder, pids, allocations, .. } = events;
-    let named: Vec<_> = pids.iter().map(|(key, text)| (builder.process(ProcessKey(key.index() as i64), 0), text)).collect();
-    let prefix = |id: ProcessId| named.iter().find(|(own, _)| *own == id).and_then(|(_, text)| text.split_once(']')).map(|(prefix, _)| prefix);
-    let has_calls = |id: &ProcessId| builder.trace.processes[id.index()].threads.iter().any(|thread| !thread.calls.is_empty());
+    let named: Vec<_> =
+        pids.iter().map(|(key, text)| (builder.process(ProcessKey(key.index() as i64), 0), text)).collect();
+    let prefix = |id: ProcessId| {
+        named.iter().find(|(own, _)| *own == id).and_then(|(_, text)| text.split_once(']')).map(|(prefix, _)| prefix)
+    };
+    let has_calls =
+        |id: &ProcessId| builder.trace.processes[id.index()].threads.iter().any(|thread| !thread.calls.is_empty());
     let hosts: Vec<_> = named.iter().map(|(id, _)| *id).filter(has_calls).collect();
     for id in builder.own_gpus() {
         let gpu = builder.trace.gpu(id);
@@ -26,7 +30,8 @@ pub fn assign(mut events: Events, distributed: &Value) {
             [only] => only,
             _ => {
                 let caveat = "A file holds several processes and does not say which drives which GPU. Each GPU was given to the process whose launches fit its kernels best; drop one file per rank to be sure.";
-                let best = candidates.iter().copied().max_by_key(|host| fit(gpu, &builder.trace.processes[host.index()]));
+                let best =
+                    candidates.iter().copied().max_by_key(|host| fit(gpu, &builder.trace.processes[host.index()]));
                 builder.trace.caveats.push(caveat.into());
                 best.unwrap_or(placeholder)
             }
@@ -37,7 +42,9 @@ pub fn assign(mut events: Events, distributed: &Value) {
     }
     for ((key, device), samples) in allocations {
         let process = builder.process(key, 0);
-        let owner = builder.own_gpus().find(|id| (builder.trace.gpu(*id).process, builder.trace.gpu(*id).device) == (process, device));
+        let owner = builder
+            .own_gpus()
+            .find(|id| (builder.trace.gpu(*id).process, builder.trace.gpu(*id).device) == (process, device));
         if let Some(id) = owner {
             builder.gpu_mut(id).memory = samples;
         }

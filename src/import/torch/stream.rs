@@ -28,7 +28,10 @@ impl<'a> Stream<'a> {
     /// Runs `parse` on the bytes ahead, again with more of them if it needs more. They are used up if it succeeds.
     /// `Stop::Incomplete` from here means that the file has ended.
     #[inline]
-    pub fn take<T>(&mut self, mut parse: impl FnMut(&mut Scanner) -> Result<T, Stop>) -> Result<Result<T, Stop>, Problem> {
+    pub fn take<T>(
+        &mut self,
+        mut parse: impl FnMut(&mut Scanner) -> Result<T, Stop>,
+    ) -> Result<Result<T, Stop>, Problem> {
         loop {
             let mut scanner = Scanner::new(&self.buffer[self.at..]);
             match parse(&mut scanner) {
@@ -37,7 +40,10 @@ impl<'a> Stream<'a> {
                     return Ok(Ok(value));
                 }
                 Err(Stop::TooDeep) => {
-                    return Err(Problem::OverLimit(format!("its JSON nests more than {} levels deep", limits::JSON_DEPTH)));
+                    return Err(Problem::OverLimit(format!(
+                        "its JSON nests more than {} levels deep",
+                        limits::JSON_DEPTH
+                    )));
                 }
                 Err(Stop::Incomplete) if self.refill()? => {}
                 Err(stop) => return Ok(Err(stop)),
@@ -50,7 +56,11 @@ impl<'a> Stream<'a> {
             self.buffer.drain(..self.at);
             self.at = 0;
         }
-        let (limit, what) = if self.keeps_all { (limits::REPORT_BYTES, "JSON that is no trace") } else { (limits::JSON_VALUE_BYTES, "one event") };
+        let (limit, what) = if self.keeps_all {
+            (limits::REPORT_BYTES, "JSON that is no trace")
+        } else {
+            (limits::JSON_VALUE_BYTES, "one event")
+        };
         if self.buffer.len() > limit {
             return Err(Problem::OverLimit(format!("{what} may take {} MiB at most", limit >> 20)));
         }

@@ -44,7 +44,11 @@ fn field(value: &Value) -> String {
 pub fn from_table(table: &Table) -> String {
     let key = |heading: &String| {
         let heading = heading.to_lowercase().replace('\'', "").replace("/s", " per s");
-        heading.split(|letter: char| !letter.is_alphanumeric()).filter(|word| !word.is_empty()).collect::<Vec<_>>().join("_")
+        heading
+            .split(|letter: char| !letter.is_alphanumeric())
+            .filter(|word| !word.is_empty())
+            .collect::<Vec<_>>()
+            .join("_")
     };
     let cell = |cell: &Cell| match cell {
         Cell::Empty => String::new(),
@@ -52,5 +56,9 @@ pub fn from_table(table: &Table) -> String {
         Cell::Amount(_, value) => value.to_string(),
         Cell::Name { full: text, .. } | Cell::Text(text) | Cell::Prose(text) | Cell::Tag(text, _) => inert(text),
     };
-    write([table.columns.iter().map(key).collect()].into_iter().chain(table.rows.iter().map(|row| row.cells.iter().map(cell).collect())))
+    write(
+        [table.columns.iter().map(key).collect()]
+            .into_iter()
+            .chain(table.rows.iter().map(|row| row.cells.iter().map(cell).collect())),
+    )
 }

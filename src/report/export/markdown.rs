@@ -10,7 +10,11 @@ pub fn escape(text: &str) -> String {
     let letters: Vec<_> = text.chars().collect();
     let mut escaped = String::new();
     for (index, letter) in letters.iter().enumerate() {
-        let inside_word = || index > 0 && letters[index - 1].is_alphanumeric() && letters.get(index + 1).is_some_and(|next| next.is_alphanumeric());
+        let inside_word = || {
+            index > 0
+                && letters[index - 1].is_alphanumeric()
+                && letters.get(index + 1).is_some_and(|next| next.is_alphanumeric())
+        };
         match letter {
             '<' => escaped.push_str("&lt;"),
             '>' => escaped.push_str("&gt;"),
@@ -18,7 +22,9 @@ pub fn escape(text: &str) -> String {
             '|' => escaped.push_str("&#124;"),
             '_' if inside_word() => escaped.push('_'),
             '\\' | '`' | '*' | '_' | '[' | ']' | '~' | '$' | '@' => escaped.extend(['\\', *letter]),
-            '#' | '-' | '+' | '=' if index == 0 && letters.get(1).is_none_or(|next| !next.is_ascii_digit()) => escaped.extend(['\\', *letter]),
+            '#' | '-' | '+' | '=' if index == 0 && letters.get(1).is_none_or(|next| !next.is_ascii_digit()) => {
+                escaped.extend(['\\', *letter])
+            }
             _ if letter.is_control() => escaped.push(' '),
             _ => escaped.push(*letter),
         }
@@ -28,7 +34,9 @@ pub fn escape(text: &str) -> String {
 
 /// As code where that is safe in every renderer, else as escaped text.
 pub fn name(text: &str) -> String {
-    let is_plain = !text.trim().is_empty() && !text.contains("](") && !text.contains(|letter: char| "<>|`\\&".contains(letter) || letter.is_control());
+    let is_plain = !text.trim().is_empty()
+        && !text.contains("](")
+        && !text.contains(|letter: char| "<>|`\\&".contains(letter) || letter.is_control());
     if is_plain { format!("`{text}`") } else { escape(text) }
 }
 
@@ -55,7 +63,9 @@ impl Document {
     }
 
     pub fn bullets(&mut self, sentences: &[String]) {
-        self.paragraph(&sentences.iter().map(|sentence| format!("- {}", prose(sentence))).collect::<Vec<_>>().join("\n"));
+        self.paragraph(
+            &sentences.iter().map(|sentence| format!("- {}", prose(sentence))).collect::<Vec<_>>().join("\n"),
+        );
     }
 
     pub fn table(&mut self, table: &Table, most_rows: usize) {
@@ -66,7 +76,13 @@ impl Document {
             line(columns.iter().map(|index| escape(&table.columns[*index])).collect()),
             line(columns.iter().map(|index| if is_numeric(index) { "--:" } else { "---" }.into()).collect()),
         ];
-        lines.extend(table.rows.iter().take(most_rows).map(|row| line(columns.iter().map(|index| cell(&row.cells[*index])).collect())));
+        lines.extend(
+            table
+                .rows
+                .iter()
+                .take(most_rows)
+                .map(|row| line(columns.iter().map(|index| cell(&row.cells[*index])).collect())),
+        );
         self.paragraph(&if columns.is_empty() { "None.".into() } else { lines.join("\n") });
     }
 
@@ -77,9 +93,20 @@ impl Document {
                 Block::Heading(title) => self.paragraph(&format!("### {}", escape(title))),
                 Block::Text(text) => self.paragraph(&prose(text)),
                 // Indented, because a fence could be closed from inside.
-                Block::Command(command) => self.paragraph(&command.split(['\n', '\r']).map(|line| format!("    {line}")).collect::<Vec<_>>().join("\n")),
-                Block::Absent(absence) => self.paragraph(&prose(&format!("{} {}", absence.reason, absence.remedy.as_deref().unwrap_or_default()))),
-                Block::Tiles(tiles) => self.bullets(&tiles.iter().map(|tile| format!("{}: {} ({})", tile.label, tile.value.text(), tile.note).replace(" ()", "")).collect::<Vec<_>>()),
+                Block::Command(command) => self.paragraph(
+                    &command.split(['\n', '\r']).map(|line| format!("    {line}")).collect::<Vec<_>>().join("\n"),
+                ),
+                Block::Absent(absence) => self.paragraph(&prose(&format!(
+                    "{} {}",
+                    absence.reason,
+                    absence.remedy.as_deref().unwrap_or_default()
+                ))),
+                Block::Tiles(tiles) => self.bullets(
+                    &tiles
+                        .iter()
+                        .map(|tile| format!("{}: {} ({})", tile.label, tile.value.text(), tile.note).replace(" ()", ""))
+                        .collect::<Vec<_>>(),
+                ),
                 Block::Table(table) if !table.rows.is_empty() => {
                     self.paragraph(&format!("### {}", escape(&table.title)));
                     if !table.about.is_empty() {

@@ -46,7 +46,10 @@ impl Bundle {
         let write = || {
             let mut zip = zip::ZipWriter::new(Cursor::new(Vec::new()));
             for (path, text) in self.files() {
-                zip.start_file(path, SimpleFileOptions::default().compression_method(zip::CompressionMethod::Deflated))?;
+                zip.start_file(
+                    path,
+                    SimpleFileOptions::default().compression_method(zip::CompressionMethod::Deflated),
+                )?;
                 zip.write_all(text.as_bytes())?;
             }
             zip.finish().map(Cursor::into_inner)

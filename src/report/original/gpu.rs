@@ -23,7 +23,11 @@ fn describe(report: &Report, gpu: &GpuRow) -> Value {
     let mut row = json!(gpu);
     // The original tool knows only whether a kernel ran.
     let known = ["label", "pid", "device_id", "busy_ns", "idle_ns"];
-    let unknown = row.as_object_mut().into_iter().flatten().filter(|(key, _)| report.is_imported() && !known.contains(&key.as_str()));
+    let unknown = row
+        .as_object_mut()
+        .into_iter()
+        .flatten()
+        .filter(|(key, _)| report.is_imported() && !known.contains(&key.as_str()));
     unknown.for_each(|(_, value)| *value = Value::Null);
     row
 }
@@ -106,8 +110,18 @@ fn timeline(report: &Report) -> Value {
         };
         (event.name.as_str(), class, event.gpu, Some(event.stream), event.span)
     });
-    let gaps = analysis.idle.get().into_iter().flat_map(|idle| &idle.gaps).map(|gap| ("GPU idle gap", "idle", gap.gpu, None, gap.span));
-    let events = crate::analysis::stats::ranked(work.chain(gaps), 50, |event| event.4.duration(), |event| (event.4, event.0, event.2));
+    let gaps = analysis
+        .idle
+        .get()
+        .into_iter()
+        .flat_map(|idle| &idle.gaps)
+        .map(|gap| ("GPU idle gap", "idle", gap.gpu, None, gap.span));
+    let events = crate::analysis::stats::ranked(
+        work.chain(gaps),
+        50,
+        |event| event.4.duration(),
+        |event| (event.4, event.0, event.2),
+    );
     let origin = events.iter().map(|event| event.4.start).min().unwrap_or_default();
     json!({
         "present": !events.is_empty(),

@@ -66,7 +66,8 @@ fn barriers(report: &Report) -> Value {
             "avg_duration_us": row.tally.mean_us(), "max_duration_us": row.tally.max_ns.us(), "gpu_idle_caused_ms": row.idle_ns.map(Ns::ms),
         })
     };
-    let totals = barrier_processes(report).filter_map(|(pid, rows)| Some((pid, rows.first()?, rows.iter().map(|row| row.tally).sum::<Tally>())));
+    let totals = barrier_processes(report)
+        .filter_map(|(pid, rows)| Some((pid, rows.first()?, rows.iter().map(|row| row.tally).sum::<Tally>())));
     json!({
         "present": section.get().is_some_and(|barriers| !barriers.rows.is_empty()),
         "notes": notes(section),
@@ -111,21 +112,30 @@ fn kernel_time(report: &Report) -> Value {
         return json!({ "present": false, "ranges": [], "notes": notes(section) });
     };
     let (all, covered) = (totals.all.time_ns, totals.covered.time_ns);
-    merged(table_names(report), json!({
-        "present": true, "notes": [], "total_kernel_time_ns": all, "mapped_kernel_time_ns": covered, "mapped_kernel_time_ms": covered.ms(),
-        "mapped_kernel_count": totals.covered.count, "coverage_fraction": covered.share_of(all), "coverage_pct": covered.pct_of(all),
-        "ranges": gpu_times(totals, 50),
-    }))
+    merged(
+        table_names(report),
+        json!({
+            "present": true, "notes": [], "total_kernel_time_ns": all, "mapped_kernel_time_ns": covered, "mapped_kernel_time_ms": covered.ms(),
+            "mapped_kernel_count": totals.covered.count, "coverage_fraction": covered.share_of(all), "coverage_pct": covered.pct_of(all),
+            "ranges": gpu_times(totals, 50),
+        }),
+    )
 }
 
 fn by_time(phases: &[PhaseRow], time: fn(&PhaseRow) -> Ns) -> (Vec<&PhaseRow>, Ns) {
     let rows = phases.iter().filter(|row| time(row) > Ns::ZERO);
-    (ranked(rows, usize::MAX, |row| if row.phase == UNMAPPED { Ns::MIN } else { time(row) }, |row| &row.phase), phases.iter().map(time).sum())
+    (
+        ranked(rows, usize::MAX, |row| if row.phase == UNMAPPED { Ns::MIN } else { time(row) }, |row| &row.phase),
+        phases.iter().map(time).sum(),
+    )
 }
 
 fn kernel_phases(phases: &[PhaseRow]) -> Value {
     let (rows, total) = by_time(phases, |row| row.gpu_ns);
-    list(rows, |row| json!({ "phase": row.phase, "total_kernel_time_ms": row.gpu_ns.ms(), "pct_of_attributed_kernel_time": row.gpu_ns.pct_of(total) }))
+    list(
+        rows,
+        |row| json!({ "phase": row.phase, "total_kernel_time_ms": row.gpu_ns.ms(), "pct_of_attributed_kernel_time": row.gpu_ns.pct_of(total) }),
+    )
 }
 
 fn phase_split(report: &Report) -> Value {
@@ -163,7 +173,12 @@ pub fn by_process(report: &Report) -> Value {
     let with_gpu = || range_processes(report).filter(|(_, totals)| totals.all.count > 0);
     let coverage = |totals: &RangeTotals| totals.covered.time_ns.share_of(totals.all.time_ns);
     let ranges = range_processes(report).flat_map(|(pid, totals)| {
-        let rows = ranked(&totals.rows, usize::MAX, |row| row.gpu.unwrap_or_default().time_ns, |row| (std::cmp::Reverse(row.host_ns), &row.name));
+        let rows = ranked(
+            &totals.rows,
+            usize::MAX,
+            |row| row.gpu.unwrap_or_default().time_ns,
+            |row| (std::cmp::Reverse(row.host_ns), &row.name),
+        );
         rows.into_iter().map(move |row| {
             let gpu = row.gpu.unwrap_or_default();
             json!({
@@ -173,7 +188,9 @@ pub fn by_process(report: &Report) -> Value {
             })
         })
     });
-    let phases: Vec<_> = with_gpu().filter_map(|(pid, totals)| Some(json!({ "pid": pid, "phases": kernel_phases(totals.phases.as_ref()?) }))).collect();
+    let phases: Vec<_> = with_gpu()
+        .filter_map(|(pid, totals)| Some(json!({ "pid": pid, "phases": kernel_phases(totals.phases.as_ref()?) })))
+        .collect();
     json!({
         "sync": {
             "present": analysis.barriers.get().is_some(), "notes": notes(&analysis.barriers),

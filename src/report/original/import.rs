@@ -45,8 +45,14 @@ pub fn import(mut json: Value) -> Result<Report, Problem> {
         tool: Tool::ours(),
         generated_at: text(&json, "generated_at"),
         trace: TraceInfo { path: text(&json["trace"], "path"), ..TraceInfo::default() },
-        window: Window { span, capture: span, reason: "From the first kernel to the last, start-up included. The report gives only the length.".into() },
-        summary: findings.first().map_or("This report of nsys-llm-explainer has no findings.".into(), |top| format!("nsys-llm-explainer's top finding: {}.", top.title)),
+        window: Window {
+            span,
+            capture: span,
+            reason: "From the first kernel to the last, start-up included. The report gives only the length.".into(),
+        },
+        summary: findings.first().map_or("This report of nsys-llm-explainer has no findings.".into(), |top| {
+            format!("nsys-llm-explainer's top finding: {}.", top.title)
+        }),
         warnings,
         findings,
         analysis,
@@ -85,7 +91,13 @@ fn count(row: &Value, key: &str) -> u64 {
 
 /// In nanoseconds, by the unit that ends the key.
 fn nanoseconds(row: &Value, key: &str) -> Option<f64> {
-    let unit = if key.ends_with("_ms") { 1e6 } else if key.ends_with("_us") { 1e3 } else { 1.0 };
+    let unit = if key.ends_with("_ms") {
+        1e6
+    } else if key.ends_with("_us") {
+        1e3
+    } else {
+        1.0
+    };
     row[key].as_f64().map(|value| (value * unit).clamp(-4e15, 4e15))
 }
 
@@ -109,17 +121,30 @@ fn section<T>(is_present: bool, value: T) -> Section<T> {
 
 fn analysis(metrics: &Value) -> Analysis {
     let devices = rows_at(metrics, "/gpu_idle/devices");
-    let gpu = |row: &Value| GpuId::from_index(devices.iter().position(|device| device["device_id"] == row["device_id"]).unwrap_or(0));
+    let gpu = |row: &Value| {
+        GpuId::from_index(devices.iter().position(|device| device["device_id"] == row["device_id"]).unwrap_or(0))
+    };
     let gpus = devices.iter().map(|device| {
         let (device_id, busy_ns) = (device["device_id"].as_i64().unwrap_or(-1), time(device, "busy_ms"));
         let budget = Budget { compute_ns: busy_ns, idle_ns: time(device, "idle_ms"), ..Budget::default() };
         GpuRow { label: format!("GPU {device_id}"), device_id, busy_ns, budget, ..GpuRow::default() }
     });
-    let gaps = rows_at(metrics, "/gpu_idle/gaps").iter().map(|row| GapRow { gpu: gpu(row), span: span(row, "gap_"), cause: None, doing: None });
+    let gaps = rows_at(metrics, "/gpu_idle/gaps").iter().map(|row| GapRow {
+        gpu: gpu(row),
+        span: span(row, "gap_"),
+        cause: None,
+        doing: None,
+    });
     let copies = rows_at(metrics, "/copy_engine/events").iter().map(|row| {
         let direction = serde_json::from_value(row["direction"].clone()).unwrap_or(Direction::Memcpy);
         let route = Route { direction, from: MemoryKind::Unknown, to: MemoryKind::Unknown };
-        CopyRow { gpu: Some(gpu(row)), stream: row["stream_id"].as_i64(), route, bytes: row["bytes"].as_u64(), span: span(row, "") }
+        CopyRow {
+            gpu: Some(gpu(row)),
+            stream: row["stream_id"].as_i64(),
+            route,
+            bytes: row["bytes"].as_u64(),
+            span: span(row, ""),
+        }
     });
     let longest: Vec<_> = copies.collect();
     Analysis {
@@ -140,26 +165,44 @@ fn kernels(metrics: &Value, gpu: &dyn Fn(&Value) -> GpuId) -> Section<Kernels> {
     let mut by_name = BTreeMap::<_, Vec<_>>::new();
     for row in rows_at(metrics, "/top_kernels/kernels") {
         let [p50_ns, p90_ns] = ["p50_duration_us", "p90_duration_us"].map(|key| nanoseconds(row, key));
-        let durations = Durations { tally: tally(row), min_ns: time(row, "min_duration_us"), p50_ns, p90_ns, p99_ns: None };
+        let durations =
+            Durations { tally: tally(row), min_ns: time(row, "min_duration_us"), p50_ns, p90_ns, p99_ns: None };
         by_name.entry(text(row, "kernel_name")).or_default().push((gpu(row), durations));
     }
     let rows = by_name.into_iter().map(|(name, gpus)| {
         let min_ns = gpus.iter().map(|(_, own)| own.min_ns).min().unwrap_or_default();
         let summed = Durations { tally: gpus.iter().map(|(_, own)| own.tally).sum(), min_ns, ..Durations::default() };
         let durations = if let [(_, only)] = gpus[..] { only } else { summed };
-        KernelRow { category: category(&name), name, durations, own_ns: Ns::ZERO, longest: Span::default(), gpus, processes: Vec::new() }
+        KernelRow {
+            category: category(&name),
+            name,
+            durations,
+            own_ns: Ns::ZERO,
+            longest: Span::default(),
+            gpus,
+            processes: Vec::new(),
+        }
     });
     let rows = ranked(rows, usize::MAX, |row| row.durations.tally.total_ns, |row| row.name.clone());
     let storm = &metrics["launch_storm"];
-    let [p50_ns, p90_ns, p99_ns] = ["p50_kernel_us", "p90_kernel_us", "p99_kernel_us"].map(|key| nanoseconds(storm, key));
-    let all = Tally { count: count(storm, "total_launches"), total_ns: time(&metrics["top_kernels"], "total_kernel_time_ns"), max_ns: Ns::ZERO };
+    let [p50_ns, p90_ns, p99_ns] =
+        ["p50_kernel_us", "p90_kernel_us", "p99_kernel_us"].map(|key| nanoseconds(storm, key));
+    let all = Tally {
+        count: count(storm, "total_launches"),
+        total_ns: time(&metrics["top_kernels"], "total_kernel_time_ns"),
+        max_ns: Ns::ZERO,
+    };
     let tiny = rows_at(storm, "/tiny_kernels").iter().map(|row| {
         let count = count(row, "call_count");
-        TinyRow { name: text(row, "kernel_name"), tally: Tally { count, total_ns: time(row, "avg_duration_us").scaled(count as f64), max_ns: Ns::ZERO } }
+        TinyRow {
+            name: text(row, "kernel_name"),
+            tally: Tally { count, total_ns: time(row, "avg_duration_us").scaled(count as f64), max_ns: Ns::ZERO },
+        }
     });
     let sizes = Sizes {
         durations: Durations { tally: all, min_ns: Ns::ZERO, p50_ns, p90_ns, p99_ns },
-        pct_under_5_10_20_us: ["pct_under_5us", "pct_under_10us", "pct_under_20us"].map(|key| storm[key].as_f64().unwrap_or(0.0)),
+        pct_under_5_10_20_us: ["pct_under_5us", "pct_under_10us", "pct_under_20us"]
+            .map(|key| storm[key].as_f64().unwrap_or(0.0)),
         tiny: tiny.collect(),
     };
     section(!rows.is_empty(), Kernels { distinct: rows.len() as u64, sizes, rows, ..Kernels::default() })
@@ -168,15 +211,28 @@ fn kernels(metrics: &Value, gpu: &dyn Fn(&Value) -> GpuId) -> Section<Kernels> {
 fn collectives(metrics: &Value) -> Section<Collectives> {
     let operations = rows_at(metrics, "/nccl/ops").iter().map(|row| {
         let (kernels, overlap_ns) = (tally(row), time(row, "compute_overlap_ms"));
-        let totals = Totals { kernels, unmatched: kernels.count, overlap_ns, exposed_ns: kernels.total_ns - overlap_ns, ..Totals::default() };
-        OperationRow { operation: text(row, "op_name"), kernel: text(row, "raw_name_example"), totals, ..OperationRow::default() }
+        let totals = Totals {
+            kernels,
+            unmatched: kernels.count,
+            overlap_ns,
+            exposed_ns: kernels.total_ns - overlap_ns,
+            ..Totals::default()
+        };
+        OperationRow {
+            operation: text(row, "op_name"),
+            kernel: text(row, "raw_name_example"),
+            totals,
+            ..OperationRow::default()
+        }
     });
     let operations: Vec<_> = operations.collect();
     section(!operations.is_empty(), Collectives { operations, ..Collectives::default() })
 }
 
 fn barriers(metrics: &Value) -> Section<Barriers> {
-    let rows = Some(rows_at(metrics, "/barriers/barriers")).filter(|rows| !rows.is_empty()).unwrap_or_else(|| rows_at(metrics, "/sync/sync_calls"));
+    let rows = Some(rows_at(metrics, "/barriers/barriers"))
+        .filter(|rows| !rows.is_empty())
+        .unwrap_or_else(|| rows_at(metrics, "/sync/sync_calls"));
     let row = |row: &Value| {
         let kind = serde_json::from_value(row["barrier_kind"].clone()).unwrap_or(BarrierKind::SyncApi);
         BarrierRow { kind, api: text(row, "api_name"), tally: tally(row), idle_ns: None }
@@ -187,8 +243,13 @@ fn barriers(metrics: &Value) -> Section<Barriers> {
 fn launches(latency: &Value) -> Section<Launches> {
     let (summary, count) = (&latency["summary"], count(&latency["summary"], "count"));
     let [p50_ns, p95_ns, p99_ns] = ["p50_us", "p95_us", "p99_us"].map(|key| nanoseconds(summary, key).unwrap_or(0.0));
-    let tally = Tally { count, total_ns: time(summary, "mean_us").scaled(count as f64), max_ns: time(summary, "max_us") };
-    let bin = |row: &Value| Bin { latency: Span::new(time(row, "bin_start_us"), time(row, "bin_end_us")), count: self::count(row, "count"), onto_idle: None };
+    let tally =
+        Tally { count, total_ns: time(summary, "mean_us").scaled(count as f64), max_ns: time(summary, "max_us") };
+    let bin = |row: &Value| Bin {
+        latency: Span::new(time(row, "bin_start_us"), time(row, "bin_end_us")),
+        count: self::count(row, "count"),
+        onto_idle: None,
+    };
     let row = |row: &Value| LaunchRow {
         gpu: None,
         stream: row["stream_id"].as_i64(),
@@ -198,8 +259,12 @@ fn launches(latency: &Value) -> Section<Launches> {
         work: span(row, "kernel_"),
         queued: None,
     };
-    let (histogram, worst) = (rows_at(latency, "/histogram").iter().map(bin).collect(), rows_at(latency, "/rows").iter().map(row).collect());
-    section(count > 0, Launches { all: Latency { tally, p50_ns, p95_ns, p99_ns }, onto_idle: None, queued: None, histogram, worst })
+    let (histogram, worst) =
+        (rows_at(latency, "/histogram").iter().map(bin).collect(), rows_at(latency, "/rows").iter().map(row).collect());
+    section(
+        count > 0,
+        Launches { all: Latency { tally, p50_ns, p95_ns, p99_ns }, onto_idle: None, queued: None, histogram, worst },
+    )
 }
 
 fn ranges(metrics: &Value) -> Section<RangeReport> {
@@ -215,23 +280,33 @@ fn ranges(metrics: &Value) -> Section<RangeReport> {
     let phases = rows_at(metrics, "/nvtx_phases/phases").iter().map(|row| PhaseRow {
         phase: text(row, "phase"),
         host_ns: time(row, "total_time_ms"),
-        gpu_ns: find("/nvtx_kernel_phases/phases", "phase", row).map_or(Ns::ZERO, |own| time(own, "total_kernel_time_ms")),
+        gpu_ns: find("/nvtx_kernel_phases/phases", "phase", row)
+            .map_or(Ns::ZERO, |own| time(own, "total_kernel_time_ms")),
     });
     let overall = RangeTotals {
         rows: rows.collect(),
         all: Launched { count: 0, time_ns: time(attributed, "total_kernel_time_ns") },
-        covered: Launched { count: count(attributed, "mapped_kernel_count"), time_ns: time(attributed, "mapped_kernel_time_ns") },
+        covered: Launched {
+            count: count(attributed, "mapped_kernel_count"),
+            time_ns: time(attributed, "mapped_kernel_time_ns"),
+        },
         phases: Some(phases.collect::<Vec<_>>()).filter(|phases| !phases.is_empty()),
         worded_phases: Vec::new(),
     };
-    let instance = |row: &Value| RangeInstance { name: text(row, "range_name"), span: span(row, ""), pid: row["pid"].as_i64(), tid: row["tid"].as_i64() };
+    let instance = |row: &Value| RangeInstance {
+        name: text(row, "range_name"),
+        span: span(row, ""),
+        pid: row["pid"].as_i64(),
+        tid: row["tid"].as_i64(),
+    };
     let longest = rows_at(metrics, "/nvtx/instances").iter().map(instance).collect();
     section(!overall.rows.is_empty(), RangeReport { overall, processes: Vec::new(), longest })
 }
 
 fn nvlink(links: &Value) -> Section<Vec<LinkRow>> {
     let row = |row: &Value| {
-        let own = rows_at(links, "/timeseries").iter().filter(|point| point["metric_source_id"] == row["metric_source_id"]);
+        let own =
+            rows_at(links, "/timeseries").iter().filter(|point| point["metric_source_id"] == row["metric_source_id"]);
         let point = |point: &Value| LinkPoint {
             time_ns: time(point, "timestamp_ns"),
             value: point["metric_value"].as_f64().unwrap_or(0.0),

@@ -13,7 +13,8 @@ const KERNELS_PER_PROCESS: usize = 10;
 
 pub fn sections(report: &Report) -> Value {
     let (analysis, kernels) = (&report.analysis, report.analysis.kernels.get());
-    let all_gpus: Vec<_> = kernels.into_iter().flat_map(|kernels| &kernels.processes).flat_map(|process| process.gpus.clone()).collect();
+    let all_gpus: Vec<_> =
+        kernels.into_iter().flat_map(|kernels| &kernels.processes).flat_map(|process| process.gpus.clone()).collect();
     let sizes = kernels.map(|kernels| kernels.sizes.clone()).unwrap_or_default();
     json!({
         "top_kernels": top_kernels(report),
@@ -31,7 +32,11 @@ fn total_time(report: &Report) -> Ns {
 }
 
 /// A row for each GPU that ran the kernel.
-fn on_gpus<'a>(rows: impl Iterator<Item = &'a KernelRow>, gpus: Option<&[GpuId]>, most: usize) -> Vec<(&'a KernelRow, GpuId, &'a Durations)> {
+fn on_gpus<'a>(
+    rows: impl Iterator<Item = &'a KernelRow>,
+    gpus: Option<&[GpuId]>,
+    most: usize,
+) -> Vec<(&'a KernelRow, GpuId, &'a Durations)> {
     let rows = rows.flat_map(|row| row.gpus.iter().map(move |(gpu, durations)| (row, *gpu, durations)));
     let rows = rows.filter(|(_, gpu, _)| gpus.is_none_or(|gpus| gpus.contains(gpu)));
     ranked(rows, most, |(.., durations)| durations.tally.total_ns, |(row, gpu, _)| (&row.name, *gpu))
@@ -65,13 +70,19 @@ fn top_kernels(report: &Report) -> Value {
 }
 
 fn tiny(sizes: &Sizes) -> Value {
-    list(&sizes.tiny, |row| json!({ "kernel_name": row.name, "call_count": row.tally.count, "avg_duration_us": row.tally.mean_us() }))
+    list(
+        &sizes.tiny,
+        |row| json!({ "kernel_name": row.name, "call_count": row.tally.count, "avg_duration_us": row.tally.mean_us() }),
+    )
 }
 
 /// Rates are per GPU, and a graph replay is one launch.
 fn storm(report: &Report, gpus: &[GpuId], sizes: &Sizes) -> Value {
     let (seconds, durations) = (report.window.span.duration().seconds(), sizes.durations);
-    let launches = gpus.iter().filter_map(|gpu| report.analysis.gpu(*gpu)).fold(0, |sum, gpu| gpu.launch_count.saturating_add(sum));
+    let launches = gpus
+        .iter()
+        .filter_map(|gpu| report.analysis.gpu(*gpu))
+        .fold(0, |sum, gpu| gpu.launch_count.saturating_add(sum));
     let rate = |count: u64| ratio(count as f64, seconds * gpus.len() as f64);
     let counts = json!({
         "total_launches": launches, "window_s": seconds, "launches_per_s": rate(launches), "median_kernel_us": us(durations.p50_ns),
@@ -80,15 +91,18 @@ fn storm(report: &Report, gpus: &[GpuId], sizes: &Sizes) -> Value {
     let Some(median) = us(durations.p50_ns) else { return counts };
     let [under_5, under_10, under_20] = sizes.pct_under_5_10_20_us;
     let [(rate_1, median_1), (rate_2, median_2)] = [(50_000.0, 10.0), (100_000.0, 20.0)];
-    merged(counts, json!({
-        "p50_kernel_us": median, "p90_kernel_us": us(durations.p90_ns), "p99_kernel_us": us(durations.p99_ns),
-        "pct_under_5us": under_5, "pct_under_10us": under_10, "pct_under_20us": under_20,
-        "is_launch_storm": rate(launches) >= rate_1 && median <= median_1 || rate(launches) >= rate_2 && median <= median_2,
-        "storm_thresholds": {
-            "launches_per_s_threshold_1": rate_1, "p50_kernel_us_threshold_1": median_1,
-            "launches_per_s_threshold_2": rate_2, "p50_kernel_us_threshold_2": median_2,
-        },
-    }))
+    merged(
+        counts,
+        json!({
+            "p50_kernel_us": median, "p90_kernel_us": us(durations.p90_ns), "p99_kernel_us": us(durations.p99_ns),
+            "pct_under_5us": under_5, "pct_under_10us": under_10, "pct_under_20us": under_20,
+            "is_launch_storm": rate(launches) >= rate_1 && median <= median_1 || rate(launches) >= rate_2 && median <= median_2,
+            "storm_thresholds": {
+                "launches_per_s_threshold_1": rate_1, "p50_kernel_us_threshold_1": median_1,
+                "launches_per_s_threshold_2": rate_2, "p50_kernel_us_threshold_2": median_2,
+            },
+        }),
+    )
 }
 
 fn latency(report: &Report) -> Value {
@@ -125,7 +139,11 @@ fn processes(report: &Report) -> Vec<&ProcessKernels> {
 }
 
 fn kernels_of<'a>(report: &'a Report, process: &ProcessKernels) -> Vec<(&'a KernelRow, GpuId, &'a Durations)> {
-    on_gpus(report.analysis.kernels.get().into_iter().flat_map(|kernels| &kernels.rows), Some(&process.gpus), KERNELS_PER_PROCESS)
+    on_gpus(
+        report.analysis.kernels.get().into_iter().flat_map(|kernels| &kernels.rows),
+        Some(&process.gpus),
+        KERNELS_PER_PROCESS,
+    )
 }
 
 fn process_totals(report: &Report, count_key: &str) -> Value {
@@ -164,7 +182,9 @@ pub fn by_process(report: &Report) -> Value {
         matching.fold(0, |sum, process| process.sizes.durations.tally.count.saturating_add(sum))
     };
     let (all, zero, huge) = (count(|_| true), count(|pid| pid == 0), count(|pid| pid >= 10_000_000));
-    let rows = processes(report).into_iter().flat_map(|process| kernels_of(report, process).into_iter().map(move |row| (process, row)));
+    let rows = processes(report)
+        .into_iter()
+        .flat_map(|process| kernels_of(report, process).into_iter().map(move |row| (process, row)));
     json!({
         "present": section.get().is_some(),
         "notes": notes(section),
@@ -195,6 +215,7 @@ fn roofline(report: &Report) -> Value {
         }))
     });
     let rows: Vec<_> = rows.collect();
-    let notes = rows.is_empty().then_some("A roofline needs counters of operations and of bytes, and the trace has none.");
+    let notes =
+        rows.is_empty().then_some("A roofline needs counters of operations and of bytes, and the trace has none.");
     json!({ "present": !rows.is_empty(), "rows": rows, "notes": Vec::from_iter(notes) })
 }

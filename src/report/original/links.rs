@@ -47,7 +47,8 @@ fn rank_label(report: &Report, id: GpuId) -> String {
 
 fn skews(report: &Report, operation: &OperationRow) -> Vec<Value> {
     let middle = median(operation.ranks.iter().map(|rank| rank.totals.kernels.total_ns)).unwrap_or_default();
-    let ranks = ranked(&operation.ranks, usize::MAX, |rank| (rank.totals.kernels.total_ns - middle).abs(), |rank| rank.gpu);
+    let ranks =
+        ranked(&operation.ranks, usize::MAX, |rank| (rank.totals.kernels.total_ns - middle).abs(), |rank| rank.gpu);
     let rows = ranks.into_iter().map(|rank| {
         let tally = rank.totals.kernels;
         json!({
@@ -63,11 +64,15 @@ fn nccl(report: &Report) -> Value {
     let (analysis, all) = (&report.analysis, report.analysis.collectives.get());
     let operations = all.map_or(&[][..], |all| &all.operations);
     let mut processes = BTreeMap::<_, BTreeMap<&str, Tally>>::new();
-    for (operation, rank) in operations.iter().flat_map(|operation| operation.ranks.iter().map(move |rank| (operation, rank))) {
+    for (operation, rank) in
+        operations.iter().flat_map(|operation| operation.ranks.iter().map(move |rank| (operation, rank)))
+    {
         let pid = analysis.gpu(rank.gpu).and_then(|gpu| gpu.pid);
         processes.entry(pid).or_default().entry(&operation.operation).or_default().merge(rank.totals.kernels);
     }
-    let processes = processes.iter().map(|(pid, own)| (pid, own.values().copied().sum::<Tally>(), own.iter().max_by_key(|(_, tally)| tally.total_ns)));
+    let processes = processes.iter().map(|(pid, own)| {
+        (pid, own.values().copied().sum::<Tally>(), own.iter().max_by_key(|(_, tally)| tally.total_ns))
+    });
     let is_capped = all.is_some_and(|all| all.windows.len() >= LISTED_WINDOWS);
     json!({
         "present": all.is_some(),
@@ -100,8 +105,12 @@ fn nvlink(report: &Report) -> Value {
     let has_collectives = analysis.collectives.get().is_some();
     let rows = analysis.nvlink.get().filter(|_| has_collectives).map_or(&[][..], Vec::as_slice);
     let is_missing = has_collectives && rows.is_empty();
-    let instructions = guide(report.trace.engine, Format::Nsight, Focus::INTERCONNECT).into_iter().map(|step| step.command);
-    let lack = ["NVLink counters were not recorded.".to_owned(), "nsys profile --gpu-metrics-devices=all --gpu-metrics-set=help".into()];
+    let instructions =
+        guide(report.trace.engine, Format::Nsight, Focus::INTERCONNECT).into_iter().map(|step| step.command);
+    let lack = [
+        "NVLink counters were not recorded.".to_owned(),
+        "nsys profile --gpu-metrics-devices=all --gpu-metrics-set=help".into(),
+    ];
     let points = rows.iter().flat_map(|row| row.series.iter().map(move |point| (row, point)));
     let gpu = |id: Option<GpuId>| id.map(|id| analysis.label(id));
     json!({

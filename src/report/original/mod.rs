@@ -31,7 +31,13 @@ fn merged(mut base: Value, more: Value) -> Value {
 }
 
 fn notes<T>(section: &Section<T>) -> Vec<&str> {
-    section.as_result().err().into_iter().flat_map(|absence| [Some(&*absence.reason), absence.remedy.as_deref()]).flatten().collect()
+    section
+        .as_result()
+        .err()
+        .into_iter()
+        .flat_map(|absence| [Some(&*absence.reason), absence.remedy.as_deref()])
+        .flatten()
+        .collect()
 }
 
 fn list<T>(rows: impl IntoIterator<Item = T>, row: impl FnMut(T) -> Value) -> Value {

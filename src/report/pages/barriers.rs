@@ -8,7 +8,11 @@ use crate::report::view::*;
 use crate::text::duration;
 
 fn name(row: &BarrierRow) -> Cell {
-    if row.kind == BarrierKind::CpuLauncherGap { "Pauses between launches".into() } else { Cell::name(plain_name(&row.api)) }
+    if row.kind == BarrierKind::CpuLauncherGap {
+        "Pauses between launches".into()
+    } else {
+        Cell::name(plain_name(&row.api))
+    }
 }
 
 fn list(rows: &[BarrierRow]) -> Vec<Block> {
@@ -28,15 +32,24 @@ pub fn page(report: &Report) -> Vec<Block> {
     with(&report.analysis.barriers, |barriers| {
         let rows = barriers.rows.iter().take(10).map(|row| match row.idle_ns {
             Some(idle) => {
-                let parts = [part("GPU idle caused", "wait", idle), part("Host time beyond that", "idle", (row.tally.total_ns - idle).max(crate::trace::Ns::ZERO))];
+                let parts = [
+                    part("GPU idle caused", "wait", idle),
+                    part("Host time beyond that", "idle", (row.tally.total_ns - idle).max(crate::trace::Ns::ZERO)),
+                ];
                 bar(name(row), parts, format!("{} idle", duration(idle)))
             }
             None => bar(name(row), [part("Host time", "compute", row.tally.total_ns)], duration(row.tally.total_ns)),
         });
         let about = "A host that waits while its GPU works loses nothing. A barrier costs only the idle time that it causes. Summed over threads and GPUs.";
         let mut blocks = vec![Block::Bars(bars("Host time, and what it cost", about, rows))];
-        blocks.extend(barriers.rows.is_empty().then(|| Block::Text("No host thread blocked or paused in the window.".into())));
-        let processes = barriers.processes.iter().filter(|_| barriers.processes.len() > 1).map(|(pid, rows)| (format!("Process {pid}"), list(rows)));
+        blocks.extend(
+            barriers.rows.is_empty().then(|| Block::Text("No host thread blocked or paused in the window.".into())),
+        );
+        let processes = barriers
+            .processes
+            .iter()
+            .filter(|_| barriers.processes.len() > 1)
+            .map(|(pid, rows)| (format!("Process {pid}"), list(rows)));
         blocks.extend(choice([("All processes".into(), list(&barriers.rows))].into_iter().chain(processes).collect()));
         blocks.push(
             table("All API calls", "", &barriers.calls)

@@ -21,7 +21,10 @@ pub fn page(report: &Report) -> Vec<Block> {
     let analysis = &report.analysis;
     let (is_known, is_ours) = (!analysis.idle_is_unknown(), !report.is_imported());
     let row = |(index, gpu): (usize, &GpuRow)| {
-        let rank = analysis.collectives.get().and_then(|all| all.ranks.iter().find(|rank| rank.gpu == GpuId::from_index(index)));
+        let rank = analysis
+            .collectives
+            .get()
+            .and_then(|all| all.ranks.iter().find(|rank| rank.gpu == GpuId::from_index(index)));
         let mut rest = other_parts(&gpu.budget, rank.map_or(Ns::ZERO, |rank| rank.totals.exposed_wait_ns));
         if !is_known {
             rest[3].name = "Idle, or in unrecorded graphs".into();
@@ -30,7 +33,11 @@ pub fn page(report: &Report) -> Vec<Block> {
         let note = format!("{} busy, {}", duration(gpu.busy_ns), percent(gpu.busy_ns.pct_of(gpu.budget.total())));
         bar(&*gpu.label, [compute].into_iter().chain(rest), if is_known { note } else { "busy time unknown".into() })
     };
-    let chart = bars("Where the time goes", "Each instant counts once: as compute, else as a collective, else as a copy, else as idle.", analysis.gpus.iter().enumerate().map(row));
+    let chart = bars(
+        "Where the time goes",
+        "Each instant counts once: as compute, else as a collective, else as a copy, else as idle.",
+        analysis.gpus.iter().enumerate().map(row),
+    );
     let table = table("Time budget", "The four parts of each GPU add up to the window.", &analysis.gpus)
         .csv("gpus")
         .column("GPU", |gpu| gpu.label.clone())

@@ -14,7 +14,10 @@ pub fn page(report: &Report) -> Vec<Block> {
         let is_matched = all.instances > 0;
         let mut blocks = if is_matched { overview(report, all) } else { unmatched(all) };
         let by_rank = all.operations.iter().flat_map(|row| row.ranks.iter().map(move |rank| (row, rank)));
-        let late = analysis.steps.get().filter(|_| analysis.capture.get().is_some_and(|capture| capture.missing_ranks.is_none()));
+        let late = analysis
+            .steps
+            .get()
+            .filter(|_| analysis.capture.get().is_some_and(|capture| capture.missing_ranks.is_none()));
         blocks.extend([
             table("By operation", "Kernel time and waiting are summed over ranks; transfer counts each instance once. Overlap is with compute on the same GPU.", &all.operations)
                 .column("Operation", |row| Cell::name(&row.operation))
@@ -70,23 +73,45 @@ pub fn page(report: &Report) -> Vec<Block> {
 fn overview(report: &Report, all: &Collectives) -> Vec<Block> {
     let totals = all.totals();
     let row = |rank: &RankRow| {
-        let parts = [part("Transfer", Category::Collective, rank.totals.kernels.total_ns - rank.totals.wait_ns), part("Waiting for a late rank", "wait", rank.totals.wait_ns)];
+        let parts = [
+            part("Transfer", Category::Collective, rank.totals.kernels.total_ns - rank.totals.wait_ns),
+            part("Waiting for a late rank", "wait", rank.totals.wait_ns),
+        ];
         bar(report.analysis.label(rank.gpu), parts, format!("late {}", counted(rank.lateness.times_late, "time")))
     };
     vec![
         Block::Tiles(vec![
-            tile("Collectives", all.instances, format!("matched across ranks; {} kernels left over", count(totals.unmatched))),
-            tile("Transfer", all.transfer_ns, format!("{} each on average", duration(all.transfer_ns.per(all.instances)))),
-            tile("Waiting", totals.wait_ns.per(all.ranks.len() as u64), format!("per rank; {} of collective time", percent(totals.wait_ns.pct_of(totals.kernels.total_ns)))),
+            tile(
+                "Collectives",
+                all.instances,
+                format!("matched across ranks; {} kernels left over", count(totals.unmatched)),
+            ),
+            tile(
+                "Transfer",
+                all.transfer_ns,
+                format!("{} each on average", duration(all.transfer_ns.per(all.instances))),
+            ),
+            tile(
+                "Waiting",
+                totals.wait_ns.per(all.ranks.len() as u64),
+                format!("per rank; {} of collective time", percent(totals.wait_ns.pct_of(totals.kernels.total_ns))),
+            ),
             tile("Hidden by compute", share(totals.overlap_ns, totals.kernels.total_ns), "on the same GPU"),
         ]),
-        Block::Bars(bars("Transfer and waiting", "An instance's transfer is its shortest kernel on any rank. The rest of the others' is waiting.", all.ranks.iter().map(row))),
+        Block::Bars(bars(
+            "Transfer and waiting",
+            "An instance's transfer is its shortest kernel on any rank. The rest of the others' is waiting.",
+            all.ranks.iter().map(row),
+        )),
     ]
 }
 
 fn unmatched(all: &Collectives) -> Vec<Block> {
     let rows = all.operations.iter().map(|row| {
-        let parts = [part("Exposed", Category::Collective, row.totals.exposed_ns), part("Beside compute", "compute", row.totals.overlap_ns)];
+        let parts = [
+            part("Exposed", Category::Collective, row.totals.exposed_ns),
+            part("Beside compute", "compute", row.totals.overlap_ns),
+        ];
         bar(Cell::name(&row.operation), parts, duration(row.totals.kernels.total_ns))
     });
     let about = "No kernel has a partner on another GPU, so these totals mix transfer with waiting and say nothing about the link.";

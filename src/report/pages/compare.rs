@@ -70,15 +70,30 @@ fn waterfall(comparison: &Comparison) -> Block {
         reached += by;
         Bar { offset: from.min(reached).as_f64(), ..bar(name, [part(name, tone, by.abs())], change(by).text()) }
     };
-    let mut rows: Vec<_> = comparison.parts.iter().map(|row| step(row.part.title(), row.part.tone(), row.after_ns - row.before_ns)).collect();
-    let total = Bar { offset: reached.min(Ns::ZERO).as_f64(), ..bar("Change per step", [part("Change per step", "total", reached.abs())], change(reached).text()) };
+    let mut rows: Vec<_> = comparison
+        .parts
+        .iter()
+        .map(|row| step(row.part.title(), row.part.tone(), row.after_ns - row.before_ns))
+        .collect();
+    let total = Bar {
+        offset: reached.min(Ns::ZERO).as_f64(),
+        ..bar("Change per step", [part("Change per step", "total", reached.abs())], change(reached).text())
+    };
     rows.extend((!rows.is_empty()).then_some(total));
-    Block::Bars(bars("Where the change comes from", "Each part starts where the one above ends. To the right is slower.", rows))
+    Block::Bars(bars(
+        "Where the change comes from",
+        "Each part starts where the one above ends. To the right is slower.",
+        rows,
+    ))
 }
 
 fn kernels(comparison: &Comparison) -> Block {
     let is_per_step = !comparison.parts.is_empty();
-    let about = if is_per_step { "Kernel time per matched step. Names are matched across profilers." } else { "The mean time of one run of each kernel. Names are matched across profilers." };
+    let about = if is_per_step {
+        "Kernel time per matched step. Names are matched across profilers."
+    } else {
+        "The mean time of one run of each kernel. Names are matched across profilers."
+    };
     let status = |row: &&KernelChange| match (row.before, row.after) {
         (None, _) => "appeared",
         (_, None) => "vanished",
@@ -91,9 +106,15 @@ fn kernels(comparison: &Comparison) -> Block {
         .column("Status", status)
         .column("Baseline", |row| row.before.map(|side| side.time_ns))
         .column("This run", |row| row.after.map(|side| side.time_ns))
-        .column("Change", |row| (is_per_step || row.before.is_some() && row.after.is_some()).then(|| change(row.change())))
-        .column("Baseline runs", |row| row.before.map(|side| if is_per_step { Unit::Number } else { Unit::Count }.of(side.runs)))
-        .column("This run's runs", |row| row.after.map(|side| if is_per_step { Unit::Number } else { Unit::Count }.of(side.runs)))
+        .column("Change", |row| {
+            (is_per_step || row.before.is_some() && row.after.is_some()).then(|| change(row.change()))
+        })
+        .column("Baseline runs", |row| {
+            row.before.map(|side| if is_per_step { Unit::Number } else { Unit::Count }.of(side.runs))
+        })
+        .column("This run's runs", |row| {
+            row.after.map(|side| if is_per_step { Unit::Number } else { Unit::Count }.of(side.runs))
+        })
         .block()
 }
 
@@ -106,11 +127,21 @@ fn side_by_side(runs: &[RunSummary], is_mean: bool) -> Vec<Block> {
     };
     let rows = runs.iter().map(|run| {
         let times = run.parts.iter().map(|(own, time)| (own, time.scaled(crate::trace::ratio(1.0, divisor(run)))));
-        bar(Cell::name(&run.path), times.clone().map(|(own, time)| part(own.title(), own.tone(), time)), duration(times.map(|(_, time)| time).sum()))
+        bar(
+            Cell::name(&run.path),
+            times.clone().map(|(own, time)| part(own.title(), own.tone(), time)),
+            duration(times.map(|(_, time)| time).sum()),
+        )
     });
     let (title, about) = match (is_mean, all_have_steps) {
-        (false, _) => ("Total time per GPU", "Totals grow with the length of a capture, so they show where time goes but not which run is faster."),
-        (true, true) => ("Mean time per step", "Over all steps, whatever their phase and batch size. The verdict compares like with like."),
+        (false, _) => (
+            "Total time per GPU",
+            "Totals grow with the length of a capture, so they show where time goes but not which run is faster.",
+        ),
+        (true, true) => (
+            "Mean time per step",
+            "Over all steps, whatever their phase and batch size. The verdict compares like with like.",
+        ),
         (true, false) => ("Mean time per second", "Not every run has steps, so each is scaled to one second."),
     };
     let table = table("Runs", "", runs)

@@ -23,31 +23,51 @@ fn unit(row: &LinkRow) -> Unit {
 }
 
 fn nvlink(report: &Report, rows: &[LinkRow]) -> Vec<Block> {
-    let label = |row: &LinkRow| row.gpu.map_or_else(|| format!("Source {}", row.source_id.unwrap_or(0)), |gpu| report.analysis.label(gpu).into());
+    let label = |row: &LinkRow| {
+        row.gpu
+            .map_or_else(|| format!("Source {}", row.source_id.unwrap_or(0)), |gpu| report.analysis.label(gpu).into())
+    };
     let chart = |own: &[LinkRow]| {
-        let active = own[0].series.iter().filter(|_| own[0].is_percent).map(|sample| point(sample.time_ns.as_f64(), 100.0 * sample.share_during));
+        let active = own[0]
+            .series
+            .iter()
+            .filter(|_| own[0].is_percent)
+            .map(|sample| point(sample.time_ns.as_f64(), 100.0 * sample.share_during));
         let lines = own.iter().enumerate().map(|(index, row)| {
             let points = row.series.iter().map(|sample| point(sample.time_ns.as_f64(), sample.value));
             series(row.direction.as_deref().unwrap_or("NVLink"), Tone::nth(2 * index), Mark::Line, points)
         });
-        let series = [series("Share of samples in a collective", Category::Collective, Mark::Area, active)].into_iter().chain(lines).collect();
+        let series = [series("Share of samples in a collective", Category::Collective, Mark::Area, active)]
+            .into_iter()
+            .chain(lines)
+            .collect();
         let about = "User data, requests plus responses. Each point is the mean of neighbouring samples.".into();
-        let plot = Plot { title: "NVLink over time".into(), about, x: axis("Time", Unit::Moment), y: axis("Of peak", unit(&own[0])), series };
+        let plot = Plot {
+            title: "NVLink over time".into(),
+            about,
+            x: axis("Time", Unit::Moment),
+            y: axis("Of peak", unit(&own[0])),
+            series,
+        };
         (label(&own[0]), vec![Block::Plot(plot)])
     };
     let mut blocks = choice(rows.chunk_by(|a, b| (a.gpu, a.source_id) == (b.gpu, b.source_id)).map(chart).collect());
     blocks.push(
-        table("NVLink during collectives", "Each GPU against its own collective kernels. Their waiting counts as during, which lowers the mean.", rows)
-            .column("GPU", |row| label(row))
-            .column("Direction", |row| row.direction.clone())
-            .column("Mean during", |row| unit(row).of(row.mean_during))
-            .column("Mean outside", |row| unit(row).of(row.mean_outside))
-            .column("Max during", |row| unit(row).of(row.max_during))
-            .column("Protocol during", |row| unit(row).of(row.protocol_during))
-            .column("Correlation", |row| Unit::Number.of(row.correlation))
-            .column("Samples", |row| row.samples)
-            .column("Samples during", |row| row.samples_during)
-            .block(),
+        table(
+            "NVLink during collectives",
+            "Each GPU against its own collective kernels. Their waiting counts as during, which lowers the mean.",
+            rows,
+        )
+        .column("GPU", |row| label(row))
+        .column("Direction", |row| row.direction.clone())
+        .column("Mean during", |row| unit(row).of(row.mean_during))
+        .column("Mean outside", |row| unit(row).of(row.mean_outside))
+        .column("Max during", |row| unit(row).of(row.max_during))
+        .column("Protocol during", |row| unit(row).of(row.protocol_during))
+        .column("Correlation", |row| Unit::Number.of(row.correlation))
+        .column("Samples", |row| row.samples)
+        .column("Samples during", |row| row.samples_during)
+        .block(),
     );
     let few = "Few samples fall inside collectives, so the means are uncertain. Raise `--gpu-metrics-frequency`, or capture for longer.";
     blocks.extend(rows.iter().any(|row| row.samples_during < FEW_SAMPLES).then(|| Block::Text(few.into())));
@@ -56,7 +76,16 @@ fn nvlink(report: &Report, rows: &[LinkRow]) -> Vec<Block> {
 
 fn scatter(rows: &[CounterRow], place: impl Fn(&CounterRow) -> Option<(f64, f64)>) -> Vec<Series> {
     let dot = |row: &CounterRow| place(row).map(|(x, y)| Point { label: Some(short_name(&row.name)), ..point(x, y) });
-    Category::ALL.map(|category| series(category.title(), category, Mark::Dots, rows.iter().filter(|row| row.category == category).filter_map(dot))).into()
+    Category::ALL
+        .map(|category| {
+            series(
+                category.title(),
+                category,
+                Mark::Dots,
+                rows.iter().filter(|row| row.category == category).filter_map(dot),
+            )
+        })
+        .into()
 }
 
 fn per_kernel(rows: &[CounterRow]) -> Vec<Block> {

@@ -8,7 +8,11 @@ use crate::text::duration;
 use crate::trace::{GpuId, Id};
 
 fn tone(cause: Cause) -> Tone {
-    if cause >= Cause::UnrecordedGraph { ["graph", "idle", "other"][cause as usize - Cause::UnrecordedGraph as usize].into() } else { Tone::nth(cause as usize) }
+    if cause >= Cause::UnrecordedGraph {
+        ["graph", "idle", "other"][cause as usize - Cause::UnrecordedGraph as usize].into()
+    } else {
+        Tone::nth(cause as usize)
+    }
 }
 
 fn tag(cause: Cause) -> Cell {
@@ -20,7 +24,11 @@ pub fn page(report: &Report) -> Vec<Block> {
     with(&analysis.idle, |idle| {
         let rows = analysis.gpus.iter().enumerate().filter(|_| !idle.causes.is_empty()).map(|(index, gpu)| {
             let own = idle.causes.iter().filter(|row| row.gpu == GpuId::from_index(index));
-            bar(&*gpu.label, own.map(|row| part(row.cause.title(), tone(row.cause), row.gaps.total_ns)), duration(gpu.budget.idle_ns))
+            bar(
+                &*gpu.label,
+                own.map(|row| part(row.cause.title(), tone(row.cause), row.gaps.total_ns)),
+                duration(gpu.budget.idle_ns),
+            )
         });
         let about = "If the work that ends a gap was launched after the gap began, the host was late. Otherwise the work was queued. A gap is long from 1 ms.";
         let mut blocks = vec![Block::Bars(bars("Why each GPU was idle", about, rows))];

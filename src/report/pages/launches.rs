@@ -13,7 +13,11 @@ const AXIS_START: Ns = Ns(560);
 
 pub fn page(report: &Report) -> Vec<Block> {
     with(&report.analysis.launches, |launches| {
-        let kinds = [("Onto an idle GPU", launches.onto_idle), ("Queued behind other work", launches.queued), ("All", Some(launches.all))];
+        let kinds = [
+            ("Onto an idle GPU", launches.onto_idle),
+            ("Queued behind other work", launches.queued),
+            ("All", Some(launches.all)),
+        ];
         let worst = |title, about, queued: bool| {
             let rows = launches.worst.iter().filter(|row| row.queued.unwrap_or(false) == queued);
             list(report, table(title, about, rows))
@@ -50,7 +54,12 @@ fn histogram(launches: &Launches) -> Block {
     let is_ours = launches.histogram.iter().all(|bin| bin.onto_idle.is_some());
     let column = |bin: &Bin, height: u64, count: u64| Point {
         to_x: Some(bin.latency.end.as_f64()),
-        label: Some(format!("{} from {} to {}", counted(count, "launch"), duration(bin.latency.start), duration(bin.latency.end))),
+        label: Some(format!(
+            "{} from {} to {}",
+            counted(count, "launch"),
+            duration(bin.latency.start),
+            duration(bin.latency.end)
+        )),
         ..point(if is_ours { bin.latency.start.max(AXIS_START) } else { bin.latency.start }.as_f64(), height as f64)
     };
     let bins = || launches.histogram.iter();
@@ -61,6 +70,9 @@ fn histogram(launches: &Launches) -> Block {
         about: if is_ours { "The first column holds everything under 1 µs.".into() } else { String::new() },
         x: Axis { is_log: is_ours, ..axis("Latency", Unit::Time) },
         y: axis("Launches", Unit::Count),
-        series: vec![series(if is_ours { "Queued behind other work" } else { "All" }, "compute", Mark::Columns, queued), series("Onto an idle GPU", "wait", Mark::Columns, onto_idle)],
+        series: vec![
+            series(if is_ours { "Queued behind other work" } else { "All" }, "compute", Mark::Columns, queued),
+            series("Onto an idle GPU", "wait", Mark::Columns, onto_idle),
+        ],
     })
 }

@@ -43,7 +43,21 @@ pub enum Page {
 impl Page {
     pub const ALL: [Self; 13] = {
         use Page::*;
-        [Budget, Steps, Triage, Idle, Kernels, Collectives, Barriers, Launches, Memory, Ranges, Counters, Capture, Compare]
+        [
+            Budget,
+            Steps,
+            Triage,
+            Idle,
+            Kernels,
+            Collectives,
+            Barriers,
+            Launches,
+            Memory,
+            Ranges,
+            Counters,
+            Capture,
+            Compare,
+        ]
     };
 
     pub fn blocks(self, report: &Report) -> Vec<Block> {
@@ -63,7 +77,9 @@ impl Page {
             Self::Compare => (compare::page(report), &[]),
         };
         // What the original tool wrote and our model has no place for is shown as it stands.
-        for (metrics, own) in report.original_metrics.iter().flat_map(|metrics| TABLES.iter().map(move |own| (metrics, own))) {
+        for (metrics, own) in
+            report.original_metrics.iter().flat_map(|metrics| TABLES.iter().map(move |own| (metrics, own)))
+        {
             if original_tables.contains(&own.name) {
                 blocks.push(json_table(&format!("{}.csv", own.name), own.rows(metrics), own.columns()));
             }
@@ -77,7 +93,9 @@ pub fn json_table<'a>(title: &str, rows: &[Value], keys: impl IntoIterator<Item 
     let cell = |key: &str, value: &Value| match value {
         Value::String(name) if key == "kernel_name" => Cell::kernel(name),
         Value::String(name) => Cell::name(name),
-        Value::Number(number) if number.is_f64() => Cell::Text(format!("{:.*}", if key.contains("pct") { 1 } else { 3 }, number.as_f64().unwrap_or(0.0))),
+        Value::Number(number) if number.is_f64() => {
+            Cell::Text(format!("{:.*}", if key.contains("pct") { 1 } else { 3 }, number.as_f64().unwrap_or(0.0)))
+        }
         Value::Null => Cell::Empty,
         other => Cell::Text(other.to_string()),
     };

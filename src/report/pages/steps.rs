@@ -23,7 +23,11 @@ pub fn page(report: &Report) -> Vec<Block> {
         let mut blocks = Vec::from_iter(steps.inferred.then(|| Block::Text(inferred.into())));
         let per_gpu = LISTED_STEPS.div_ceil(analysis.gpus.len().max(1));
         let listed: Vec<_> = steps.rows.iter().filter(|row| row.number as usize <= per_gpu).collect();
-        let about = if (listed.len() as u64) < steps.count { format!("The first {} of each GPU.", counted(per_gpu as u64, "step")) } else { String::new() };
+        let about = if (listed.len() as u64) < steps.count {
+            format!("The first {} of each GPU.", counted(per_gpu as u64, "step"))
+        } else {
+            String::new()
+        };
         blocks.extend([
             chart(report, steps),
             typical(&steps.groups),
@@ -64,22 +68,42 @@ fn chart(report: &Report, steps: &Steps) -> Block {
         place: Some(row.span),
         ..point(row.span.start.as_f64(), row.period_ns.as_f64())
     };
-    let series = Phase::ALL.map(|phase| series(phase.name(), phase, Mark::Dots, steps.chart.iter().filter(|row| row.batch.phase == phase).map(dot)));
+    let series = Phase::ALL.map(|phase| {
+        series(phase.name(), phase, Mark::Dots, steps.chart.iter().filter(|row| row.batch.phase == phase).map(dot))
+    });
     let gpu = steps.chart.first().map_or("", |row| report.analysis.label(row.gpu));
     let is_thinned = steps.chart.last().is_some_and(|row| row.number as usize > steps.chart.len());
     let about = format!("On {gpu}.{}", if is_thinned { " Each dot is the slowest of several neighbours." } else { "" });
     let periods = || steps.chart.iter().map(|row| row.period_ns);
     let is_wide = periods().max().zip(periods().min()).is_some_and(|(most, least)| most.share_of(least) > 30.0);
-    Block::Plot(Plot { title: "All steps".into(), about, x: axis("Start", Unit::Moment), y: Axis { is_log: is_wide, ..axis("Period", Unit::Time) }, series: series.into() })
+    Block::Plot(Plot {
+        title: "All steps".into(),
+        about,
+        x: axis("Start", Unit::Moment),
+        y: Axis { is_log: is_wide, ..axis("Period", Unit::Time) },
+        series: series.into(),
+    })
 }
 
 fn typical(groups: &[StepGroup]) -> Block {
-    let mut main = crate::analysis::stats::ranked(groups, CHARTED_GROUPS, |group| group.total_ns, |group| (group.phase, group.batch_size));
+    let mut main = crate::analysis::stats::ranked(
+        groups,
+        CHARTED_GROUPS,
+        |group| group.total_ns,
+        |group| (group.phase, group.batch_size),
+    );
     main.sort_by_key(|group| (group.phase, group.batch_size));
     let rows = main.into_iter().map(|group| {
         let typical = &group.typical;
         let compute = typical.compute.iter().map(|(category, time)| part(category.title(), *category, *time));
-        bar(group_name(group.phase, group.batch_size), compute.chain(budget::other_parts(&typical.budget, typical.exposed_wait_ns)), duration(typical.period_ns))
+        bar(
+            group_name(group.phase, group.batch_size),
+            compute.chain(budget::other_parts(&typical.budget, typical.exposed_wait_ns)),
+            duration(typical.period_ns),
+        )
     });
-    Block::Bars(Bars { normalised: true, ..bars("A typical step", "The mean over GPUs and steps, without steps longer than twice the median.", rows) })
+    Block::Bars(Bars {
+        normalised: true,
+        ..bars("A typical step", "The mean over GPUs and steps, without steps longer than twice the median.", rows)
+    })
 }
