@@ -10,11 +10,12 @@
 //! ```
 
 // Much is used only by the page. The WebAssembly build, which has it all, still reports dead code.
-#![cfg_attr(not(target_arch = "wasm32"), allow(dead_code))]
+#![cfg_attr(not(target_arch = "wasm32"), allow(dead_code, unused_imports))]
 
 mod analysis;
 mod clock;
 mod compare;
+mod console;
 mod error;
 mod findings;
 mod import;
@@ -26,10 +27,18 @@ mod sample;
 #[cfg(test)]
 mod testing;
 mod text;
+mod timeline;
 mod trace;
+#[cfg(target_arch = "wasm32")]
+mod ui;
+#[cfg(target_arch = "wasm32")]
+mod worker;
 
 pub use analysis::window::WindowChoice;
 pub use error::Error;
 pub use import::Input;
 pub use report::export::Bundle;
 pub use run::{Options, Run};
+#[cfg(target_arch = "wasm32")]
+#[doc(hidden)]
+pub use {ui::start as start_page, worker::serve as start_worker};

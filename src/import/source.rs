@@ -5,7 +5,7 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::rc::Rc;
 
 /// A file that can be read at any offset without being loaded.
-pub trait Source {
+pub trait Source: std::any::Any {
     fn size(&self) -> u64;
     /// Fills all of `buffer`, which the caller keeps inside the file.
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()>;
@@ -158,6 +158,9 @@ pub struct Spool {
 }
 
 impl Spool {
+ pub fn pieces(&self) -> &[Rc<dyn Source>] { &self.pieces }
+
+
     pub fn fill(stream: &mut dyn Read, host: &dyn Host) -> io::Result<Self> {
         let mut spool = Self { pieces: Vec::new(), size: 0 };
         let mut piece = Vec::new();

@@ -17,6 +17,7 @@ mod triage;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+pub use self::steps::group_name;
 use super::Report;
 use super::original::tables::TABLES;
 use super::view::{Block, Cell, Unit, table};

@@ -1,0 +1,105 @@
+//! A table that sorts, filters, and shows a long name whole when it is clicked.
+
+use std::cmp::Ordering;
+
+use leptos::prelude::*;
+
+use super::Links;
+use crate::report::view::{Cell, Row, Table};
+use crate::text::count;
+use crate::ui::widgets::card;
+
+const FIRST_ROWS: usize = 12;
+/// Few enough to draw without holding the page up.
+const MORE_ROWS: usize = 100;
+
+#[derive(Clone, Copy, PartialEq)]
+struct Order {
+    column: usize,
+    is_falling: bool,
+}
+
+impl Order {
+    /// Empty cells come last either way.
+    fn compare(self, a: &Row, b: &Row) -> Ordering {
+        let (a, b) = (&a.cells[self.column], &b.cells[self.column]);
+        let rising = a.amount().zip(b.amount()).map_or_else(|| a.text().cmp(&b.text()), |(a, b)| a.total_cmp(&b));
+        (*a == Cell::Empty).cmp(&(*b == Cell::Empty)).then(if self.is_falling { rising.reverse() } else { rising })
+    }
+}
+
+fn matches(row: &Row, filter: &str) -> bool {
+    let holds = |cell: &Cell| if let Cell::Name { full, .. } = cell { full.to_lowercase() } else { cell.text().to_lowercase() }.contains(filter);
+    filter.is_empty() || row.cells.iter().any(holds)
+}
+
+pub fn draw(table: Table, links: Links) -> Option<AnyView> {
+    table.rows.first()?;
+    let is_numeric = |column: usize| table.rows.iter().any(|row| row.cells[column].amount().is_some());
+    let columns: Vec<_> = table.filled_columns().into_iter().map(|column| (column, is_numeric(column))).collect();
+    let (order, filter, shown) = (RwSignal::new(None::<Order>), RwSignal::new(String::new()), RwSignal::new(FIRST_ROWS));
+    let head = columns.iter().map(|&(column, is_number)| heading(&table.columns[column], column, is_number, order)).collect_view();
+    let is_linked = table.rows.iter().any(|row| row.place.is_some() && links.place.is_some() || row.pick.is_some());
+    let tools = (table.rows.len() > FIRST_ROWS).then(|| {
+        let edit = move |event| filter.set(event_target_value(&event).trim().to_lowercase());
+        view! { <input type="search" placeholder="Filter" aria-label=format!("Filter {}", table.title) on:input=edit /> }.into_any()
+    });
+    let rows = StoredValue::new(table.rows);
+    let listed = Memo::new(move |_| {
+        let (rows, filter) = (rows.read_value(), filter.get());
+        let mut listed: Vec<_> = (0..rows.len()).filter(|index| matches(&rows[*index], &filter)).collect();
+        order.get().into_iter().for_each(|order| listed.sort_by(|a, b| order.compare(&rows[*a], &rows[*b])));
+        listed
+    });
+    let visible = move || listed.get().into_iter().take(shown.get());
+    let draw_row = move |index: usize| row(&rows.read_value()[index], &columns, is_linked.then_some(links));
+    let footer = move || match listed.with(Vec::len) {
+        0 => Some(view! { <p class="about">"No row matches."</p> }.into_any()),
+        total if total > shown.get() => {
+            let label = format!("Show more ({} of {} shown)", count(shown.get() as u64), count(total as u64));
+            Some(view! { <button class="link more" on:click=move |_| shown.update(|shown| *shown += MORE_ROWS)>{label}</button> }.into_any())
+        }
+        _ => None,
+    };
+    let body = view! {
+        <div class="scroll">
+            <table>
+                <thead><tr>{head}{is_linked.then(|| view! { <td></td> })}</tr></thead>
+                <tbody><For each=visible key=|index| *index children=draw_row /></tbody>
+            </table>
+        </div>
+        {footer}
+    };
+    Some(card(&table.title, &table.about, tools, body.into_any()))
+}
+
+fn heading(title: &str, column: usize, is_number: bool, order: RwSignal<Option<Order>>) -> AnyView {
+    let is_falling = move || order.get().filter(|order| order.column == column).map(|order| order.is_falling);
+    let sort = move |_| order.set(Some(Order { column, is_falling: is_falling().map_or(is_number, |was| !was) }));
+    let state = move || is_falling().map(|is_falling| if is_falling { "descending" } else { "ascending" });
+    view! { <th scope="col" class:number=is_number aria-sort=state><button on:click=sort>{title.to_owned()}</button></th> }.into_any()
+}
+
+fn row(row: &Row, columns: &[(usize, bool)], links: Option<Links>) -> AnyView {
+    let cells = columns.iter().map(|&(column, is_number)| match &row.cells[column] {
+        Cell::Name { short, full } => name(short.clone(), full.clone()),
+        cell => view! { <td class:number=is_number class:prose=matches!(cell, Cell::Prose(_))>{super::cell(cell)}</td> }.into_any(),
+    });
+    let is_picked = row.pick.as_ref().is_some_and(|pick| pick.is_picked);
+    let link = links.map(|links| {
+        let place = row.place.zip(links.place).map(|(place, show)| view! { <button class="link" title="Show on the timeline" on:click=move |_| show.run(place)>"Show"</button> });
+        let pick = row.pick.clone().zip(links.pick).map(|(pick, choose)| {
+            view! { <button class="link" aria-pressed=is_picked.to_string() on:click=move |_| choose.run(pick.key.clone())>{if is_picked { "Picked" } else { "Pick" }}</button> }
+        });
+        view! { <td class="number">{place}{pick}</td> }
+    });
+    view! { <tr class:picked=is_picked>{cells.collect_view()}{link}</tr> }.into_any()
+}
+
+fn name(short: String, full: String) -> AnyView {
+    let (is_whole, title) = (RwSignal::new(false), full.clone());
+    let text = move || if is_whole.get() { full.clone() } else { short.clone() };
+    let on_key = move |event: web_sys::KeyboardEvent| is_whole.update(|is_whole| *is_whole ^= event.key() == "Enter");
+    // A second click would undo the selecting of the name, so only Enter folds it again.
+    view! { <td class="name" class:whole=is_whole title=title tabindex="0" on:click=move |_| is_whole.set(true) on:keydown=on_key>{text}</td> }.into_any()
+}

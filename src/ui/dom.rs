@@ -1,0 +1,84 @@
+//! The few things that the page asks of the browser directly.
+
+use std::time::Duration;
+
+use leptos::prelude::*;
+use wasm_bindgen::prelude::*;
+use web_sys::{Blob, BlobPropertyBag, FileList, HtmlAnchorElement, HtmlInputElement, Url, UrlSearchParams};
+
+use crate::worker::messages::NamedBlob;
+
+#[wasm_bindgen(js_namespace = stallscope)]
+extern "C" {
+    /// See web/boot.js.
+    #[wasm_bindgen(js_name = startWorker, catch)]
+    pub fn start_worker() -> Result<web_sys::Worker, JsValue>;
+
+    #[wasm_bindgen(js_name = showFailure)]
+    pub fn show_failure(cause: &str);
+}
+
+pub fn url_option(name: &str) -> Option<String> {
+    UrlSearchParams::new_with_str(&window().location().search().ok()?).ok()?.get(name)
+}
+
+/// Hands a file to the browser's downloads.
+pub fn save(file: &NamedBlob) {
+    let start = || {
+        // Without a type, Firefox takes the file for text and may change its ending.
+        let options = BlobPropertyBag::new();
+        options.set_type("application/octet-stream");
+        let typed = Blob::new_with_blob_sequence_and_options(&js_sys::Array::of1(&file.blob), &options)?;
+        let url = Url::create_object_url_with_blob(&typed)?;
+        let link: HtmlAnchorElement = document().create_element("a")?.unchecked_into();
+        link.set_href(&url);
+        link.set_download(&file.name);
+        link.click();
+        set_timeout(move || drop(Url::revoke_object_url(&url)), Duration::from_secs(60));
+        Ok::<_, JsValue>(())
+    };
+    if let Err(error) = start() {
+        show_failure(&format!("{error:?}"));
+    }
+}
+
+pub fn named(files: &FileList) -> Vec<NamedBlob> {
+    let files = (0..files.length()).filter_map(|index| files.get(index));
+    files.map(|file| NamedBlob { name: file.name(), blob: file.into() }).collect()
+}
+
+/// The files of an input, which is then cleared so that the same file can be picked again.
+pub fn picked(event: &web_sys::Event) -> Vec<NamedBlob> {
+    let input: HtmlInputElement = event_target(event);
+    let files = input.files().as_ref().map(named).unwrap_or_default();
+    input.set_value("");
+    files
+}
+
+/// Whether a key press belongs to a field rather than to the page.
+pub fn is_typing(event: &web_sys::KeyboardEvent) -> bool {
+    let element = event.target().and_then(|target| target.dyn_into::<web_sys::Element>().ok());
+    element.is_some_and(|element| ["INPUT", "TEXTAREA", "SELECT"].contains(&element.tag_name().as_str()))
+}
+
+pub fn focus(id: &str) {
+    if let Some(element) = document().get_element_by_id(id) {
+        let _ = element.unchecked_into::<web_sys::HtmlElement>().focus();
+    }
+}
+
+pub fn click(id: &str) {
+    if let Some(element) = document().get_element_by_id(id) {
+        element.unchecked_into::<web_sys::HtmlElement>().click();
+    }
+}
+
+/// Listens on the window for as long as the calling view is shown.
+pub fn on_window<E>(event: E, handle: impl Fn(E::EventType) + 'static)
+where
+    E: leptos::ev::EventDescriptor + 'static,
+    E::EventType: JsCast,
+{
+    let listener = window_event_listener(event, handle);
+    on_cleanup(move || listener.remove());
+}

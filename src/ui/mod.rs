@@ -1,0 +1,18 @@
+//! The page. It draws what the worker describes, and holds no events.
+
+mod analyze;
+mod blocks;
+mod client;
+mod dom;
+mod drop;
+mod shell;
+mod timeline;
+mod widgets;
+
+pub fn start() {
+    std::panic::set_hook(Box::new(|panic| dom::show_failure(&panic.to_string())));
+    if let Some(notice) = leptos::prelude::document().get_element_by_id("loading") {
+        notice.remove();
+    }
+    leptos::mount::mount_to_body(shell::shell);
+}

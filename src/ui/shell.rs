@@ -1,0 +1,69 @@
+//! The frame around the workspaces: the top bar, progress, errors and drops.
+
+use leptos::prelude::*;
+
+use super::analyze::{self, Analyzer};
+use super::{dom, drop, widgets};
+
+/// Whether the page is dark, for views that paint by themselves.
+#[derive(Clone, Copy)]
+pub struct Theme(pub RwSignal<bool>);
+
+pub fn shell() -> impl IntoView {
+    let analyzer = Analyzer::new();
+    provide_context(analyzer);
+    let is_dragging = drop::accept(move |files, zone| match (files, zone.as_deref()) {
+        (Ok(files), Some(analyze::BASELINE_ZONE)) => analyzer.add_baseline(files),
+        (Ok(files), _) => analyzer.open(Some(files)),
+        (Err(error), _) => analyzer.error.set(Some(error)),
+    });
+    Effect::new(move || document().body().map(|body| body.set_attribute("data-state", analyzer.state())));
+    let theme = theme_button();
+    view! {
+        <header class="top">
+            <h1><span class="logo" aria-hidden="true"><i></i><i></i><i></i></span>"Stallscope"</h1>
+            <span class="spacer"></span>
+            {analyze::actions(analyzer)}
+            {theme}
+        </header>
+        <div class="notices">
+            {progress(analyzer)}
+            {move || analyzer.error.get().map(|error| widgets::alert(&error, move || analyzer.error.set(None)))}
+        </div>
+        {analyze::workspace(analyzer)}
+        <div class="veil" class:shown=is_dragging></div>
+        <input id="open" class="unseen" type="file" multiple tabindex="-1" aria-label="Trace files" on:change=move |event| analyzer.open(Some(dom::picked(&event))) />
+        <input id="baseline" class="unseen" type="file" multiple tabindex="-1" aria-label="Baseline files" on:change=move |event| analyzer.add_baseline(dom::picked(&event)) />
+    }
+}
+
+fn progress(analyzer: Analyzer) -> impl IntoView {
+    let is_working = Memo::new(move |_| analyzer.job.with(Option::is_some));
+    let stage = move || analyzer.job.get().map(|job| job.stage);
+    let done = move || analyzer.job.get().map_or(0.0, |job| job.done);
+    move || {
+        is_working.get().then(|| {
+            view! {
+                <div class="progress">
+                    <span>{stage}</span>
+                    <progress aria-label="Progress" value=done></progress>
+                    <button id="cancel" on:click=move |_| analyzer.cancel()>"Cancel"</button>
+                </div>
+            }
+        })
+    }
+}
+
+/// Follows the system until it is pressed. The choice is not stored.
+fn theme_button() -> impl IntoView {
+    let system = window().match_media("(prefers-color-scheme: dark)").ok().flatten();
+    let is_dark = RwSignal::new(system.is_some_and(|query| query.matches()));
+    provide_context(Theme(is_dark));
+    let toggle = move |_| {
+        let theme = if is_dark.get() { "light" } else { "dark" };
+        let _ = document().document_element().map(|root| root.set_attribute("data-theme", theme));
+        is_dark.update(|is_dark| *is_dark = !*is_dark);
+    };
+    let label = move || if is_dark.get() { "Switch to the light theme" } else { "Switch to the dark theme" };
+    view! { <button id="theme" class="quiet" aria-label=label title=label on:click=toggle><i class="half-moon"></i></button> }
+}

@@ -1,0 +1,103 @@
+//! A browser's `Blob`s as sources, read in slices.
+
+use std::any::Any;
+use std::cell::Cell;
+use std::io;
+use std::rc::Rc;
+
+use js_sys::{Array, Uint8Array};
+use wasm_bindgen::{JsCast, JsValue};
+use web_sys::{Blob, FileReaderSync};
+
+use super::messages::NamedBlob;
+use crate::error::Error;
+use crate::import::{Host, Input, Source, Spool};
+
+const PROGRESS_EVERY_MS: f64 = 50.0;
+
+struct BlobSource {
+    blob: Blob,
+    size: u64,
+}
+
+fn failure(error: JsValue) -> io::Error {
+    let name = error.dyn_ref::<js_sys::Error>().map(|error| String::from(error.name()));
+    io::Error::other(format!("the browser says {}", name.as_deref().unwrap_or("nothing more")))
+}
+
+impl Source for BlobSource {
+    fn size(&self) -> u64 {
+        self.size
+    }
+
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
+        let slice = self.blob.slice_with_f64_and_f64(offset as f64, offset as f64 + buffer.len() as f64);
+        let bytes = slice.and_then(|slice| FileReaderSync::new()?.read_as_array_buffer(&slice)).map_err(failure)?;
+        if bytes.byte_length() as usize != buffer.len() {
+            return Err(io::Error::other("it has become shorter"));
+        }
+        Uint8Array::new(&bytes).copy_to(buffer);
+        Ok(())
+    }
+}
+
+fn source(blob: Blob) -> Rc<dyn Source> {
+    Rc::new(BlobSource { size: blob.size() as u64, blob })
+}
+
+fn blob_of(bytes: &[u8]) -> io::Result<Blob> {
+    Blob::new_with_u8_array_sequence(&Array::of1(&Uint8Array::from(bytes))).map_err(failure)
+}
+
+/// The bytes behind a source, without a copy where they are in blobs already.
+fn whole(source: &dyn Source) -> io::Result<Blob> {
+    let any: &dyn Any = source;
+    if let Some(own) = any.downcast_ref::<BlobSource>() {
+        return Ok(own.blob.clone());
+    }
+    if let Some(spool) = any.downcast_ref::<Spool>() {
+        let pieces = spool.pieces().iter().map(|piece| whole(&**piece)).collect::<io::Result<Array>>()?;
+        return Blob::new_with_blob_sequence(&pieces).map_err(failure);
+    }
+    let mut bytes = vec![0; source.size() as usize];
+    source.read_at(0, &mut bytes)?;
+    blob_of(&bytes)
+}
+
+impl NamedBlob {
+    fn new(name: &str, blob: io::Result<Blob>) -> Result<Self, Error> {
+        let blob = blob.map_err(|error| Error::new(format!("A file could not be made: {error}.")))?;
+        Ok(Self { name: name.into(), blob })
+    }
+
+    pub(super) fn of_bytes(name: &str, bytes: &[u8]) -> Result<Self, Error> {
+        Self::new(name, blob_of(bytes))
+    }
+
+    pub(super) fn of_input(input: &Input) -> Result<Self, Error> {
+        Self::new(&input.name, whole(&*input.source))
+    }
+
+    pub(super) fn into_input(self) -> Input {
+        Input { name: self.name, source: source(self.blob) }
+    }
+}
+
+#[derive(Default)]
+pub struct Browser {
+    last_progress_ms: Cell<f64>,
+}
+
+impl Host for Browser {
+    fn progress(&self, stage: &str, done: f64) {
+        let now = js_sys::Date::now();
+        if now - self.last_progress_ms.get() >= PROGRESS_EVERY_MS {
+            self.last_progress_ms.set(now);
+            super::report_progress(stage, done);
+        }
+    }
+
+    fn keep(&self, bytes: &[u8]) -> io::Result<Rc<dyn Source>> {
+        blob_of(bytes).map(source)
+    }
+}
