@@ -1,0 +1,52 @@
+// Trunk's last step: folds its output into one document, once for hosting and once for opening from disk.
+import { createHash } from "node:crypto";
+import fs from "node:fs";
+import path from "node:path";
+import { gzipSync } from "node:zlib";
+
+const folder = process.env.TRUNK_STAGING_DIR ?? "";
+
+/**
+ * @param {string} name
+ * @returns {Buffer}
+ */
+function take(name) {
+  const bytes = fs.readFileSync(path.join(folder, name));
+  fs.rmSync(path.join(folder, name));
+  return bytes;
+}
+
+const template = take("index.html").toString();
+// A browser hashes the script after it has normalised line ends.
+const script = `${take("app.js")}\n{\n${fs.readFileSync("web/boot.js")}}`.replaceAll("\r\n", "\n");
+if (/<\/script|<!--/i.test(script)) throw new Error("The page's script holds text that would end its element.");
+const parts = ["app_bg.wasm", "worker_bg.wasm", "worker.js"].map((name) => {
+  return `<script type="text/plain" data-part="${name}">${gzipSync(take(name), { level: 9 }).toString("base64")}</script>`;
+});
+
+/**
+ * @param {boolean} isHosted
+ * @returns {string}
+ */
+function page(isHosted) {
+  const policy = [
+    "default-src 'none'",
+    `script-src 'sha256-${createHash("sha256").update(script).digest("base64")}' 'wasm-unsafe-eval'`,
+    // 'self' is for the service worker. web/boot.js withdraws it.
+    `worker-src blob:${isHosted ? " 'self'" : ""}`,
+    "style-src 'unsafe-inline'",
+    "img-src data:",
+    "form-action 'none'",
+    "base-uri 'none'",
+  ];
+  /** @type {Record<string, string>} */
+  const slots = {
+    policy: `<meta http-equiv="Content-Security-Policy" content="${policy.join("; ")}"${isHosted ? " data-hosted" : ""} />`,
+    script: `<script>${script}</script>`,
+    parts: parts.join("\n"),
+  };
+  return template.replace(/<!-- (policy|script|parts) -->/g, (_, slot) => slots[slot]);
+}
+
+fs.writeFileSync(path.join(folder, "index.html"), page(true));
+fs.writeFileSync(path.join(folder, "stallscope.html"), page(false));

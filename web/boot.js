@@ -1,0 +1,55 @@
+// Starts the page. Its WebAssembly and its worker are inside the document, so it never has to fetch anything.
+"use strict";
+
+/** @param {string} cause */
+function showFailure(cause) {
+  if (document.getElementById("failure")) return;
+  const notice = Object.assign(document.createElement("p"), { id: "failure", className: "alert", role: "alert" });
+  notice.textContent = `Stallscope has stopped: ${cause}. Reload the page. Your files are unchanged.`;
+  document.getElementById("loading")?.remove();
+  document.body.append(notice);
+  document.body.dataset.state = "error";
+}
+
+/**
+ * A part that scripts/lib/package.mjs put into the document, gzipped and in base 64.
+ * @param {string} name
+ * @returns {Promise<ArrayBuffer>}
+ */
+function unpack(name) {
+  const element = document.querySelector(`[data-part="${name}"]`);
+  const text = atob(element?.textContent ?? "");
+  element?.remove();
+  const bytes = new Uint8Array(text.length);
+  for (let index = 0; index < text.length; index++) bytes[index] = text.charCodeAt(index);
+  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).arrayBuffer();
+}
+
+/** A worker from a URL is not bound by the page's policy, so once ours is registered no other may start. */
+async function keepForOffline() {
+  if (document.querySelector("meta[data-hosted]") === null) return;
+  try {
+    await navigator.serviceWorker.register("sw.js");
+  } catch {
+    // Plain HTTP and private windows have no service workers. The page works there, but only online.
+  }
+  const lock = { httpEquiv: "Content-Security-Policy", content: "worker-src blob:" };
+  document.head.append(Object.assign(document.createElement("meta"), lock));
+}
+
+async function start() {
+  const [page, workerCode, workerScript] = await Promise.all(["app_bg.wasm", "worker_bg.wasm", "worker.js"].map(unpack));
+  // Only a classic worker from a blob both inherits the policy and starts from file://.
+  const launch = ";onmessage = (event) => wasm_bindgen.initSync({ module: event.data });";
+  const url = URL.createObjectURL(new Blob([workerScript, launch], { type: "text/javascript" }));
+  const startWorker = () => {
+    const worker = new Worker(url);
+    worker.postMessage(workerCode);
+    return worker;
+  };
+  Object.assign(window, { stallscope: { startWorker, showFailure } });
+  await wasm_bindgen({ module_or_path: page });
+}
+
+document.documentElement.dataset.theme = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
+addEventListener("DOMContentLoaded", () => Promise.all([start(), keepForOffline()]).catch((error) => showFailure(String(error))));
