@@ -52,8 +52,12 @@ pub struct Console {
 fn only_reading(context: AuthContext) -> Authorization {
     const PRAGMAS: [&str; 5] = ["table_info", "table_xinfo", "table_list", "index_list", "index_info"];
     match context.action {
-        AuthAction::Select | AuthAction::Read { .. } | AuthAction::Function { .. } | AuthAction::Recursive => Authorization::Allow,
-        AuthAction::Pragma { pragma_name, .. } if PRAGMAS.contains(&pragma_name.to_lowercase().as_str()) => Authorization::Allow,
+        AuthAction::Select | AuthAction::Read { .. } | AuthAction::Function { .. } | AuthAction::Recursive => {
+            Authorization::Allow
+        }
+        AuthAction::Pragma { pragma_name, .. } if PRAGMAS.contains(&pragma_name.to_lowercase().as_str()) => {
+            Authorization::Allow
+        }
         _ => Authorization::Deny,
     }
 }
@@ -74,12 +78,16 @@ fn datum(value: ValueRef, most_chars: usize) -> Datum {
 impl Console {
     pub fn open(input: &Input) -> Result<Self, Error> {
         let in_file = |problem| Error::in_file(&input.name, &problem);
-        let database = Database::open(input.source.clone()).map_err(in_file)?;
-        let unreadable = |error| in_file(database.explain(&error));
-        let tables = Schema::read(&database.connection).map_err(unreadable)?.tables.into_iter().map(|table| {
-            TableInfo { query: format!("SELECT * FROM {}", quoted(&table.name)), name: table.name, columns: table.columns }
-        });
-        database.connection.authorizer(Some(only_reading)).map_err(unreadable)?;
+        let mut database = Database::open(input.source.clone()).map_err(in_file)?;
+        let guarded = Schema::read(&database.connection);
+        let guarded = guarded.and_then(|schema| database.connection.authorizer(Some(only_reading)).map(|()| schema));
+        let tables =
+            guarded.map_err(|error| in_file(database.explain(&error)))?.tables.into_iter().map(|table| TableInfo {
+                query: format!("SELECT * FROM {}", quoted(&table.name)),
+                name: table.name,
+                columns: table.columns,
+            });
+
         Ok(Self { database, tables: tables.collect(), kept: None })
     }
 
@@ -126,14 +134,22 @@ impl Console {
             text.len() <= CSV_BYTES
         })?;
         if text.len() > CSV_BYTES {
-            return Err(Error::new(format!("The result is over {} MiB as CSV. Select fewer rows or columns.", CSV_BYTES >> 20)));
+            return Err(Error::new(format!(
+                "The result is over {} MiB as CSV. Select fewer rows or columns.",
+                CSV_BYTES >> 20
+            )));
         }
         text.insert_str(0, &csv::write([columns.iter().map(|name| csv::inert(name)).collect()]));
         Ok(text + &csv::write(batch))
     }
 
     /// Passes rows to `take` until it returns false, and gives the names of the columns.
-    fn run(&self, sql: &str, most_chars: usize, mut take: impl FnMut(Vec<Datum>) -> bool) -> Result<Vec<String>, Error> {
+    fn run(
+        &self,
+        sql: &str,
+        most_chars: usize,
+        mut take: impl FnMut(Vec<Datum>) -> bool,
+    ) -> Result<Vec<String>, Error> {
         let explain = |error| self.explain(&error);
         let mut statement = self.database.connection.prepare(sql).map_err(explain)?;
         if statement.column_count() == 0 {
@@ -142,7 +158,8 @@ impl Console {
         let columns: Vec<String> = statement.column_names().into_iter().map(Into::into).collect();
         let mut rows = statement.raw_query();
         while let Some(row) = rows.next().map_err(explain)? {
-            let values = (0..columns.len()).map(|index| datum(row.get_ref(index).unwrap_or(ValueRef::Null), most_chars));
+            let values =
+                (0..columns.len()).map(|index| datum(row.get_ref(index).unwrap_or(ValueRef::Null), most_chars));
             if !take(values.collect()) {
                 break;
             }
@@ -160,7 +177,9 @@ impl Console {
         };
         Error::new(match error {
             rusqlite::Error::MultipleStatement => "Run one statement at a time.".into(),
-            _ if said.contains("not authorized") => "The console only reads: it runs SELECT, WITH and `PRAGMA table_info`.".into(),
+            _ if said.contains("not authorized") => {
+                "The console only reads: it runs SELECT, WITH and `PRAGMA table_info`.".into()
+            }
             _ => format!("SQLite says: {}.", said.replace('`', "'")),
         })
     }
@@ -187,7 +206,10 @@ mod tests {
         let sql = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 5150) SELECT i FROM n";
         for (page, first, count, total) in [(0, 1, 100, None), (49, 4901, 100, None), (51, 5101, 50, Some(5150))] {
             let rows = console.page(sql, page).unwrap();
-            assert_eq!((&rows.rows[0][0], rows.rows.len(), rows.total), (&Datum::Number(first.to_string()), count, total));
+            assert_eq!(
+                (&rows.rows[0][0], rows.rows.len(), rows.total),
+                (&Datum::Number(first.to_string()), count, total)
+            );
         }
         assert_eq!(console.csv(sql).unwrap().lines().count(), 5151);
     }
@@ -195,7 +217,13 @@ mod tests {
     #[test]
     fn nothing_but_reading_runs() {
         let mut console = console();
-        for sql in ["DELETE FROM StringIds", "CREATE TEMP TABLE t (a)", "ATTACH ':memory:' AS m", "PRAGMA page_size = 512", "VACUUM"] {
+        for sql in [
+            "DELETE FROM StringIds",
+            "CREATE TEMP TABLE t (a)",
+            "ATTACH ':memory:' AS m",
+            "PRAGMA page_size = 512",
+            "VACUUM",
+        ] {
             assert!(console.page(sql, 0).is_err(), "{sql}");
         }
         assert!(console.page("DROP TABLE StringIds", 0).unwrap_err().message.contains("only reads"));

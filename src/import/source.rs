@@ -158,8 +158,9 @@ pub struct Spool {
 }
 
 impl Spool {
- pub fn pieces(&self) -> &[Rc<dyn Source>] { &self.pieces }
-
+    pub fn pieces(&self) -> &[Rc<dyn Source>] {
+        &self.pieces
+    }
 
     pub fn fill(stream: &mut dyn Read, host: &dyn Host) -> io::Result<Self> {
         let mut spool = Self { pieces: Vec::new(), size: 0 };

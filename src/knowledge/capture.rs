@@ -13,9 +13,6 @@ pub struct Focus {
 }
 
 impl Focus {
-    pub const CPU: Self = Self { cpu: true, ..Self::BASICS };
-    pub const COMPUTE: Self = Self { compute: true, ..Self::BASICS };
-    pub const MEMORY: Self = Self { memory: true, ..Self::BASICS };
     pub const INTERCONNECT: Self = Self { interconnect: true, ..Self::BASICS };
     pub const BASICS: Self = Self { cpu: false, compute: false, memory: false, interconnect: false };
 }
@@ -159,9 +156,9 @@ mod tests {
     #[test]
     fn each_focus_adds_its_flag_and_only_then() {
         let flags = [
-            (Focus::CPU, "osrt"),
-            (Focus::COMPUTE, "--gpu-metrics-devices=all"),
-            (Focus::MEMORY, "--cuda-memory-usage=true"),
+            (Focus { cpu: true, ..Focus::BASICS }, "osrt"),
+            (Focus { compute: true, ..Focus::BASICS }, "--gpu-metrics-devices=all"),
+            (Focus { memory: true, ..Focus::BASICS }, "--cuda-memory-usage=true"),
             (Focus::INTERCONNECT, "--include-json=true"),
         ];
         for (focus, flag) in flags {

@@ -33,7 +33,9 @@ impl Timeline<'_> {
             let row = if let Series::Work(_) = track.series { track.row as usize } else { 0 };
             let (pid, tid, before) = (own.group, 10 * (lane + 1) + row, events);
             track.walk(self.world, span, Ns::ZERO, |piece, index| {
-                let Some(index) = index.filter(|_| piece.span.overlaps(span) || span.holds(piece.span.start)) else { return };
+                let Some(index) = index.filter(|_| piece.span.overlaps(span) || span.holds(piece.span.start)) else {
+                    return;
+                };
                 events += 1;
                 if out.0.len() <= MOST_BYTES {
                     self.write(&mut out, track.series, index, [pid, tid]);
@@ -44,12 +46,16 @@ impl Timeline<'_> {
                     let name = &self.layout.groups[pid].title;
                     out.add(&json!({ "ph": "M", "name": "process_name", "pid": pid, "args": { "name": name } }));
                 }
-                out.add(&json!({ "ph": "M", "name": "thread_name", "pid": pid, "tid": tid, "args": { "name": own.title } }));
+                out.add(
+                    &json!({ "ph": "M", "name": "thread_name", "pid": pid, "tid": tid, "args": { "name": own.title } }),
+                );
             }
         }
         if out.0.len() > MOST_BYTES {
             let (events, most) = (count(events), MOST_BYTES >> 20);
-            return Err(Error::new(format!("The range holds {events} events, over {most} MiB as JSON. Select a shorter one.")));
+            return Err(Error::new(format!(
+                "The range holds {events} events, over {most} MiB as JSON. Select a shorter one."
+            )));
         }
         Ok(out.0 + "\n]}\n")
     }
@@ -59,7 +65,9 @@ impl Timeline<'_> {
         let (name, ts) = (world.name(series, index), span.start.us());
         let flow = |phase: &str, process: ProcessId, call: &Call| {
             let id = (process.index() as u64) << 32 | u64::from(call.correlation?.0);
-            Some(json!({ "ph": phase, "bp": "e", "cat": "ac2g", "name": "launch", "id": id, "pid": pid, "tid": tid, "ts": ts }))
+            Some(
+                json!({ "ph": phase, "bp": "e", "cat": "ac2g", "name": "launch", "id": id, "pid": pid, "tid": tid, "ts": ts }),
+            )
         };
         let (category, args, flow) = match series {
             Series::Work(id) => {
@@ -85,7 +93,8 @@ impl Timeline<'_> {
             Series::Steps(_) | Series::Gaps(_) => ("step", json!({}), None),
             Series::Samples(hardware, counter) => {
                 let args = json!({ "percent": world.counter(hardware, counter).samples[index].value });
-                return out.add(&json!({ "ph": "C", "name": name, "id": hardware, "pid": pid, "ts": ts, "args": args }));
+                return out
+                    .add(&json!({ "ph": "C", "name": name, "id": hardware, "pid": pid, "ts": ts, "args": args }));
             }
         };
         let dur = span.duration().us();

@@ -10,9 +10,35 @@ use crate::trace::*;
 
 /// Colours of the style sheet. The first are `Category::ALL`, and the next `Phase::ALL`.
 pub const TONES: [&str; 29] = [
-    "gemm", "attention", "moe", "norm", "rope", "activation", "kvcache", "sampling", "quantisation", "glue", "other",
-    "graph", "collective", "copy", "prefill", "mixed", "decode", "unknown", "wait", "starved", "idle", "launch", "sync",
-    "call", "counter", "range-0", "range-1", "range-2", "range-3",
+    "gemm",
+    "attention",
+    "moe",
+    "norm",
+    "rope",
+    "activation",
+    "kvcache",
+    "sampling",
+    "quantisation",
+    "glue",
+    "other",
+    "graph",
+    "collective",
+    "copy",
+    "prefill",
+    "mixed",
+    "decode",
+    "unknown",
+    "wait",
+    "starved",
+    "idle",
+    "launch",
+    "sync",
+    "call",
+    "counter",
+    "range-0",
+    "range-1",
+    "range-2",
+    "range-3",
 ];
 
 /// An index into `TONES`.

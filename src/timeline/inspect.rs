@@ -111,7 +111,9 @@ impl Timeline<'_> {
         hit.note("Duration", duration(at.span.duration()));
         match track.series {
             Series::Work(gpu) => self.describe_work(&mut hit, gpu, index),
-            Series::Calls(process, thread) => self.describe_call(&mut hit, process, CallId { thread, index: index as u32 }),
+            Series::Calls(process, thread) => {
+                self.describe_call(&mut hit, process, CallId { thread, index: index as u32 })
+            }
             Series::Steps(gpu) => {
                 let step = &world.detail.steps[gpu.index()][index];
                 hit.facts.extend(step.has_next.then(|| ("Period".into(), duration(step.period_ns))));
@@ -137,7 +139,8 @@ impl Timeline<'_> {
             hit.note("Transfer", duration(work.span.end - wait.span.end));
         }
         let transfer = gpu.transfers.get(gpu.transfers.partition_point(|transfer| transfer.span < work.span));
-        let size = transfer.filter(|own| work.category == Category::Copy && own.span == work.span).and_then(|own| own.bytes);
+        let size =
+            transfer.filter(|own| work.category == Category::Copy && own.span == work.span).and_then(|own| own.bytes);
         hit.facts.extend(size.map(|size| ("Size".into(), bytes(size as f64))));
         let Some(call) = work.call_id() else { return };
         let (series, span) = (Series::Calls(gpu.process, call.thread), trace.process_of(gpu).call(call).span);
@@ -157,7 +160,9 @@ impl Timeline<'_> {
         let launched = gpus.find_map(|gpu| {
             // Clocks disagree a little, so work can seem to start before its call.
             let mut later = trace.gpu(gpu).starting_in(Span::new(call.span.start - Ns::from_ms(10), Ns::MAX));
-            later.find(|index| trace.gpu(gpu).work[*index].call_id() == Some(id)).map(|index| (Series::Work(gpu), index))
+            later
+                .find(|index| trace.gpu(gpu).work[*index].call_id() == Some(id))
+                .map(|index| (Series::Work(gpu), index))
         });
         if let Some((series, index)) = launched {
             hit.note("Launches", short_name(&self.world.name(series, index)));

@@ -14,7 +14,7 @@ pub use self::events::TONES;
 use self::events::World;
 pub use self::inspect::{Anchor, Direction, Hit, Matches};
 use self::layout::Layout;
-pub use self::tile::{Caption, Rect, Tile, Viewport};
+pub use self::tile::{Caption, Rect, Viewport};
 use self::track::Track;
 use crate::analysis::Detail;
 use crate::trace::Trace;

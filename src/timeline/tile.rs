@@ -137,9 +137,9 @@ impl<'a> Painter<'a> {
             _ => spread(&mut self.pixels, piece, span.start, self.px_per_ns),
         });
         let first = self.tile.rects.len();
-self.columns(y, height, matches!(track.series, Series::Gaps(_)));
-// The page pays for each change of colour.
-self.tile.rects[first..].sort_unstable();
+        self.columns(y, height, matches!(track.series, Series::Gaps(_)));
+        // The page pays for each change of colour.
+        self.tile.rects[first..].sort_unstable();
         // Events that pile up on one row could be any number; those that add no pixel are left out.
         let mut reach = 0;
         for (piece, index) in wide {
@@ -162,7 +162,8 @@ self.tile.rects[first..].sort_unstable();
             let width = run.len() as i32;
             if let Some((paint, own, waiting)) = stack(&run[0]) {
                 let top = if hangs { y } else { y + height - own };
-                let parts = [rect(paint, x, top, width, own), rect(Paint::WAIT, x, (top - waiting).max(y), width, waiting)];
+                let parts =
+                    [rect(paint, x, top, width, own), rect(Paint::WAIT, x, (top - waiting).max(y), width, waiting)];
                 self.tile.rects.extend(parts.into_iter().filter(|part| part[4] > 0));
             }
             x += width;

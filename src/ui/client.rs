@@ -44,7 +44,8 @@ struct Link {
 
 fn crash(cause: &str) -> Failure {
     // A failed allocation shows only as a trap.
-    let is_memory = ["unreachable", "memory", "alloc", "capacity overflow"].iter().any(|sign| cause.to_lowercase().contains(sign));
+    let is_memory =
+        ["unreachable", "memory", "alloc", "capacity overflow"].iter().any(|sign| cause.to_lowercase().contains(sign));
     Failure::Crashed(Error::new(match is_memory {
         true => "The work ran out of memory: a browser gives a page 4 GB at most. Drop fewer ranks, or export part of the capture with `nsys export --times`.".into(),
         false => format!("The work stopped on a fault in Stallscope: `{}`. Your files are unchanged.", cause.replace('`', "'")),
@@ -54,7 +55,8 @@ fn crash(cause: &str) -> Failure {
 impl Client {
     pub fn start(on_progress: impl Fn(Progress) + 'static) -> Self {
         let (worker, (next_id, pending, end)) = (dom::start_worker(), Default::default());
-        let link = Rc::new(Link { worker: worker.clone().ok(), next_id, pending, end, on_progress: Box::new(on_progress) });
+        let link =
+            Rc::new(Link { worker: worker.clone().ok(), next_id, pending, end, on_progress: Box::new(on_progress) });
         match worker {
             Ok(worker) => listen(&worker, Rc::downgrade(&link)),
             Err(error) => link.stop(crash(&format!("{error:?}"))),
@@ -105,7 +107,8 @@ impl Link {
         self.end.borrow().clone().map_or(Ok(()), Err)?;
         let (id, (sender, receiver)) = (self.next_id.replace(self.next_id.get().wrapping_add(1)), oneshot::channel());
         let message = serde_wasm_bindgen::to_value(&(id, request));
-        let message = message.map_err(|error| Failure::Refused(Error::new(format!("That is out of range: {error}."))))?;
+        let message =
+            message.map_err(|error| Failure::Refused(Error::new(format!("That is out of range: {error}."))))?;
         self.pending.borrow_mut().insert(id, sender);
         if let Some(Err(error)) = self.worker.as_ref().map(|worker| worker.post_message(&message)) {
             self.stop(crash(&format!("{error:?}")));

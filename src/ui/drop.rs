@@ -30,7 +30,9 @@ pub fn accept(take: impl Fn(Result<Vec<NamedBlob>, Error>, Option<String>) + Cop
         let zone = target.and_then(|target| target.closest("[data-drop]").ok()?).map(|zone| zone.id());
         // The entries must be taken now: they are gone once this handler returns.
         match entries(&data) {
-            entries if entries.iter().any(FileSystemEntry::is_directory) => spawn_local(async move { take(walk(entries).await, zone) }),
+            entries if entries.iter().any(FileSystemEntry::is_directory) => {
+                spawn_local(async move { take(walk(entries).await, zone) })
+            }
             _ => take(Ok(data.files().as_ref().map(dom::named).unwrap_or_default()), zone),
         }
     });
@@ -46,25 +48,37 @@ async fn walk(mut pending: Vec<FileSystemEntry>) -> Result<Vec<NamedBlob>, Error
     let mut files = Vec::new();
     while let Some(entry) = pending.pop() {
         let name = entry.full_path();
-        let unreadable = |_: JsValue| Error::new(format!("{} could not be read. Drop the files themselves.", crate::text::quoted(&name)));
+        let unreadable = |_: JsValue| {
+            Error::new(format!("{} could not be read. Drop the files themselves.", crate::text::quoted(&name)))
+        };
         if let Some(folder) = entry.is_directory().then(|| entry.unchecked_ref::<FileSystemDirectoryEntry>()) {
             let reader = folder.create_reader();
             // Each call gives the next batch.
             loop {
-                let batch = Promise::new(&mut |done, fail| drop(reader.read_entries_with_callback_and_callback(&done, &fail)));
+                let batch =
+                    Promise::new(&mut |done, fail| drop(reader.read_entries_with_callback_and_callback(&done, &fail)));
                 let batch = Array::from(&JsFuture::from(batch).await.map_err(unreadable)?);
                 if batch.length() == 0 {
                     break;
                 }
-                pending.extend(batch.iter().map(JsCast::unchecked_into::<FileSystemEntry>).filter(|entry| !entry.name().starts_with('.')));
+                pending.extend(
+                    batch
+                        .iter()
+                        .map(JsCast::unchecked_into::<FileSystemEntry>)
+                        .filter(|entry| !entry.name().starts_with('.')),
+                );
             }
         } else {
             let file = entry.unchecked_ref::<FileSystemFileEntry>();
-            let blob = JsFuture::from(Promise::new(&mut |done, fail| file.file_with_callback_and_callback(&done, &fail))).await;
+            let blob =
+                JsFuture::from(Promise::new(&mut |done, fail| file.file_with_callback_and_callback(&done, &fail)))
+                    .await;
             files.push(NamedBlob { blob: blob.map_err(unreadable)?.unchecked_into(), name });
         }
         if files.len() + pending.len() > ARCHIVE_ENTRIES {
-            return Err(Error::new(format!("The folder holds more than {ARCHIVE_ENTRIES} files. Drop the traces themselves.")));
+            return Err(Error::new(format!(
+                "The folder holds more than {ARCHIVE_ENTRIES} files. Drop the traces themselves."
+            )));
         }
     }
     if files.is_empty() { Err(Error::new("The folder is empty. Drop the traces of one run.")) } else { Ok(files) }

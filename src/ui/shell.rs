@@ -17,7 +17,7 @@ pub fn shell() -> impl IntoView {
         (Ok(files), _) => analyzer.open(Some(files)),
         (Err(error), _) => analyzer.error.set(Some(error)),
     });
-    Effect::new(move || document().body().map(|body| body.set_attribute("data-state", analyzer.state())));
+    Effect::new(move || _ = document().body().map(|body| body.set_attribute("data-state", analyzer.state())));
     let theme = theme_button();
     view! {
         <header class="top">
@@ -54,10 +54,10 @@ fn progress(analyzer: Analyzer) -> impl IntoView {
     }
 }
 
-/// Follows the system until it is pressed. The choice is not stored.
+/// web/boot.js sets the system's theme at first. The choice is not stored.
 fn theme_button() -> impl IntoView {
-    let system = window().match_media("(prefers-color-scheme: dark)").ok().flatten();
-    let is_dark = RwSignal::new(system.is_some_and(|query| query.matches()));
+    let initial = document().document_element().and_then(|root| root.get_attribute("data-theme"));
+    let is_dark = RwSignal::new(initial.as_deref() == Some("dark"));
     provide_context(Theme(is_dark));
     let toggle = move |_| {
         let theme = if is_dark.get() { "light" } else { "dark" };

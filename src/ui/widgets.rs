@@ -79,7 +79,8 @@ pub fn switch(label: &'static str, names: Vec<String>, chosen: RwSignal<usize>) 
 
 pub fn check(label: &'static str, is_on: RwSignal<bool>) -> AnyView {
     let toggle = move |event| is_on.set(event_target_checked(&event));
-    view! { <label class="check"><input type="checkbox" prop:checked=is_on on:change=toggle />{label}</label> }.into_any()
+    view! { <label class="check"><input type="checkbox" prop:checked=is_on on:change=toggle />{label}</label> }
+        .into_any()
 }
 
 pub fn card(title: &str, about: &str, tools: Option<AnyView>, body: AnyView) -> AnyView {

@@ -53,11 +53,15 @@ impl Overview {
             place: finding.place(),
         });
         let blocks = match analysis.capture.get().filter(|_| analysis.kernels.get().is_none()) {
-            Some(capture) => vec![Block::Heading("How to capture GPU work".into()), Block::Command(capture.command.clone())],
+            Some(capture) => {
+                vec![Block::Heading("How to capture GPU work".into()), Block::Command(capture.command.clone())]
+            }
             None => Page::Budget.blocks(report).into_iter().take(1).collect(),
         };
         let hardware = analysis.gpus.first().map(|first| match &first.name {
-            Some(name) if analysis.gpus.iter().all(|gpu| gpu.name == first.name) => format!("{} × {name}", analysis.gpus.len()),
+            Some(name) if analysis.gpus.iter().all(|gpu| gpu.name == first.name) => {
+                format!("{} × {name}", analysis.gpus.len())
+            }
             _ => counted(analysis.gpus.len() as u64, "GPU"),
         });
         Self {

@@ -81,7 +81,8 @@ impl Session {
     fn analyse(&mut self, options: Options, baselines: Vec<NamedBlob>) -> Result<(Overview, NamedBlob), Error> {
         let read = |file: NamedBlob| Ok(Run::open(&[file.into_input()])?.analyse(&Options::default(), &Quiet)?.0);
         let baselines = baselines.into_iter().map(read).collect::<Result<Vec<_>, Error>>()?;
-        let is_current = |old: &Analysed| (old.options.window, &old.options.phase_map) == (options.window, &options.phase_map);
+        let is_current =
+            |old: &Analysed| (old.options.window, &old.options.phase_map) == (options.window, &options.phase_map);
         if !self.analysed.as_ref().is_some_and(is_current) {
             let (report, detail) = self.run.as_ref().ok_or_else(not_open)?.analyse(&options, &Browser::default())?;
             self.analysed = Some(Analysed { options: options.clone(), report, detail, index: OnceCell::new() });

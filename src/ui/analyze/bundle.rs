@@ -20,7 +20,9 @@ pub fn page(analyzer: Analyzer) -> AnyView {
         let own = path.clone();
         view! { <li><button class="link" on:click=move |_| analyzer.download(Download { path: Some(own.clone()) })>{path}</button><span>{bytes(size as f64)}</span></li> }
     };
-    let files = move || answer.get().map(|(_, files)| view! { <ul class="files">{files.into_iter().map(file).collect_view()}</ul> });
+    let files = move || {
+        answer.get().map(|(_, files)| view! { <ul class="files">{files.into_iter().map(file).collect_view()}</ul> })
+    };
     let about = "The bundle never holds environment variables, user or host names, home paths or process output. Redacting also replaces kernel, range and file names with stable placeholders.";
     view! {
         {card("Files in the bundle", about, Some(switch.into_any()), files.into_any())}

@@ -10,8 +10,10 @@ use crate::worker::messages::{FindingView, Overview};
 
 pub fn page(analyzer: Analyzer, overview: &Overview) -> AnyView {
     let links = links(analyzer);
-    let warnings = (!overview.warnings.is_empty()).then(|| view! { <aside class="warnings" aria-label="Caveats">{bullets(&overview.warnings)}</aside> });
-    let dated = overview.advice_as_of.as_ref().filter(|_| overview.trace.engine.is_some() && !overview.findings.is_empty());
+    let warnings = (!overview.warnings.is_empty())
+        .then(|| view! { <aside class="warnings" aria-label="Caveats">{bullets(&overview.warnings)}</aside> });
+    let dated =
+        overview.advice_as_of.as_ref().filter(|_| overview.trace.engine.is_some() && !overview.findings.is_empty());
     view! {
         <h2 id="summary">{prose(&overview.summary)}</h2>
         <p class="about window">

@@ -11,10 +11,15 @@ pub fn card(detected: Option<Engine>) -> AnyView {
     let (program, profiler) = (RwSignal::new(detected.map_or(0, |engine| engine as usize)), RwSignal::new(0));
     let [cpu, compute, memory, interconnect] = [true, false, false, false].map(RwSignal::new);
     let instructions = move || {
-        let (engine, format) = (Engine::ALL.get(program.get()).copied(), [Format::Nsight, Format::Pytorch][profiler.get()]);
-        let focus = Focus { cpu: cpu.get(), compute: compute.get(), memory: memory.get(), interconnect: interconnect.get() };
-        let steps = guide(engine, format, focus).into_iter().map(|step| view! { <li>{step.purpose}{command(&step.command)}</li> });
-        let remarks = remarks(engine, format, focus).into_iter().map(|remark| view! { <p class="about">{prose(remark)}</p> });
+        let (engine, format) =
+            (Engine::ALL.get(program.get()).copied(), [Format::Nsight, Format::Pytorch][profiler.get()]);
+        let focus =
+            Focus { cpu: cpu.get(), compute: compute.get(), memory: memory.get(), interconnect: interconnect.get() };
+        let steps = guide(engine, format, focus)
+            .into_iter()
+            .map(|step| view! { <li>{step.purpose}{command(&step.command)}</li> });
+        let remarks =
+            remarks(engine, format, focus).into_iter().map(|remark| view! { <p class="about">{prose(remark)}</p> });
         view! { <ol>{steps.collect_view()}</ol>{remarks.collect_view()} }
     };
     let programs = Engine::ALL.map(Engine::name).into_iter().chain(["Plain script"]).map(Into::into).collect();

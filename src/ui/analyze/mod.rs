@@ -43,7 +43,8 @@ pub fn actions(analyzer: Analyzer) -> impl IntoView {
 fn about(overview: &Overview) -> AnyView {
     let trace = &overview.trace;
     let marks = [(trace.synthetic, "synthetic"), (trace.partial, "partial"), (trace.redacted, "redacted")];
-    let marks = marks.into_iter().filter(|(applies, _)| *applies).map(|(_, mark)| view! { <span class="mark">{mark}</span> });
+    let marks =
+        marks.into_iter().filter(|(applies, _)| *applies).map(|(_, mark)| view! { <span class="mark">{mark}</span> });
     let engine = trace.engine.map(|engine| engine.name().to_owned());
     let facts = [overview.hardware.clone(), engine, Some(duration(overview.window.span.duration()))];
     view! {

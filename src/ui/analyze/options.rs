@@ -26,15 +26,22 @@ struct Form {
 impl Form {
     fn read(self, current: Options, capture: Span) -> Result<Options, Error> {
         let kernels = self.kernels.get().trim().parse().ok().filter(|count| (1..=MOST_KERNELS).contains(count));
-        let kernels = kernels.ok_or_else(|| Error::new(format!("Kernels listed must be a whole number from 1 to {MOST_KERNELS}.")))?;
-        let moment = |text: RwSignal<String>| text.get().trim().parse::<f64>().ok().filter(|ms| ms.abs() < 4e9).map(|ms| Ns::rounded(ms * 1e6));
+        let kernels = kernels
+            .ok_or_else(|| Error::new(format!("Kernels listed must be a whole number from 1 to {MOST_KERNELS}.")))?;
+        let moment = |text: RwSignal<String>| {
+            text.get().trim().parse::<f64>().ok().filter(|ms| ms.abs() < 4e9).map(|ms| Ns::rounded(ms * 1e6))
+        };
         let window = match (self.window.get(), self.range_ms.map(moment)) {
             (0, _) => WindowChoice::Steady,
             (1, _) => WindowChoice::All,
-            (_, [Some(start), Some(end)]) if start < end && Span::new(start, end).overlaps(capture) => WindowChoice::Range { start_ns: start.0, end_ns: end.0 },
+            (_, [Some(start), Some(end)]) if start < end && Span::new(start, end).overlaps(capture) => {
+                WindowChoice::Range { start_ns: start.0, end_ns: end.0 }
+            }
             _ => {
                 let (start, end) = (capture.start.ms(), capture.end.ms());
-                return Err(Error::new(format!("The range must start before it ends, and overlap the capture: {start} to {end} ms.")));
+                return Err(Error::new(format!(
+                    "The range must start before it ends, and overlap the capture: {start} to {end} ms."
+                )));
             }
         };
         Ok(Options { window, kernel_limit: Some(kernels), phase_map: self.phase_map.get(), ..current })
@@ -43,7 +50,8 @@ impl Form {
 
 fn field(id: &'static str, label: &'static str, text: RwSignal<String>) -> AnyView {
     let edit = move |event| text.set(event_target_value(&event));
-    view! { <label class="field">{label}<input id=id inputmode="decimal" prop:value=text on:input=edit /></label> }.into_any()
+    view! { <label class="field">{label}<input id=id inputmode="decimal" prop:value=text on:input=edit /></label> }
+        .into_any()
 }
 
 pub fn page(analyzer: Analyzer, overview: &Overview) -> AnyView {
@@ -61,7 +69,10 @@ pub fn page(analyzer: Analyzer, overview: &Overview) -> AnyView {
     };
     let of_trace = match overview.has_events || analyzer.lost_events() {
         true => view! { {window_card(form, overview)}{phase_card(analyzer, form)} }.into_any(),
-        false => absent("A saved report keeps the window and the phases that it was made with.", Some("Drop the trace itself to change them.")),
+        false => absent(
+            "A saved report keeps the window and the phases that it was made with.",
+            Some("Drop the trace itself to change them."),
+        ),
     };
     view! {
         {of_trace}
@@ -81,7 +92,12 @@ fn window_card(form: Form, overview: &Overview) -> AnyView {
         <div class="controls">{switch("Window", choices, form.window)}{range}</div>
         <p class="about">"Now: "{prose(&overview.window.reason)}</p>
     };
-    card("Window", "One stretch of time scopes the whole report. You can also select one on the timeline.", None, body.into_any())
+    card(
+        "Window",
+        "One stretch of time scopes the whole report. You can also select one on the timeline.",
+        None,
+        body.into_any(),
+    )
 }
 
 fn phase_card(analyzer: Analyzer, form: Form) -> AnyView {

@@ -52,7 +52,8 @@ type Outcome = Result<(Opened, Overview, Options), Failure>;
 
 impl Analyzer {
     pub fn new() -> Self {
-        let window = if dom::url_option("window").as_deref() == Some("all") { WindowChoice::All } else { WindowChoice::Steady };
+        let window =
+            if dom::url_option("window").as_deref() == Some("all") { WindowChoice::All } else { WindowChoice::Steady };
         let (overview, job, error, tab, place, run) = Default::default();
         let options = RwSignal::new(Options { window, ..Options::default() });
         Self { overview, job, error, options, tab, place, run, held: StoredValue::new_local(Held::default()) }
@@ -93,7 +94,9 @@ impl Analyzer {
     pub async fn ask<Q: Question>(self, question: Q) -> Option<Q::Answer> {
         let asked_of = self.overview.get_untracked()?;
         match self.opened()?.worker.ask(question).await {
-            Ok(answer) => self.overview.get_untracked().is_some_and(|now| Arc::ptr_eq(&now, &asked_of)).then_some(answer),
+            Ok(answer) => {
+                self.overview.get_untracked().is_some_and(|now| Arc::ptr_eq(&now, &asked_of)).then_some(answer)
+            }
             Err(failure) => {
                 self.fail(failure);
                 None
@@ -126,7 +129,10 @@ impl Analyzer {
 
     pub fn remove_baseline(self, index: usize) {
         let baselines = self.opened().into_iter().flat_map(|opened| opened.baselines).enumerate();
-        self.revise(self.options.get_untracked(), baselines.filter(|(own, _)| *own != index).map(|(_, kept)| kept).collect());
+        self.revise(
+            self.options.get_untracked(),
+            baselines.filter(|(own, _)| *own != index).map(|(_, kept)| kept).collect(),
+        );
     }
 
     /// A baseline is read in a worker of its own, and only its report is kept.
@@ -221,7 +227,8 @@ impl Analyzer {
     fn recover(self) {
         let Some(opened) = self.opened().filter(|opened| opened.worker.has_ended()) else { return };
         let (worker, saved, options) = (Client::start(drop), opened.saved.clone(), self.options.get_untracked());
-        let lost_events = opened.lost_events || self.overview.get_untracked().is_some_and(|overview| overview.has_events);
+        let lost_events =
+            opened.lost_events || self.overview.get_untracked().is_some_and(|overview| overview.has_events);
         self.held.update_value(|held| held.opened = Some(Opened { worker: worker.clone(), lost_events, ..opened }));
         spawn_local(async move {
             let outcome = read(worker, Some(vec![saved]), options, Vec::new()).await;
@@ -239,6 +246,7 @@ async fn read(worker: Client, files: Option<Vec<NamedBlob>>, options: Options, b
 }
 
 async fn analyse(opened: Opened, options: Options) -> Outcome {
-    let (overview, saved) = opened.worker.ask(Analyse { options: options.clone(), baselines: opened.baselines.clone() }).await?;
+    let (overview, saved) =
+        opened.worker.ask(Analyse { options: options.clone(), baselines: opened.baselines.clone() }).await?;
     Ok((Opened { saved, ..opened }, overview, options))
 }

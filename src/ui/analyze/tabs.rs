@@ -59,7 +59,9 @@ pub fn report(analyzer: Analyzer) -> AnyView {
         Some(untrack(|| match tab {
             Tab::Findings => findings::page(analyzer, &overview),
             Tab::Timeline => timeline::page(analyzer, &overview, camera),
-            Tab::Page(Page::Capture) => view! { {page(analyzer, Page::Capture)}{guide::card(overview.trace.engine)} }.into_any(),
+            Tab::Page(Page::Capture) => {
+                view! { {page(analyzer, Page::Capture)}{guide::card(overview.trace.engine)} }.into_any()
+            }
             Tab::Page(own) => page(analyzer, own),
             Tab::Compare => compare::page(analyzer, &overview),
             Tab::Sql => sql::page(analyzer, console),

@@ -6,9 +6,18 @@ use super::{Analyzer, guide};
 use crate::ui::dom;
 
 const PROMISES: [(&str, &str); 3] = [
-    ("Nothing leaves this machine", "The trace is read in your browser, which forbids this page to reach the network. It works offline."),
-    ("The cause, not the biggest row", "Waiting is told apart from transfer, and each loss is traced to the host, rank or kernel behind it."),
-    ("The flag to change", "Findings name the setting for vLLM, SGLang or TensorRT-LLM. A second trace shows whether it helped."),
+    (
+        "Nothing leaves this machine",
+        "The trace is read in your browser, which forbids this page to reach the network. It works offline.",
+    ),
+    (
+        "The cause, not the biggest row",
+        "Waiting is told apart from transfer, and each loss is traced to the host, rank or kernel behind it.",
+    ),
+    (
+        "The flag to change",
+        "Findings name the setting for vLLM, SGLang or TensorRT-LLM. A second trace shows whether it helped.",
+    ),
 ];
 
 pub fn page(analyzer: Analyzer) -> AnyView {

@@ -29,7 +29,9 @@ fn block(block: Block, links: Links) -> Option<AnyView> {
         Block::Text(text) => view! { <p class="note">{prose(&text)}</p> }.into_any(),
         Block::Command(text) => widgets::command(&text),
         Block::Absent(absence) => widgets::absent(&absence.reason, absence.remedy.as_deref()),
-        Block::Tiles(tiles) => view! { <div class="tiles">{tiles.into_iter().map(tile).collect_view()}</div> }.into_any(),
+        Block::Tiles(tiles) => {
+            view! { <div class="tiles">{tiles.into_iter().map(tile).collect_view()}</div> }.into_any()
+        }
         Block::Bars(own) => bars::draw(own)?,
         Block::Plot(own) => plot::draw(own, links)?,
         Block::Table(own) => table::draw(own, links)?,

@@ -34,11 +34,19 @@ impl Frame {
         let floor = |point: Option<&Point>| point.map(|point| self.at(point.x, 0.0)).unwrap_or_default();
         let column = |point: &Point| {
             let (left, right) = (point.x, point.to_x.unwrap_or(point.x));
-            format!("M{}L{}L{}L{}Z", self.at(left, 0.0), self.at(left, point.y), self.at(right, point.y), self.at(right, 0.0))
+            format!(
+                "M{}L{}L{}L{}Z",
+                self.at(left, 0.0),
+                self.at(left, point.y),
+                self.at(right, point.y),
+                self.at(right, 0.0)
+            )
         };
         match series.mark {
             Mark::Line => vec![("line", format!("M{}", line()))],
-            Mark::Area => vec![("area", format!("M{}L{}L{}Z", floor(series.points.first()), line(), floor(series.points.last())))],
+            Mark::Area => {
+                vec![("area", format!("M{}L{}L{}Z", floor(series.points.first()), line(), floor(series.points.last())))]
+            }
             Mark::Dots => vec![(if series.points.len() > 300 { "dots small" } else { "dots" }, self.dots(points()))],
             Mark::Path => vec![("line", format!("M{}", line())), ("dots", self.dots(points()))],
             Mark::Rings => vec![("dots ring", self.dots(points()))],
@@ -53,13 +61,20 @@ impl Frame {
         let distance = |point: &Point| {
             let (left, top) = (self.x.share(point.x) * bounds.width(), self.y.share(point.y) * bounds.height());
             match point.to_x {
-                Some(to) if (left..self.x.share(to) * bounds.width()).contains(&x) && y <= top + 3.0 => top / bounds.height(),
+                Some(to) if (left..self.x.share(to) * bounds.width()).contains(&x) && y <= top + 3.0 => {
+                    top / bounds.height()
+                }
                 Some(_) => f64::INFINITY,
                 None => (left - x).hypot(top - y),
             }
         };
-        let all = plot.series.iter().enumerate().flat_map(|(own, series)| series.points.iter().enumerate().map(move |(index, point)| (point, (own, index))));
-        all.map(|(point, id)| (distance(point), id)).filter(|(distance, _)| *distance <= REACH_PX).min_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, id)| id)
+        let all = plot.series.iter().enumerate().flat_map(|(own, series)| {
+            series.points.iter().enumerate().map(move |(index, point)| (point, (own, index)))
+        });
+        all.map(|(point, id)| (distance(point), id))
+            .filter(|(distance, _)| *distance <= REACH_PX)
+            .min_by(|a, b| a.0.total_cmp(&b.0))
+            .map(|(_, id)| id)
     }
 }
 
@@ -73,18 +88,31 @@ pub fn draw(mut plot: Plot, links: Links) -> Option<AnyView> {
     let points = || plot.series.iter().flat_map(|series| &series.points);
     let x = Scale::fit(&plot.x, points().flat_map(|point| [point.x, point.to_x.unwrap_or(point.x)]), 8.0);
     let frame = Frame { x, y: Scale::fit(&plot.y, points().map(|point| point.y), 5.0) };
-    let path = |class: &'static str, path: String, colour: String| view! { <path class=class d=path style:color=colour /> };
-    let marks = plot.series.iter().flat_map(|series| frame.paths(series).into_iter().map(|(class, own)| path(class, own, colour(&series.tone))));
+    let path =
+        |class: &'static str, path: String, colour: String| view! { <path class=class d=path style:color=colour /> };
+    let marks = plot
+        .series
+        .iter()
+        .flat_map(|series| frame.paths(series).into_iter().map(|(class, own)| path(class, own, colour(&series.tone))));
     let picked = frame.dots(points().filter(|point| point.pick.as_ref().is_some_and(|pick| pick.is_picked)));
     let marks = marks.chain([path("dots picked", picked, "var(--ink)".into())]).collect_view();
-    let rows = frame.y.ticks().map(|(share, text)| view! { <div class="row" style:bottom=percent(share)><span>{text}</span></div> }).collect_view();
-    let columns = frame.x.ticks().map(|(share, text)| view! { <div class="column" style:left=percent(share)><span>{text}</span></div> }).collect_view();
+    let rows = frame
+        .y
+        .ticks()
+        .map(|(share, text)| view! { <div class="row" style:bottom=percent(share)><span>{text}</span></div> })
+        .collect_view();
+    let columns = frame
+        .x
+        .ticks()
+        .map(|(share, text)| view! { <div class="column" style:left=percent(share)><span>{text}</span></div> })
+        .collect_view();
     let limits = view! {
         {plot.x.limit.clone().map(|(name, value)| view! { <div class="column limit" style:left=percent(frame.x.share(value))><span>{name}</span></div> })}
         {plot.y.limit.clone().map(|(name, value)| view! { <div class="row limit" style:bottom=percent(frame.y.share(value))><span>{name}</span></div> })}
     };
     let key = legend(plot.series.iter().map(|series| (series.name.clone(), series.tone.clone())));
-    let [x_title, y_title] = [&plot.x, &plot.y].map(|axis| format!("{}{}", axis.title, if axis.is_log { " (log scale)" } else { "" }));
+    let [x_title, y_title] =
+        [&plot.x, &plot.y].map(|axis| format!("{}{}", axis.title, if axis.is_log { " (log scale)" } else { "" }));
     let (title, about, plot) = (plot.title.clone(), plot.about.clone(), StoredValue::new(plot));
 
     let hovered = RwSignal::new(None::<(usize, usize)>);
@@ -115,7 +143,8 @@ pub fn draw(mut plot: Plot, links: Links) -> Option<AnyView> {
 fn tip(plot: &Plot, frame: Frame, series: usize, index: usize) -> AnyView {
     let (series, point) = (&plot.series[series], &plot.series[series].points[index]);
     let (x, y) = (frame.x.share(point.x), frame.y.share(point.y));
-    let values = [(&plot.y, point.y), (&plot.x, point.x)].map(|(axis, value)| view! { <div>{format!("{}: {}", axis.title, axis.unit.format(value))}</div> });
+    let values = [(&plot.y, point.y), (&plot.x, point.x)]
+        .map(|(axis, value)| view! { <div>{format!("{}: {}", axis.title, axis.unit.format(value))}</div> });
     view! {
         <div class="pointer" class:flipped={x > 0.6} style:left=percent(x) style:bottom=percent(y)>
             <div class="tip"><strong>{point.label.clone().unwrap_or_else(|| series.name.clone())}</strong>{point.to_x.is_none().then_some(values)}</div>

@@ -34,7 +34,11 @@ impl Scale {
     pub fn fit(axis: &Axis, values: impl Iterator<Item = f64>, ticks: f64) -> Self {
         let values = values.chain(axis.limit.as_ref().map(|(_, limit)| *limit));
         let values = values.filter(|value| value.is_finite() && (!axis.is_log || *value > 0.0));
-        let (low, high) = values.fold(None, |range: Option<(f64, f64)>, value| Some(range.map_or((value, value), |(low, high)| (low.min(value), high.max(value))))).unwrap_or((1.0, 1.0));
+        let (low, high) = values
+            .fold(None, |range: Option<(f64, f64)>, value| {
+                Some(range.map_or((value, value), |(low, high)| (low.min(value), high.max(value))))
+            })
+            .unwrap_or((1.0, 1.0));
         let (is_log, unit) = (axis.is_log, axis.unit);
         if is_log {
             let (low, high) = (low.log10() - 0.05, high.log10() + 0.05);
@@ -42,7 +46,11 @@ impl Scale {
             return Self { low, high, step: ((high - low) / (ticks + 2.0)).ceil(), is_log, unit };
         }
         let margin = if unit == Unit::Moment { ((high - low) * 0.015).max(1.0) } else { 0.0 };
-        let (low, high) = if unit == Unit::Moment { (low - margin, high + margin) } else { (low.min(0.0), if high == 0.0 { 1.0 } else { high.max(0.0) }) };
+        let (low, high) = if unit == Unit::Moment {
+            (low - margin, high + margin)
+        } else {
+            (low.min(0.0), if high == 0.0 { 1.0 } else { high.max(0.0) })
+        };
         let step = round_step((high - low) / ticks).max(if unit == Unit::Count { 1.0 } else { 0.0 });
         Self { low, high: if unit == Unit::Moment { high } else { (high / step).ceil() * step }, step, is_log, unit }
     }
@@ -56,7 +64,11 @@ impl Scale {
     pub fn ticks(&self) -> impl Iterator<Item = (f64, String)> {
         multiples(self.low, self.high, self.step).map(|tick| {
             let value = if self.is_log { 10f64.powf(tick) } else { tick };
-            let text = if self.unit == Unit::Moment { moment(value, self.step, self.high) } else { without_zeros(&self.unit.format(value)) };
+            let text = if self.unit == Unit::Moment {
+                moment(value, self.step, self.high)
+            } else {
+                without_zeros(&self.unit.format(value))
+            };
             (self.share(value), text)
         })
     }

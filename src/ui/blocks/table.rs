@@ -29,7 +29,10 @@ impl Order {
 }
 
 fn matches(row: &Row, filter: &str) -> bool {
-    let holds = |cell: &Cell| if let Cell::Name { full, .. } = cell { full.to_lowercase() } else { cell.text().to_lowercase() }.contains(filter);
+    let holds = |cell: &Cell| {
+        if let Cell::Name { full, .. } = cell { full.to_lowercase() } else { cell.text().to_lowercase() }
+            .contains(filter)
+    };
     filter.is_empty() || row.cells.iter().any(holds)
 }
 
@@ -37,8 +40,12 @@ pub fn draw(table: Table, links: Links) -> Option<AnyView> {
     table.rows.first()?;
     let is_numeric = |column: usize| table.rows.iter().any(|row| row.cells[column].amount().is_some());
     let columns: Vec<_> = table.filled_columns().into_iter().map(|column| (column, is_numeric(column))).collect();
-    let (order, filter, shown) = (RwSignal::new(None::<Order>), RwSignal::new(String::new()), RwSignal::new(FIRST_ROWS));
-    let head = columns.iter().map(|&(column, is_number)| heading(&table.columns[column], column, is_number, order)).collect_view();
+    let (order, filter, shown) =
+        (RwSignal::new(None::<Order>), RwSignal::new(String::new()), RwSignal::new(FIRST_ROWS));
+    let head = columns
+        .iter()
+        .map(|&(column, is_number)| heading(&table.columns[column], column, is_number, order))
+        .collect_view();
     let is_linked = table.rows.iter().any(|row| row.place.is_some() && links.place.is_some() || row.pick.is_some());
     let tools = (table.rows.len() > FIRST_ROWS).then(|| {
         let edit = move |event| filter.set(event_target_value(&event).trim().to_lowercase());
@@ -83,7 +90,10 @@ fn heading(title: &str, column: usize, is_number: bool, order: RwSignal<Option<O
 fn row(row: &Row, columns: &[(usize, bool)], links: Option<Links>) -> AnyView {
     let cells = columns.iter().map(|&(column, is_number)| match &row.cells[column] {
         Cell::Name { short, full } => name(short.clone(), full.clone()),
-        cell => view! { <td class:number=is_number class:prose=matches!(cell, Cell::Prose(_))>{super::cell(cell)}</td> }.into_any(),
+        cell => {
+            view! { <td class:number=is_number class:prose=matches!(cell, Cell::Prose(_))>{super::cell(cell)}</td> }
+                .into_any()
+        }
     });
     let is_picked = row.pick.as_ref().is_some_and(|pick| pick.is_picked);
     let link = links.map(|links| {

@@ -14,7 +14,8 @@ pub struct Canvas {
 impl Canvas {
     /// Cleared, and measured in CSS pixels.
     pub fn blank(element: &HtmlCanvasElement) -> Option<Self> {
-        let (width, height, ratio) = (f64::from(element.client_width()), f64::from(element.client_height()), window().device_pixel_ratio());
+        let (width, height, ratio) =
+            (f64::from(element.client_width()), f64::from(element.client_height()), window().device_pixel_ratio());
         let pixels = [width, height].map(|length| (length * ratio).round() as u32);
         if pixels != [element.width(), element.height()] {
             element.set_width(pixels[0]);

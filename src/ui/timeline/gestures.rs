@@ -76,7 +76,9 @@ impl Gestures {
             }
             Some(Drag::Seek) => {
                 let (extent, span) = (camera.extent.get_untracked(), camera.span.get_untracked());
-                camera.look_at(span.shifted(extent.start + extent.duration().scaled(now.x / stage.width()) - span.middle()));
+                camera.look_at(
+                    span.shifted(extent.start + extent.duration().scaled(now.x / stage.width()) - span.middle()),
+                );
             }
         }
     }
@@ -116,7 +118,10 @@ impl Gestures {
             "KeyA" => camera.pan(-KEY_PAN),
             "KeyD" => camera.pan(KEY_PAN),
             "KeyF" => {
-                let chosen = stage.chosen.get_untracked().map(|hit| hit.arrow.map_or(hit.at.span, |(from, to)| from.span.hull(to.span)));
+                let chosen = stage
+                    .chosen
+                    .get_untracked()
+                    .map(|hit| hit.arrow.map_or(hit.at.span, |(from, to)| from.span.hull(to.span)));
                 camera.frame(chosen.or(camera.selection.get_untracked()).unwrap_or(camera.extent.get_untracked()));
             }
             "Escape" => {

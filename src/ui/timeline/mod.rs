@@ -27,7 +27,8 @@ pub fn page(analyzer: Analyzer, overview: &Overview, camera: Camera) -> AnyView 
     if analyzer.lost_events() {
         let again = move |_| analyzer.configure(analyzer.options.get_untracked());
         let notice = absent("The events were let go when the work on them was stopped.", Some("The report is whole."));
-        return view! { {notice}<div class="controls"><button on:click=again>"Read the trace again"</button></div> }.into_any();
+        return view! { {notice}<div class="controls"><button on:click=again>"Read the trace again"</button></div> }
+            .into_any();
     }
     if !overview.has_events {
         return absent("A saved report holds no events.", Some("Drop the trace itself to see its timeline."));
@@ -97,7 +98,9 @@ fn gutter(stage: Stage) -> AnyView {
     let px = |length: i32| format!("{length}px");
     let label = |(top, band): (i32, Band)| match band {
         Band::Heading(group) => {
-            let (title, toggle) = (layout.groups[group].title.clone(), move |_| stage.camera.open.update(|open| open[group] = !open[group]));
+            let (title, toggle) = (layout.groups[group].title.clone(), move |_| {
+                stage.camera.open.update(|open| open[group] = !open[group])
+            });
             view! { <button style:top=px(top) style:height=px(HEADING_PX) aria-expanded=open[group].to_string() title=title.clone() on:click=toggle>{title.clone()}</button> }.into_any()
         }
         Band::Lane(lane) => {

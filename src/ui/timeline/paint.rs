@@ -25,7 +25,8 @@ fn x_of(canvas: &Canvas, span: Span, time: Ns) -> f64 {
 fn ticks(canvas: &Canvas, span: Span) -> impl Iterator<Item = (f64, String)> {
     let (start, end) = (span.start.as_f64(), span.end.as_f64());
     let step = round_step((end - start) * TICK_PX / canvas.width.max(1.0) / 1.3).max(1.0);
-    multiples(start, end, step).map(move |tick| (x_of(canvas, span, Ns::rounded(tick)).round(), moment(tick, step, end)))
+    multiples(start, end, step)
+        .map(move |tick| (x_of(canvas, span, Ns::rounded(tick)).round(), moment(tick, step, end)))
 }
 
 pub fn ruler(canvas: &Canvas, span: Span) {
@@ -44,7 +45,8 @@ pub fn strip(canvas: &Canvas, activity: &[f32], extent: Span, span: Span) {
         let height = f64::from(*busy) * (canvas.height - 6.0);
         canvas.pen.fill_rect(index as f64 * width, canvas.height - height, width + 0.5, height);
     }
-    let [left, right] = [span.start, span.end].map(|time| x_of(canvas, extent, time).clamp(1.0, canvas.width.max(2.0) - 1.0));
+    let [left, right] =
+        [span.start, span.end].map(|time| x_of(canvas, extent, time).clamp(1.0, canvas.width.max(2.0) - 1.0));
     canvas.use_colour("tint");
     canvas.pen.fill_rect(left, 0.0, right - left, canvas.height);
     canvas.use_colour("accent");
@@ -70,7 +72,8 @@ pub fn lanes(canvas: &Canvas, layout: &Layout, picture: &Picture) {
         pen.set_fill_style_str(&colours[run[0][0] as usize]);
         run.iter().for_each(|&[_, x, y, width, height]| pen.fill_rect(x.into(), y.into(), width.into(), height.into()));
     }
-    let inks = TONES.map(|tone| Some(canvas.colour(&format!("on-{tone}"))).filter(|ink| !ink.is_empty()).unwrap_or("#fff".into()));
+    let inks = TONES
+        .map(|tone| Some(canvas.colour(&format!("on-{tone}"))).filter(|ink| !ink.is_empty()).unwrap_or("#fff".into()));
     for Caption { rect: [tone, x, y, width, height], text } in &picture.captions {
         let room = ((f64::from(*width) - 6.0) / LETTER_PX) as usize;
         let text = if text.chars().count() > room { crate::text::truncated(text, room - 1) } else { text.clone() };
@@ -100,7 +103,10 @@ pub fn ranges(canvas: &Canvas, span: Span, window: Option<Span>, selection: Opti
 pub fn chosen(canvas: &Canvas, layout: &Layout, view: &Viewport, hit: &Hit) -> Option<()> {
     let pen = &canvas.pen;
     let outline = |at: Anchor| {
-        let (top, height) = (f64::from(layout.top_of(&view.open, at.lane, at.row)? - view.top_px), f64::from(layout.lanes[at.lane].row_px - 1));
+        let (top, height) = (
+            f64::from(layout.top_of(&view.open, at.lane, at.row)? - view.top_px),
+            f64::from(layout.lanes[at.lane].row_px - 1),
+        );
         let [left, right] = [at.span.start, at.span.end].map(|time| x_of(canvas, view.span, time));
         pen.stroke_rect(left, top, (right - left).max(1.0), height);
         Some((left, right, top + height / 2.0))

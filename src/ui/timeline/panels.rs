@@ -22,7 +22,9 @@ pub fn toolbar(stage: Stage) -> AnyView {
         }
     };
     let found = move || {
-        stage.found.get().map(|(number, all)| if all == 0 { "No match".into() } else { format!("{} of {}", count(number), count(all)) })
+        stage.found.get().map(
+            |(number, all)| if all == 0 { "No match".into() } else { format!("{} of {}", count(number), count(all)) },
+        )
     };
     let camera = stage.camera;
     view! {
@@ -93,7 +95,8 @@ pub fn details(stage: Stage) -> impl IntoView {
 }
 
 pub fn footer() -> AnyView {
-    let states = [("Waiting for a late rank", "wait"), ("Idle: the host is late", "starved")].map(|(name, tone)| (name.into(), tone.into()));
+    let states = [("Waiting for a late rank", "wait"), ("Idle: the host is late", "starved")]
+        .map(|(name, tone)| (name.into(), tone.into()));
     let categories = Category::ALL.map(|category| (category.title().into(), category.into()));
     view! {
         {legend(states.into_iter().chain(categories))}

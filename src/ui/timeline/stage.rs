@@ -58,7 +58,25 @@ impl Stage {
         let (scroller, lanes, marks, ruler, strip, moved) = Default::default();
         let (pointer, hovered, chosen, search, found, drawn, is_drawing, is_probing) = Default::default();
         let layout = StoredValue::new(layout);
-        let stage = Self { analyzer, camera, layout, scroller, lanes, marks, ruler, strip, pointer, hovered, chosen, search, found, moved, drawn, is_drawing, is_probing };
+        let stage = Self {
+            analyzer,
+            camera,
+            layout,
+            scroller,
+            lanes,
+            marks,
+            ruler,
+            strip,
+            pointer,
+            hovered,
+            chosen,
+            search,
+            found,
+            moved,
+            drawn,
+            is_drawing,
+            is_probing,
+        };
         let Theme(is_dark) = expect_context();
         Effect::new(move || {
             is_dark.track();
@@ -68,9 +86,11 @@ impl Stage {
         Effect::new(move || {
             (lanes.track(), moved.track(), camera.span.track(), camera.open.track(), search.track());
             stage.keep_drawn();
-            blank(strip).inspect(|canvas| paint::strip(canvas, &activity, camera.extent.get_untracked(), camera.span.get_untracked()));
+            blank(strip).inspect(|canvas| {
+                paint::strip(canvas, &activity, camera.extent.get_untracked(), camera.span.get_untracked())
+            });
         });
-        Effect::new(move || {
+        Effect::new(move |_| {
             let (view, selection, hit) = (drawn.get(), camera.selection.get(), chosen.get());
             let (view, canvas) = (view?, blank(marks)?);
             paint::ranges(&canvas, view.span, window, selection);
@@ -121,7 +141,8 @@ impl Stage {
     async fn probe(self, spot: Spot) -> Option<Hit> {
         let view = self.viewport()?;
         let (lane, row) = self.layout.read_value().row_at(&view.open, view.top_px + spot.y as i32)?;
-        let (time, slack) = (self.camera.moment(spot.x / self.width()), view.span.duration().scaled(SLACK_PX / self.width()));
+        let (time, slack) =
+            (self.camera.moment(spot.x / self.width()), view.span.duration().scaled(SLACK_PX / self.width()));
         self.analyzer.ask(Probe { lane, row, time, slack }).await?
     }
 
@@ -147,7 +168,8 @@ impl Stage {
     /// Goes to the next match: from the chosen event, or else from the edge of the view.
     pub fn find(self, direction: Direction) {
         let edge = self.camera.span.get_untracked().start;
-        let from = self.chosen.get_untracked().map_or(Anchor { span: Span::new(edge, edge), lane: 0, row: 0 }, |hit| hit.at);
+        let from =
+            self.chosen.get_untracked().map_or(Anchor { span: Span::new(edge, edge), lane: 0, row: 0 }, |hit| hit.at);
         let question = Search { text: self.search.get_untracked(), from, direction };
         spawn_local(async move {
             let Some(matches) = self.analyzer.ask(question).await.filter(|_| self.viewport().is_some()) else { return };

@@ -85,7 +85,8 @@ impl Console {
         if self.is_running.get_untracked() {
             self.cancel();
         }
-        let (file, running) = self.held.with_value(|held| (held.file.clone(), held.querying.clone().filter(|own| !own.has_ended())));
+        let (file, running) =
+            self.held.with_value(|held| (held.file.clone(), held.querying.clone().filter(|own| !own.has_ended())));
         let Some((_, file)) = file else { return };
         let (is_new, worker) = (running.is_none(), running.unwrap_or_else(|| Client::start(drop)));
         self.held.update_value(|held| held.querying = Some(worker.clone()));

@@ -18,9 +18,10 @@ pub fn page(analyzer: Analyzer, console: Console) -> AnyView {
     if files.is_empty() {
         return absent("SQL needs an Nsight Systems export.", Some("PyTorch traces and saved reports hold no tables."));
     }
-    let chooser = (files.len() > 1).then(|| switch("File", files.iter().map(|file| file.name.clone()).collect(), console.file));
+    let chooser =
+        (files.len() > 1).then(|| switch("File", files.iter().map(|file| file.name.clone()).collect(), console.file));
     console.open(console.file.get_untracked(), files[console.file.get_untracked()].clone());
-    Effect::new(move || files.get(console.file.get()).map(|file| console.open(console.file.get(), file.clone())));
+    Effect::new(move || _ = files.get(console.file.get()).map(|file| console.open(console.file.get(), file.clone())));
     let run = move || console.run(console.text.get_untracked(), 0);
     let on_key = move |event: KeyboardEvent| {
         if event.key() == "Enter" && (event.ctrl_key() || event.meta_key()) {
@@ -31,7 +32,11 @@ pub fn page(analyzer: Analyzer, console: Console) -> AnyView {
     let examples = move || {
         let has = |name: &&str| console.tables.with(|tables| tables.iter().any(|table| table.name == *name));
         let usable = EXAMPLES.into_iter().filter(|(_, needs, _)| needs.iter().all(has));
-        usable.map(|(title, _, sql)| view! { <button class="link" on:click=move |_| start(console, sql)>{title}</button> }).collect_view()
+        usable
+            .map(
+                |(title, _, sql)| view! { <button class="link" on:click=move |_| start(console, sql)>{title}</button> },
+            )
+            .collect_view()
     };
     view! {
         <div class="sql">
@@ -63,7 +68,9 @@ fn start(console: Console, sql: &str) {
 
 fn schema_entry(console: Console, table: TableInfo) -> AnyView {
     let name = table.name.clone();
-    let rows = move || console.counts.with(|counts| counts.get(&name).map_or("…".into(), |rows| rows.map_or("cut".into(), count)));
+    let rows = move || {
+        console.counts.with(|counts| counts.get(&name).map_or("…".into(), |rows| rows.map_or("cut".into(), count)))
+    };
     let columns = table.columns.into_iter().map(|(name, kind)| view! { <li>{name}<span>{kind}</span></li> });
     view! {
         <details>
@@ -78,9 +85,18 @@ fn schema_entry(console: Console, table: TableInfo) -> AnyView {
 fn result(console: Console, sql: String, rows: Rows) -> AnyView {
     let (page, last) = (rows.skipped / PAGE_ROWS, rows.skipped + rows.rows.len());
     let of_total = rows.total.map(|total| format!(" of {}", count(total as u64))).unwrap_or_default();
-    let extent = if rows.rows.is_empty() { "No rows".into() } else { format!("Rows {} to {}{of_total}", count(rows.skipped as u64 + 1), count(last as u64)) };
+    let extent = if rows.rows.is_empty() {
+        "No rows".into()
+    } else {
+        format!("Rows {} to {}{of_total}", count(rows.skipped as u64 + 1), count(last as u64))
+    };
     let is_number = |index: usize| rows.rows.iter().any(|row| matches!(row[index], Datum::Number(_)));
-    let head = rows.columns.iter().enumerate().map(|(index, name)| view! { <th class:number=is_number(index)>{name.clone()}</th> }).collect_view();
+    let head = rows
+        .columns
+        .iter()
+        .enumerate()
+        .map(|(index, name)| view! { <th class:number=is_number(index)>{name.clone()}</th> })
+        .collect_view();
     let cell = |datum| match datum {
         Datum::Null => view! { <td class="null">"NULL"</td> }.into_any(),
         Datum::Number(number) => view! { <td class="number">{number}</td> }.into_any(),
