@@ -43,7 +43,7 @@ impl Blame {
 impl Doing {
     /// Without the range around it.
     pub fn subject(&self) -> String {
-        let name = self.name.as_deref().map(quoted).unwrap_or_default();
+        let name = self.name.as_deref().map(|name| quoted(labels::short_frame(name))).unwrap_or_default();
         match self.activity {
             Activity::Call | Activity::Range => name,
             Activity::OsWait => format!("a sleep in {name}"),

@@ -18,6 +18,8 @@ pub mod ranges;
 pub mod section;
 pub mod stats;
 pub mod steps;
+#[cfg(test)]
+mod tests;
 pub mod triage;
 pub mod window;
 

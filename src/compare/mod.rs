@@ -1,6 +1,8 @@
 //! Two reports in, one difference out. Like steps are compared with like; totals never are.
 
 mod explain;
+#[cfg(test)]
+mod tests;
 mod verdict;
 
 use serde::{Deserialize, Serialize};

@@ -49,10 +49,10 @@ impl<'a> Loss<'a> {
             return Vec::new();
         }
         let waits = format!(
-            "The other ranks wait for the late one inside collectives: {} more. That looks like communication, but it is counted here, as a faster link would not shorten it.",
+            "On top of that, the other ranks wait for the late one inside collectives for {}. That looks like communication, but it is counted here, as a faster link would not shorten it.",
             case.weigh(self.waiting)
         );
-        [Some(waits), late_ranks(case, phase)].into_iter().flatten().collect()
+        [Some(waits), late_ranks(case, self.cause, phase)].into_iter().flatten().collect()
     }
 
     /// A stretch of some dozens of gaps in which one GPU is starved most, and holds the others up if any wait.
@@ -83,7 +83,7 @@ impl<'a> Loss<'a> {
 }
 
 /// Names the late rank, step by step where it changes.
-fn late_ranks(case: &Case, phase: Option<Phase>) -> Option<String> {
+fn late_ranks(case: &Case, cause: Cause, phase: Option<Phase>) -> Option<String> {
     const LISTED_RUNS: usize = 6;
     let analysis = case.analysis;
     if analysis.capture.get()?.missing_ranks.is_some() {
@@ -94,7 +94,8 @@ fn late_ranks(case: &Case, phase: Option<Phase>) -> Option<String> {
         .filter(|step| phase.is_none_or(|phase| step.phase == phase) && step.lateness.reason() == Some("host"))
         .collect();
     let runs: Vec<_> = steps.chunk_by(|a, b| a.gpu == b.gpu).collect();
-    if (2..=LISTED_RUNS).contains(&runs.len()) {
+    // Late launches run through whole steps; the other causes strike here and there.
+    if cause == Cause::LateLaunch && (2..=LISTED_RUNS).contains(&runs.len()) {
         let describe = |run: &&[&LateStep]| match (run[0].number, run[run.len() - 1].number) {
             (first, last) if first == last => format!("{} in step {first}", analysis.label(run[0].gpu)),
             (first, last) => format!("{} in steps {first} to {last}", analysis.label(run[0].gpu)),
@@ -104,10 +105,15 @@ fn late_ranks(case: &Case, phase: Option<Phase>) -> Option<String> {
             listed(&runs.iter().map(describe).collect::<Vec<_>>())
         ));
     }
-    let ranks = &analysis.collectives.get()?.ranks;
-    let total: Ns = ranks.iter().map(|rank| rank.lateness.by_host_ns).sum();
-    let worst = ranks.iter().max_by_key(|rank| rank.lateness.by_host_ns)?;
-    let (label, time) = (analysis.label(worst.gpu), worst.lateness.by_host_ns);
+    let mut caused = BTreeMap::<GpuId, Ns>::new();
+    case.detail
+        .waits
+        .iter()
+        .flat_map(Column::iter)
+        .for_each(|wait| *caused.entry(wait.late).or_default() += wait.by_host[cause]);
+    let total: Ns = caused.values().copied().sum();
+    let (label, time) =
+        caused.into_iter().max_by_key(|(_, time)| *time).map(|(gpu, time)| (analysis.label(gpu), time))?;
     let lead = if time.share_of(total) >= 0.6 {
         format!("The late rank is {label}")
     } else {

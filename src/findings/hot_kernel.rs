@@ -3,6 +3,7 @@
 use super::{Case, Draft, facts};
 use crate::knowledge::advice::Fact;
 use crate::knowledge::kernel_names::short_name;
+use crate::knowledge::labels::short_frame;
 use crate::text::{counted, duration, percent, quoted};
 use crate::trace::{Category, Ns};
 
@@ -29,7 +30,7 @@ pub fn find(case: &Case) -> Option<Draft> {
         analysis.triage.get().and_then(|triage| triage.origins.iter().find(|origin| origin.kernel == row.name));
     let places =
         origin.filter(|origin| !origin.in_graph).into_iter().flat_map(|origin| [&origin.operator, &origin.source]);
-    let places: Vec<_> = places.flatten().map(|place| quoted(place)).collect();
+    let places: Vec<_> = places.flatten().map(|place| quoted(short_frame(place))).collect();
     evidence.extend((!places.is_empty()).then(|| format!("It is launched from {}.", places.join(" at "))));
     let counters = analysis.counters.get().and_then(|rows| rows.iter().find(|own| own.name == row.name));
     evidence.extend(counters.and_then(|own| {

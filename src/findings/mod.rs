@@ -13,6 +13,8 @@ mod launch_bound;
 mod prefill_stall;
 mod step_outlier;
 pub mod summary;
+#[cfg(test)]
+mod tests;
 pub mod warnings;
 
 use serde::{Deserialize, Serialize};

@@ -20,7 +20,9 @@ pub fn find(case: &Case) -> Option<Draft> {
         .detail
         .steps
         .iter()
-        .map(|steps| pauses(steps).filter(|pause| pause.0.duration() > allowed).collect())
+        .map(|steps| {
+            pauses(steps, case.adviser.engine.is_some()).filter(|pause| pause.0.duration() > allowed).collect()
+        })
         .collect();
     // Idle time and waiting inside a pause belong to other findings.
     let lost =
@@ -47,7 +49,8 @@ pub fn find(case: &Case) -> Option<Draft> {
 }
 
 /// Stretches without a decode token while requests are waiting for one, each with its compute time.
-fn pauses(steps: &[Step]) -> impl Iterator<Item = (Span, Ns)> {
+/// Without batch sizes, only a serving engine can be taken to have such requests: a script runs one batch after another.
+fn pauses(steps: &[Step], is_server: bool) -> impl Iterator<Item = (Span, Ns)> {
     let runs: Vec<_> =
         steps.chunk_by(|a, b| a.batch.phase == Phase::Prefill && b.batch.phase == Phase::Prefill).collect();
     (0..runs.len()).filter_map(move |index| {
@@ -58,9 +61,9 @@ fn pauses(steps: &[Step]) -> impl Iterator<Item = (Span, Ns)> {
         // If all who decode afterwards were in this prefill, one batch has ended and the next begun: nobody waited.
         let decoding = after.and_then(|after| after.batch.batch_size);
         let joined: Option<u64> = run.iter().map(|step| step.batch.batch_size.map(u64::from)).sum();
-        let others_wait = decoding.zip(joined).is_none_or(|(decoding, joined)| u64::from(decoding) > joined);
+        let others_wait = decoding.zip(joined).map_or(is_server, |(decoding, joined)| u64::from(decoding) > joined);
         let stalls = match run[0].batch.phase {
-            Phase::Mixed => true,
+            Phase::Mixed => is_server || joined.is_some(),
             Phase::Prefill => decodes(before) && decodes(after) && others_wait,
             Phase::Decode | Phase::Unknown => false,
         };

@@ -18,7 +18,7 @@ pub fn find(case: &Case) -> Option<Draft> {
     for (gpu, step) in case.steps() {
         // Without a token count, a long prefill is only a long prompt.
         if step.batch.tokens.is_some() || matches!(step.batch.phase, Phase::Decode | Phase::Unknown) {
-            let shape = (step.batch.phase == Phase::Unknown).then_some(step.kernel_count);
+            let shape = step.batch.batch_size.is_none().then_some(step.kernel_count);
             groups
                 .entry((gpu, step.batch.phase, step.batch.batch_size, step.batch.tokens, shape))
                 .or_default()

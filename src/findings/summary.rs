@@ -38,9 +38,9 @@ pub fn summarise(analysis: &Analysis, window: &Window, findings: &[Finding]) -> 
     };
     let (unexplained, why) = unexplained(analysis);
     match stall {
-        Some(stall) if stall.severity == Severity::High => format!("{}, which costs {}.", stall.title, cost(stall)),
+        Some(stall) if stall.severity == Severity::High => format!("{}, at a cost of {}.", stall.title, cost(stall)),
         _ if unexplained.share_of(length) >= HIGH => {
-            format!("No single cause stands out, but {computing}: {} {why}.", percent(unexplained.pct_of(length)))
+            format!("No single cause stands out, but {} of the window {why}.", percent(unexplained.pct_of(length)))
         }
         Some(stall) if stall.severity == Severity::Medium => {
             format!("No severe stall: {computing}, and the largest loss is {}.", cost(stall))

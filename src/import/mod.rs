@@ -10,6 +10,8 @@ pub mod nsight;
 mod shift;
 mod sniff;
 mod source;
+#[cfg(test)]
+mod tests;
 mod torch;
 pub mod unicode;
 

@@ -152,6 +152,11 @@ pub fn phase_word(label: &str) -> Option<&'static str> {
     }
 }
 
+/// A Python frame without its folders. Any other label stays as it is.
+pub fn short_frame(label: &str) -> &str {
+    label.find(".py(").and_then(|end| label[..end].rfind('/')).map_or(label, |slash| &label[slash + 1..])
+}
+
 /// Whether a Python frame is a line that someone could change, rather than the plumbing below it.
 pub fn is_own_code(frame: &str) -> bool {
     const PLUMBING: [&str; 8] =

@@ -4,6 +4,8 @@ pub mod export;
 mod original;
 pub mod pages;
 mod redact;
+#[cfg(test)]
+mod tests;
 pub mod view;
 
 use serde::{Deserialize, Serialize};

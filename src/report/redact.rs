@@ -62,7 +62,12 @@ impl Redactor {
             Value::String(name) => {
                 if let Some(kind) = kind_of(parent, key).filter(|_| !is_public(name)) {
                     let hidden = placeholder(kind, name);
-                    for form in [quoted(name), quoted(&short_name(name)), quoted(&labels::grouped(name))] {
+                    for form in [
+                        quoted(name),
+                        quoted(&short_name(name)),
+                        quoted(&labels::grouped(name)),
+                        quoted(labels::short_frame(name)),
+                    ] {
                         self.quoted.entry(form).or_insert_with(|| hidden.clone());
                     }
                     *name = hidden;

@@ -8,7 +8,7 @@ use super::simulate::{Action, Rank};
 use crate::knowledge::kernels::category;
 use crate::trace::{Category, Ns};
 
-const SCHEMA: &str = "
+pub const SCHEMA: &str = "
     CREATE TABLE META_DATA_EXPORT (name TEXT, value TEXT);
     CREATE TABLE StringIds (id INTEGER PRIMARY KEY, value TEXT);
     CREATE TABLE TARGET_INFO_GPU (id INTEGER, name TEXT, totalMemory INTEGER, memoryBandwidth INTEGER, cuDevice INTEGER);
@@ -22,8 +22,7 @@ const SCHEMA: &str = "
         memKind INTEGER, memoryOperationType INTEGER);
     CREATE TABLE TARGET_INFO_GPU_METRICS (typeId INTEGER, metricId INTEGER, metricName TEXT);
     CREATE TABLE GPU_METRICS (timestamp INTEGER, typeId INTEGER, metricId INTEGER, value INTEGER);
-    INSERT INTO META_DATA_EXPORT VALUES ('EXPORT_PRODUCT_NAME', 'Stallscope simulator');
-    BEGIN";
+    INSERT INTO META_DATA_EXPORT VALUES ('EXPORT_PRODUCT_NAME', 'Stallscope simulator');";
 const METRICS: [&str; 5] = [
     "SMs Active [Throughput %]",
     "Tensor Active [Throughput %]",
@@ -131,7 +130,7 @@ impl Export {
 
 pub fn write(scenario: &Scenario, ranks: &[Rank]) -> rusqlite::Result<Vec<u8>> {
     let mut export = Export { connection: Connection::open_in_memory()?, strings: HashMap::default() };
-    export.connection.execute_batch(SCHEMA)?;
+    export.connection.execute_batch(&format!("{SCHEMA} BEGIN"))?;
     ranks.iter().zip(0..).try_for_each(|(rank, device)| export.add_events(scenario, device, rank))?;
     export.strings.iter().try_for_each(|(text, id)| export.insert("StringIds", 2, (id, text)))?;
     export.connection.execute_batch("COMMIT")?;

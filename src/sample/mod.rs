@@ -3,6 +3,8 @@
 mod export;
 mod simulate;
 
+#[cfg(test)]
+pub use self::export::SCHEMA;
 use crate::error::Error;
 use crate::import::Input;
 

@@ -1,12 +1,15 @@
 //! Steps from repetition, where there are no labels.
 //!
 //! Layers repeat too, so repetition alone is not enough. A step is the shortest cycle that itself holds a loop over
-//! layers. Its anchor is a kernel that runs once a cycle: sampling if there is any, else whichever name fits. Programs
-//! without layers have steps only if the host reads a result back, or replays a graph, in each cycle.
+//! layers. Its anchor is a kernel that runs once a cycle: sampling if there is any, else whichever name fits, else the
+//! cycle must repeat exactly. Programs without layers have steps only if their cycles are alike and the host reads a
+//! result back, or replays a graph, in each.
 
 use std::ops::Range;
 
 use super::Step;
+use super::period::repeating_end;
+use crate::analysis::stats::median;
 use crate::analysis::window::Scope;
 use crate::knowledge::kernels;
 use crate::knowledge::labels::{Batch, Phase};
@@ -18,11 +21,18 @@ const MOST_CANDIDATES: usize = 96;
 /// A loop over layers runs its kernels at least this often.
 const LAYERS: u32 = 4;
 const MOSTLY: f64 = 0.8;
+/// The first and last step lack the odd kernel that runs between steps.
+const WHOLE: f64 = 0.95;
 
 #[derive(Clone, Copy)]
 enum Anchor {
     Sampling,
     Name(WorkName),
+    /// Every so many kernels, from the one at this index.
+    Period {
+        kernels: usize,
+        first: usize,
+    },
 }
 
 struct Sequence<'a> {
@@ -36,20 +46,18 @@ pub fn steps(scope: Scope, gpu: &Gpu) -> Vec<Step> {
     let all = gpu.starting_in(scope.events);
     let mut sequence = Sequence { trace: scope.trace, gpu, counts: vec![0; scope.trace.work_names.len()] };
     let skipped = all.len().saturating_sub(SAMPLE) / 2;
-    let Some((anchor, has_layers)) = sequence.choose(all.start + skipped..all.end - skipped) else { return Vec::new() };
-    let anchors = sequence.find(anchor, all.clone());
-    let in_layers = sequence.layer_names(all.clone(), anchors.len());
-    let mut cuts = vec![all.start];
-    for (index, &position) in anchors.iter().enumerate() {
-        let bounds = cuts[index]..anchors.get(index + 1).copied().unwrap_or(all.end);
-        cuts.push(sequence.boundary(anchor, position, bounds, &in_layers));
-    }
+    let sample = all.start + skipped..all.end - skipped;
+    let Some((anchor, has_layers)) = sequence.choose(sample) else { return Vec::new() };
+    let mut cuts = sequence.cuts(anchor, all.clone());
     cuts.push(all.end);
     let mut pieces: Vec<_> = cuts.windows(2).map(|pair| pair[0]..pair[1]).collect();
     // What lies before the first cut and after the last is a step only if it is as large as one.
-    let smallest = pieces[1..pieces.len() - 1].iter().map(Range::len).min().unwrap_or(0);
+    let smallest = match anchor {
+        Anchor::Period { kernels, .. } => kernels,
+        _ => pieces[1..pieces.len() - 1].iter().map(Range::len).min().unwrap_or(0),
+    };
     let mut is_whole = |piece: &Range<usize>| {
-        piece.len() as f64 >= MOSTLY * smallest as f64 && (!has_layers || sequence.has_layers(piece.clone()))
+        piece.len() as f64 >= WHOLE * smallest as f64 && (!has_layers || sequence.has_layers(piece.clone()))
     };
     pieces.pop_if(|last| !is_whole(last));
     let first = usize::from(!is_whole(&pieces[0]));
@@ -83,8 +91,72 @@ impl<'a> Sequence<'a> {
             .iter()
             .chain(&anchors)
             .find(|anchor| self.fits(**anchor, sample.clone(), 2, Self::has_layers));
-        let mut plain = || anchors.iter().rev().find(|anchor| self.fits(**anchor, sample.clone(), 3, Self::hands_over));
-        layered.map(|anchor| (*anchor, true)).or_else(|| plain().map(|anchor| (*anchor, false)))
+        if let Some(anchor) = layered.copied().or_else(|| self.exact_period(sample.clone())) {
+            return Some((anchor, true));
+        }
+        let is_plain = |anchor: &&Anchor| {
+            self.is_regular(**anchor, sample.clone()) && self.fits(**anchor, sample.clone(), 4, Self::hands_over)
+        };
+        anchors.iter().rev().find(is_plain).map(|anchor| (*anchor, false))
+    }
+
+    /// Each cycle begins where the host usually pauses longest.
+    fn exact_period(&mut self, sample: Range<usize>) -> Option<Anchor> {
+        let indices: Vec<_> = self.kernel_indices(sample).collect();
+        let (end, kernels) =
+            repeating_end(&indices.iter().map(|index| self.gpu.work[*index].name).collect::<Vec<_>>())?;
+        let indices = Some(&indices[end]).filter(|end| 2 * end.len() > indices.len())?;
+        let pause = |offset: &usize| median(indices[*offset..].iter().step_by(kernels).map(|index| self.pause(*index)));
+        let first = indices[(1..=kernels).max_by_key(pause)?];
+        let cycle = indices[0]..indices[kernels];
+        (self.kernels(cycle.clone()).any(is_heavy) && self.has_layers(cycle))
+            .then_some(Anchor::Period { kernels, first })
+    }
+
+    fn kernel_indices(&self, range: Range<usize>) -> impl Iterator<Item = usize> + use<'a> {
+        self.gpu
+            .work
+            .slice(range.clone())
+            .zip(range)
+            .filter(|(work, _)| work.category != Category::Copy)
+            .map(|(_, index)| index)
+    }
+
+    fn is_regular(&self, anchor: Anchor, sample: Range<usize>) -> bool {
+        let mut lengths: Vec<_> = self.find(anchor, sample).windows(2).map(|pair| pair[1] - pair[0]).collect();
+        lengths.sort_unstable();
+        let usual = lengths.get(lengths.len() / 2).copied().unwrap_or(0);
+        lengths.iter().filter(|length| length.abs_diff(usual) <= usual / 10).count() as f64
+            >= MOSTLY * lengths.len() as f64
+    }
+
+    /// The start of `range`, then the index at which each further step begins.
+    fn cuts(&self, anchor: Anchor, range: Range<usize>) -> Vec<usize> {
+        let mut cuts = vec![range.start];
+        if let Anchor::Period { kernels, first } = anchor {
+            let offset = self.kernel_indices(range.start..first).count() % kernels;
+            cuts.extend(self.kernel_indices(range).skip(offset).step_by(kernels));
+            return cuts;
+        }
+        let anchors = self.find(anchor, range.clone());
+        let in_layers = self.layer_names(range.clone(), anchors.len());
+        for (index, &position) in anchors.iter().enumerate() {
+            let bounds = cuts[index]..anchors.get(index + 1).copied().unwrap_or(range.end);
+            cuts.push(self.boundary(anchor, position, bounds, &in_layers));
+        }
+        cuts
+    }
+
+    /// From the launch of the work before this to its own.
+    fn pause(&self, index: usize) -> Ns {
+        let process = self.trace.process_of(self.gpu);
+        let launched = |index: usize| {
+            self.gpu
+                .work
+                .get(index)
+                .map(|work| work.call_id().map_or(work.span.start, |call| process.call(call).span.start))
+        };
+        launched(index).zip(launched(index - 1)).map_or(Ns::MAX, |(this, previous)| this - previous)
     }
 
     /// Whether the cycles of this anchor are steps, and leave little outside.
@@ -157,17 +229,12 @@ impl<'a> Sequence<'a> {
         let end = (position + 1..bounds.end).find(is_layer).unwrap_or(bounds.end);
         let start = match anchor {
             Anchor::Sampling => position,
-            Anchor::Name(_) => (bounds.start..=position).rfind(is_layer).unwrap_or(bounds.start),
-        };
-        let process = self.trace.process_of(self.gpu);
-        let launched = |index: usize| {
-            work.get(index).map(|work| work.call_id().map_or(work.span.start, |call| process.call(call).span.start))
-        };
-        let pause = |index: &usize| {
-            launched(*index).zip(launched(index - 1)).map_or(Ns::MAX, |(this, previous)| this - previous)
+            Anchor::Name(_) | Anchor::Period { .. } => {
+                (bounds.start..=position).rfind(is_layer).unwrap_or(bounds.start)
+            }
         };
         let after_read = (start..end).rfind(|index| self.reads_back(&work[*index])).map(|index| index + 1);
-        after_read.or_else(|| (start + 1..=end).max_by_key(pause)).unwrap_or(end)
+        after_read.or_else(|| (start + 1..=end).max_by_key(|index| self.pause(*index))).unwrap_or(end)
     }
 
     fn step(&self, range: Range<usize>, anchor: Anchor, phases: &[Option<Phase>]) -> Step {

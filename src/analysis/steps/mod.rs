@@ -4,6 +4,7 @@ mod accounts;
 mod groups;
 mod inferred;
 mod labelled;
+mod period;
 
 use std::collections::BTreeMap;
 
@@ -19,6 +20,8 @@ use super::window::Scope;
 use crate::knowledge::labels::{Batch, Phase};
 use crate::trace::*;
 
+/// A step is whole if no more of its GPU time than this lies before the window.
+const TRIMMED_SHARE: f64 = 0.005;
 const MOST_ROWS: usize = 8192;
 const LISTED_LATE_STEPS: usize = 500;
 const CHART_POINTS: usize = 1200;
@@ -70,6 +73,14 @@ impl Step {
         self.kernel_count += u32::from(work.category.is_kernel());
         self.graph_launches += u32::from(work.origin == Origin::FirstOfGraph);
         self.first_launch = self.first_launch.min(call.map_or(Ns::MAX, |call| call.span.start));
+    }
+
+    /// A profiler's own start-up can fall after a step's first few kernels. The step then counts from `start`.
+    fn trim(&mut self, gpu: &Gpu, start: Ns) {
+        let time = |span| gpu.work.slice(gpu.starting_in(span)).map(|work| work.span.duration()).sum::<Ns>();
+        if time(Span::new(self.span.start, start)).share_of(time(self.span)) <= TRIMMED_SHARE {
+            self.span.start = start;
+        }
     }
 
     fn has_kernels(&self) -> bool {
@@ -134,6 +145,10 @@ pub fn analyse(scope: Scope, gaps: &[Gaps], waits: &[Column<Wait>]) -> (Section<
         if inferred {
             *steps = inferred::steps(scope, gpu);
         }
+        steps
+            .iter_mut()
+            .filter(|step| step.span.holds(scope.window.start))
+            .for_each(|step| step.trim(gpu, scope.window.start));
         steps.retain(|step| scope.window.encloses(step.span));
         let starts: Vec<_> = steps.iter().skip(1).map(|step| Some(step.span.start)).chain([None]).collect();
         for (step, next) in steps.iter_mut().zip(starts) {

@@ -3,6 +3,7 @@
 use super::with;
 use crate::analysis::triage::{OriginRow, OverlapRow};
 use crate::knowledge::kernel_names::short_name;
+use crate::knowledge::labels::short_frame;
 use crate::report::Report;
 use crate::report::view::*;
 use crate::text::{duration, quoted};
@@ -20,9 +21,7 @@ pub fn page(report: &Report) -> Vec<Block> {
             )
         });
         let source = |row: &OriginRow| {
-            row.source
-                .as_deref()
-                .map(|line| Cell::Name { short: line.rsplit('/').next().unwrap_or(line).into(), full: line.into() })
+            row.source.as_deref().map(|line| Cell::Name { short: short_frame(line).into(), full: line.into() })
         };
         let has_sources = triage.origins.iter().any(|row| row.source.is_some());
         let about = match has_sources {

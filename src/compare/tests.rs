@@ -1,0 +1,69 @@
+use super::explain::Part;
+use super::{Comparison, Verdict, compare};
+use crate::sample::Scenario;
+use crate::testing::{Export, GEMM, report_of, simulate};
+use crate::trace::{Category, Ns};
+
+fn against_healthy(scenario: Scenario) -> Comparison {
+    compare(&[simulate(&Scenario::default())], &simulate(&Scenario { seed: 99, ..scenario })).unwrap()
+}
+
+#[test]
+fn another_capture_of_the_same_run_is_the_same_at_any_length() {
+    for steps in [25, 40, 130] {
+        assert_eq!(against_healthy(Scenario { steps, ..Scenario::default() }).verdict, Verdict::Same);
+    }
+}
+
+#[test]
+fn another_mix_of_steps_is_no_change() {
+    assert_eq!(against_healthy(Scenario { prefill_every: 3, ..Scenario::default() }).verdict, Verdict::Same);
+}
+
+#[test]
+fn five_percent_more_in_one_category_is_slower_and_pinned_on_it() {
+    let cases = [
+        (Scenario { gemm_factor: 1.05, ..Scenario::default() }, Category::Gemm),
+        (Scenario { attention_factor: 1.05, ..Scenario::default() }, Category::Attention),
+    ];
+    for (scenario, category) in cases {
+        let comparison = against_healthy(scenario);
+        assert_eq!(comparison.verdict, Verdict::Slower, "{}", comparison.summary);
+        let main = comparison.parts.iter().max_by_key(|part| part.after_ns - part.before_ns).unwrap();
+        assert_eq!(main.part, Part::Work(category));
+        assert!((main.after_ns.share_of(main.before_ns) - 1.05).abs() < 0.004);
+        assert_eq!(comparison.kernels[0].category, category);
+    }
+}
+
+#[test]
+fn the_parts_add_up_to_the_step() {
+    let only_decode = Scenario { prefill_every: 1000, ..Scenario::default() };
+    let after = simulate(&Scenario { transfer_us: 2.0, gemm_factor: 0.8, ..only_decode.clone() });
+    let comparison = compare(&[simulate(&only_decode)], &after).unwrap();
+    let decode = comparison.groups.last().unwrap();
+    let change: Ns = comparison.parts.iter().map(|part| part.after_ns - part.before_ns).sum();
+    assert_eq!((comparison.verdict, change), (Verdict::Faster, decode.after_ns - decode.before_ns));
+}
+
+#[test]
+fn new_kernels_and_findings_are_named() {
+    let comparison = against_healthy(Scenario {
+        glue_kernels: 25,
+        output_us: 3000.0,
+        waits_for_tokens: true,
+        ..Scenario::default()
+    });
+    assert!(
+        comparison.kernels.iter().any(|kernel| kernel.before.is_none() && kernel.kernel.contains("CUDAFunctor_add"))
+    );
+    assert!(comparison.findings.iter().any(|finding| finding.id == "host-gap" && finding.before_pct.is_none()));
+}
+
+#[test]
+fn runs_without_like_steps_are_inconclusive() {
+    let [short, long] = [10, 1000].map(|length| report_of(Export::new().launch(0, 5..5 + length, GEMM).input()));
+    assert_eq!(compare(&[short], &long).unwrap().verdict, Verdict::Inconclusive);
+    let other_batch = Scenario { batch_sizes: vec![200], prefill_every: 1000, ..Scenario::default() };
+    assert_eq!(against_healthy(other_batch).verdict, Verdict::Inconclusive);
+}
