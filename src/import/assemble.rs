@@ -10,6 +10,7 @@ use crate::trace::*;
 pub fn assemble(trace: &mut Trace) {
     clocks::set_origin(trace);
     trace.gpus.retain(|gpu| !gpu.work.is_empty());
+    order_processes(trace);
     order_gpus(trace);
     link::sort_and_link(trace);
     drop_repeated_files(trace);
@@ -18,6 +19,19 @@ pub fn assemble(trace: &mut Trace) {
     note_disjoint_files(trace);
     anonymise(trace);
     trace.caveats.dedup();
+}
+
+/// Ties in lists go by this order, so it must not be that of the rows.
+fn order_processes(trace: &mut Trace) {
+    let mut numbered: Vec<_> = std::mem::take(&mut trace.processes).into_iter().enumerate().collect();
+    numbered.sort_by_key(|(_, process)| (process.file, process.pid));
+    let mut new_ids = vec![ProcessId::default(); numbered.len()];
+    for (old, mut process) in numbered {
+        new_ids[old] = ProcessId::from_index(trace.processes.len());
+        process.threads.sort_by_key(|thread| thread.tid);
+        trace.processes.push(process);
+    }
+    trace.gpus.iter_mut().for_each(|gpu| gpu.process = new_ids[gpu.process.index()]);
 }
 
 /// By rank, then by device, whatever order the files and rows came in.

@@ -70,8 +70,10 @@ proptest! {
     fn the_order_of_rows_does_not_matter(multiplier in 1..100_000i64) {
         let shuffle = |table: &str| format!("CREATE TABLE t AS SELECT * FROM {table} ORDER BY rowid * {multiplier} % 7919; DROP TABLE {table}; ALTER TABLE t RENAME TO {table}");
         let [plain, shuffled] = [small_export(), altered(&small_export(), shuffle)].map(|bytes| report_of(file(bytes)).to_json());
-        prop_assert_eq!(&plain["metrics"], &shuffled["metrics"]);
-        prop_assert_eq!(&plain["findings"], &shuffled["findings"]);
+        for key in ["metrics", "findings", "analysis"] {
+    let [plain, shuffled] = [&plain, &shuffled].map(|report| format!("{:#}", report[key]));
+    prop_assert_eq!(plain.lines().zip(shuffled.lines()).find(|(a, b)| a != b), None);
+}
     }
 }
 

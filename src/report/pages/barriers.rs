@@ -36,7 +36,7 @@ pub fn page(report: &Report) -> Vec<Block> {
                     part("GPU idle caused", "wait", idle),
                     part("Host time beyond that", "idle", (row.tally.total_ns - idle).max(crate::trace::Ns::ZERO)),
                 ];
-                bar(name(row), parts, format!("{} idle", duration(idle)))
+                bar(name(row), parts, format!("idle: {}", duration(idle)))
             }
             None => bar(name(row), [part("Host time", "compute", row.tally.total_ns)], duration(row.tally.total_ns)),
         });

@@ -1,0 +1,111 @@
+// Runs each case in a new browser, and prints a Markdown table.
+import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import fs from "node:fs";
+import os from "node:os";
+import { gzipSync } from "node:zlib";
+
+import { strFromU8, unzipSync } from "fflate";
+
+import { download, launch, settled, tab } from "../browser.mjs";
+import { files as serve, listen } from "../server.mjs";
+import { RECIPES, prepare } from "./cases.mjs";
+import { bareRead, redraws, watch } from "./in-page.mjs";
+
+const BESIDE_NSYS = "tp4-1000";
+const NSYS_REPORTS = "cuda_gpu_kern_sum,cuda_api_sum,cuda_kern_exec_sum,nvtx_sum";
+
+/**
+ * @param {import("playwright-core").Browser} browser
+ * @returns {Promise<string>} the peak resident memory of the process that holds the page and its workers
+ */
+async function peakMemory(browser) {
+  const { processInfo } = await (await browser.newBrowserCDPSession()).send("SystemInfo.getProcessInfo");
+  const peak = (/** @type {number} */ id) => Number(/VmHWM:\s*(\d+)/.exec(fs.readFileSync(`/proc/${id}/status`, "utf8"))?.[1]);
+  return `${Math.round((Math.max(...processInfo.filter(({ type }) => type === "renderer").map(({ id }) => peak(id))) * 1024) / 1e6)} MB`;
+}
+
+/**
+ * The faster of two reads, so that every measurement finds the file in the system's cache.
+ * @param {string[]} files
+ * @returns {Promise<number>}
+ */
+async function readSeconds(files) {
+  const browser = await launch();
+  const page = await browser.newPage();
+  await page.setContent("<input type=file multiple>");
+  await page.setInputFiles("input", files);
+  const seconds = Math.min(await page.locator("input").evaluate(bareRead, null, { timeout: 0 }), await page.locator("input").evaluate(bareRead, null, { timeout: 0 }));
+  await browser.close();
+  return seconds;
+}
+
+/**
+ * @param {string} home
+ * @param {import("./cases.mjs").Case} benchCase
+ * @returns {Promise<string[]>}
+ */
+async function measure(home, { files, kernels }) {
+  const read = await readSeconds(files);
+  const browser = await launch();
+  const page = await browser.newPage({ viewport: { width: 1440, height: 900 } });
+  await page.goto(`${home}/?window=all`);
+  await settled(page);
+  const watched = await page.evaluateHandle(watch);
+  await page.setInputFiles("input#open", files);
+  // Polling would take processor time from the work.
+  await page.evaluate(() => new Promise((done) => new MutationObserver(done).observe(document.body, { attributeFilter: ["data-state"] })));
+  assert.equal(await settled(page), "ready", (await page.getByRole("alert").allInnerTexts()).join());
+  const memory = await peakMemory(browser);
+  const { metrics } = JSON.parse(strFromU8(unzipSync(await download(page, "#download-bundle"))["report.json"]));
+  assert.equal(metrics.launch_storm.total_kernels, kernels);
+  for (const view of await page.getByRole("tab").all()) {
+    if (["Timeline", "SQL"].includes(await view.innerText())) continue;
+    await view.click();
+    await page.waitForSelector("#panel :is(.card, .absent, .zone)");
+  }
+  await tab(page, "Timeline");
+  await page.waitForSelector("#timeline[data-view]", { timeout: 300_000 });
+  const redraw = await page.evaluate(redraws);
+  const { seconds, blockedMs, haltedSeconds } = await watched.jsonValue();
+  await browser.close();
+  const blocked = blockedMs ? `${Math.round(blockedMs)} ms` : "< 50 ms";
+  return [kernels.toLocaleString("en"), `${read.toFixed(2)} s`, `${seconds.toFixed(2)} s`, memory, blocked, `${haltedSeconds.toFixed(1)} s`, `${Math.round(redraw)} ms`];
+}
+
+/**
+ * On a copy, since nsys may write to its input.
+ * @param {string} file
+ * @returns {string}
+ */
+function nsysStats(file) {
+  const copy = `${process.env.BENCH_FILES}/copy.sqlite`;
+  const timer = `import resource, subprocess, sys, time
+start = time.time()
+subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
+print(f"{time.time() - start:.1f} s and {resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024 / 1e6:.0f} MB")`;
+  fs.copyFileSync(file, copy);
+  try {
+    return execFileSync("python3", ["-c", timer, "nsys", "stats", "--report", NSYS_REPORTS, copy], { encoding: "utf8" }).trim();
+  } finally {
+    fs.rmSync(copy);
+  }
+}
+
+const names = process.argv.slice(2).filter((name) => name !== "--no-nsys");
+const known = RECIPES.map(({ name }) => name);
+assert.ok(names.every((name) => known.includes(name)), `The cases are ${known.join(", ")}.`);
+const cases = new Map(RECIPES.filter(({ name }) => names.length === 0 || names.includes(name)).map((recipe) => [recipe.name, prepare(recipe)]));
+const server = await listen(serve("dist"));
+const row = (/** @type {string[]} */ cells) => console.log(`| ${cells.join(" | ")} |`);
+
+console.log(`${os.availableParallelism()} cores of ${os.cpus()[0].model}. First load: ${(gzipSync(fs.readFileSync("dist/index.html")).length / 1e6).toFixed(2)} MB gzipped.\n`);
+row(["Case", "Size", "Kernels", "Bare read", "Drop to findings", "Peak memory", "Longest task", "Longest halt of the bar", "Redraw p95"]);
+row(["---", ...Array(8).fill("--:")]);
+for (const [name, benchCase] of cases) {
+  const bytes = benchCase.files.reduce((sum, file) => sum + fs.statSync(file).size, 0);
+  row([name, `${Math.round(bytes / 1e6)} MB`, ...(await measure(server.origin, benchCase))]);
+}
+server.close();
+const [compared] = cases.get(BESIDE_NSYS)?.files ?? [];
+if (compared && !process.argv.includes("--no-nsys")) console.log(`\nnsys stats on ${BESIDE_NSYS}: ${nsysStats(compared)}.`);

@@ -1,0 +1,96 @@
+import assert from "node:assert/strict";
+import fs from "node:fs";
+import path from "node:path";
+import { gzipSync } from "node:zlib";
+
+import { bundle, download, inBrowser, job, open, pages, report, sample, scratch, shows, tab, torchTrace, write } from "./harness.mjs";
+
+inBrowser("the sample is marked synthetic, and its saved report reopens to the same pages and files", async (page) => {
+  await sample(page);
+  assert.equal(await page.innerText(".mark"), "synthetic");
+  const [files, shown] = [await bundle(page), await pages(page)];
+  assert.match(shown["NVLink and counters"], /NVLink during collectives/);
+  await open(page, write("saved.sqlite", files["report.json"]));
+  assert.deepEqual(await bundle(page), files);
+  assert.deepEqual(await pages(page), shown);
+  await tab(page, "Report and files");
+  await shows(page, "What to do next");
+  assert.equal((await download(page, "text=tables/kernels.csv")).toString(), files["tables/kernels.csv"]);
+});
+
+inBrowser("a bad file is explained, and the open report stays", async (page) => {
+  await open(page, write("empty.sqlite", ""), "error");
+  assert.match(await page.innerText("[role=alert]"), /is empty/);
+  await open(page, write("good", gzipSync(torchTrace())));
+  await open(page, write("run.nsys-rep", "NVIDIA Tegra Profiler Report"), "error");
+  assert.match(await page.innerText("[role=alert]"), /nsys export --type sqlite .*-o run.sqlite run.nsys-rep/);
+  assert.equal((await report(page)).metrics.gpus[0].kernel_count, 240);
+});
+
+inBrowser("a name from a trace stays text in every view", async (page) => {
+  const name = "<img src=x onerror=alert(1)><u>|gemm";
+  await open(page, write("trace.json", torchTrace({ gemm: name })));
+  await page.evaluate(() => new MutationObserver(() => (window.injected ||= document.querySelector("img, u"))).observe(document.body, { subtree: true, childList: true }));
+  assert.ok((await pages(page)).Kernels.includes("<img src=x"));
+  await tab(page, "Report and files");
+  assert.ok((await page.innerText(".markdown")).includes("<img src=x"));
+  assert.equal(await page.evaluate(() => window.injected), null);
+});
+
+inBrowser("the phase map and the number of kernels can be set, and a bad map loses nothing", async (page) => {
+  await sample(page);
+  await tab(page, "Options");
+  await page.fill("#phase-map", "{oops");
+  await job(page, page.click("#apply"), "error");
+  assert.equal(await page.inputValue("#phase-map"), "{oops");
+  await page.setInputFiles("#phase-map-file", write("map.json", Buffer.from('\ufeff{"tail": "OUTPUTS"}\r\n', "utf16le")));
+  await page.waitForFunction(() => document.querySelector("#phase-map").value.includes("tail"));
+  await page.fill("#kernel-limit", "2");
+  await job(page, page.click("#apply"));
+  const { metrics } = await report(page);
+  assert.equal(new Set(metrics.top_kernels.kernels.map((row) => row.kernel_name)).size, 2);
+  // 36 steps on 4 ranks, 1.3 ms each.
+  assert.deepEqual([metrics.nvtx_phases.phases[0].phase, metrics.nvtx_phases.phases[0].total_time_ms], ["tail", 187.2]);
+});
+
+inBrowser("redacting takes the names out of the bundle", async (page) => {
+  await open(page, write("secret.json", torchTrace({ gemm: "secret_gemm" })));
+  await tab(page, "Report and files");
+  await job(page, page.check("#redact"));
+  assert.doesNotMatch(Object.values(await bundle(page)).join(), /secret/);
+});
+
+inBrowser("tables sort and filter, and tabs follow the arrow keys", async (page) => {
+  await sample(page);
+  await tab(page, "Idle time");
+  await page.keyboard.press("ArrowDown");
+  const table = page.locator(".card", { has: page.getByLabel("Filter Kernels") });
+  await table.getByRole("button", { name: "Runs" }).click();
+  await table.getByRole("button", { name: "Runs" }).click();
+  // The head and the sampler run once in each of 36 steps on 4 GPUs.
+  assert.match(await table.locator("tbody tr").first().innerText(), /\s144\s/);
+  await page.getByLabel("Filter Kernels").fill("flashinfer::batch");
+  await page.waitForFunction((rows) => rows.querySelectorAll("tbody tr").length === 2, await table.elementHandle());
+});
+
+inBrowser("a dropped folder is one run", async (page) => {
+  const folder = path.join(scratch, "run");
+  fs.mkdirSync(path.join(folder, "node1"), { recursive: true });
+  for (const [rank, name] of ["0.json", "node1/1.json"].entries()) {
+    fs.writeFileSync(path.join(folder, name), `{"distributedInfo": {"rank": ${rank}}, ${torchTrace().slice(1)}`);
+  }
+  const input = await page.context().newCDPSession(page);
+  for (const type of ["dragEnter", "dragOver", "drop"]) {
+    await input.send("Input.dispatchDragEvent", { type, x: 30, y: 500, data: { items: [], files: [folder], dragOperationsMask: 1 } });
+  }
+  await page.waitForSelector("body[data-state=ready]");
+  assert.deepEqual((await report(page)).metrics.gpus.map((gpu) => gpu.rank), [0, 1]);
+});
+
+inBrowser("the capture guide gives the chosen engine's commands", async (page) => {
+  await page.getByRole("button", { name: "SGLang" }).click();
+  await page.getByLabel("Interconnect").check();
+  await shows(page, /--gpu-metrics-devices=all[^]*sglang.launch_server/);
+  await page.getByRole("button", { name: "PyTorch profiler" }).click();
+  await shows(page, "SGLANG_TORCH_PROFILER_DIR");
+});

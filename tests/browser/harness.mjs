@@ -1,0 +1,102 @@
+// Serves dist/ from a sub-path and opens it in Chromium. A test fails on any uncaught error or foreign request.
+import assert from "node:assert/strict";
+import fs from "node:fs";
+import os from "node:os";
+import path from "node:path";
+import { after, test } from "node:test";
+
+import { strFromU8, unzipSync } from "fflate";
+
+import { SHARED, TP4, download, entries, launch, settled, tab, tool } from "../../scripts/lib/browser.mjs";
+import { files, listen } from "../../scripts/lib/server.mjs";
+
+export * from "../../scripts/lib/browser.mjs";
+
+export const SITE = path.resolve(process.env.SITE ?? "dist");
+export const scratch = fs.mkdtempSync(path.join(os.tmpdir(), "stallscope-"));
+const server = await listen(files(SITE, "/some/project/"));
+export const HOME = `${server.origin}/some/project/`;
+const browser = await launch();
+after(async () => {
+  await browser.close();
+  server.close();
+  fs.rmSync(scratch, { recursive: true });
+});
+
+/** Options for a test that reads the real traces. Under CI their absence is a failure. */
+export const REAL = { skip: !fs.existsSync(SHARED) && !process.env.CI && "../shared is missing" };
+
+export function inBrowser(name, body, { url = HOME, ...options } = {}) {
+  test(name, options, async () => {
+    const context = await browser.newContext({ viewport: { width: 1400, height: 900 } });
+    const faults = [];
+    context.on("weberror", (error) => faults.push(error.error().message));
+    context.on("request", (request) => /^(http:\/\/127\.0\.0\.1:|blob:|data:|file:)/.test(request.url()) || faults.push(request.url()));
+    try {
+      const page = await context.newPage();
+      await page.goto(url);
+      assert.equal(await settled(page), "empty");
+      await body(page);
+      assert.deepEqual([...faults, ...(await page.locator("#failure").allInnerTexts())], []);
+    } finally {
+      await context.close();
+    }
+  });
+}
+
+export function write(name, content) {
+  fs.writeFileSync(path.join(scratch, name), content);
+  return path.join(scratch, name);
+}
+
+export const nsight = (name) => path.join(SHARED, `traces/nsight/${name}.sqlite`);
+
+export function tp4Export(...flags) {
+  const file = path.join(scratch, `tp4${flags.join("")}.sqlite`);
+  if (!fs.existsSync(file)) tool("torch_to_nsys.py", ...flags, file, ...entries(TP4));
+  return file;
+}
+
+/** A PyTorch trace of labelled decode steps: ten GEMMs of `gemmUs` and ten attention kernels of 50 µs in each. */
+export function torchTrace({ steps = 12, gemmUs = 100, gemm = "sm90_gemm" } = {}) {
+  const events = [];
+  const add = (cat, name, ts, dur, args) => events.push({ ph: "X", cat, name, pid: 1, tid: 1, ts, dur, args });
+  for (let step = 0, time = 1000; step < steps; step++) {
+    add("user_annotation", "step[DECODE bs=8]", time - 100, 50, {});
+    for (let index = 0, launched = time - 99; index < 20; index++, launched += 2) {
+      const [name, length] = index % 2 ? ["flash_fwd_kernel", 50] : [gemm, gemmUs];
+      add("cuda_runtime", "cudaLaunchKernel", launched, 1, { correlation: time });
+      add("kernel", name, time, length, { correlation: time, device: 0, stream: 7 });
+      time += length;
+    }
+  }
+  return JSON.stringify({ traceEvents: events });
+}
+
+/** Does something that starts a job, and checks how the job ends. */
+export async function job(page, action, state = "ready") {
+  await action;
+  assert.equal(await settled(page), state, (await page.getByRole("alert").allInnerTexts()).join());
+}
+
+export const open = (page, paths, state) => job(page, page.setInputFiles("input#open", paths), state);
+export const sample = (page) => job(page, page.click("#sample"));
+export const shows = (page, text) => page.getByText(text).first().waitFor();
+
+export function unzip(bytes) {
+  return Object.fromEntries(Object.entries(unzipSync(bytes)).map(([name, content]) => [name, strFromU8(content)]));
+}
+
+export const bundle = async (page) => unzip(await download(page, "#download-bundle"));
+export const report = async (page) => JSON.parse((await bundle(page))["report.json"]);
+
+/** The text of each tab that a report alone can fill. */
+export async function pages(page) {
+  const texts = {};
+  for (const name of ["Steps", "Triage", "Idle time", "Kernels", "Collectives", "Barriers", "Launches", "Copies and memory", "NVTX", "NVLink and counters"]) {
+    await tab(page, name);
+    await page.waitForSelector("#panel :is(.card, .absent)");
+    texts[name] = (await page.innerText("#panel")).replace(/\s+Show\b(?! more)/g, "").replace(/\s+/g, " ");
+  }
+  return texts;
+}
