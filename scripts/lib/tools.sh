@@ -7,7 +7,7 @@ wasm=wasm32-unknown-unknown
 bindgen_version=$(sed -n '/^name = "wasm-bindgen"$/{n;s/^version = "\(.*\)"$/\1/p;}' Cargo.lock)
 mkdir -p "$cache"
 export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$cache/target}
-export PATH=$cache/toolchain/bin:$cache/wasm-bindgen-$bindgen_version/bin:$cache/bin:$PATH:$HOME/.cargo/bin
+export PATH=$cache/toolchain/bin:$cache/wasm-bindgen-$bindgen_version/bin:$cache/bin:$PATH:$cache/bundler/bin:$HOME/.cargo/bin
 
 has() { command -v "$1" >/dev/null 2>&1; }
 
@@ -65,7 +65,7 @@ need_rust() {
   has micromamba && seconds=45
   has rustup && perl -e 'alarm shift; exec @ARGV' $seconds rustup target add $wasm && has_wasm_target && return
   has micromamba || fail "Rust with the $wasm target is needed. Install rustup (https://rustup.rs) or micromamba."
-  conda toolchain rust=1.96.0 rust-std-$wasm=1.96.0 trunk=0.21.14 binaryen=121 clang=21 llvm-tools=21
+  conda toolchain rust=1.96.0 rust-std-$wasm=1.96.0
   hash -r
 }
 
@@ -95,6 +95,7 @@ need_build_tools() {
   need_node
   need_rust
   need_clang
+  if has micromamba && ! { has trunk && has wasm-opt; }; then conda bundler trunk=0.21.14 binaryen=121; fi
   has trunk || cargo_install trunk --version 0.21.14 --locked --root "$cache"
   [ "$(wasm-bindgen --version 2>/dev/null)" = "wasm-bindgen $bindgen_version" ] ||
     cargo_install wasm-bindgen-cli --version "$bindgen_version" --bin wasm-bindgen --root "$cache/wasm-bindgen-$bindgen_version"
