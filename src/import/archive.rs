@@ -1,11 +1,10 @@
 //! Opens gzip, zip and tar, within limits, and keeps what is whole when one is cut short.
 
 use std::cell::Cell;
-use std::io::{self, Read};
-use std::rc::Rc;
+use std::io::{self, Read, Seek};
 
 use super::limits;
-use super::source::{Cached, Reader, Source};
+
 use crate::error::Problem;
 
 /// How much one dropped file may still inflate to, however its archives nest.
@@ -61,12 +60,12 @@ pub fn is_clutter(path: &str) -> bool {
     path.split('/').any(|part| part == "__MACOSX" || part == ".DS_Store" || part.starts_with("._"))
 }
 
-pub fn each_in_zip(source: Rc<dyn Source>, allowance: &Allowance, visit: Visit) -> Result<(), Problem> {
+pub fn each_in_zip(zip: impl Read + Seek, allowance: &Allowance, visit: Visit) -> Result<(), Problem> {
     let damaged = |error| match error {
         zip::result::ZipError::Io(error) => Problem::from(error),
         error => Problem::Damaged(format!("the zip reader says \"{error}\"")),
     };
-    let mut archive = zip::ZipArchive::new(Reader::new(Rc::new(Cached::new(source)))).map_err(damaged)?;
+    let mut archive = zip::ZipArchive::new(zip).map_err(damaged)?;
     if archive.len() > limits::ARCHIVE_ENTRIES {
         return Err(too_many());
     }

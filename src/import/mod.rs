@@ -6,6 +6,7 @@ mod builder;
 mod clocks;
 pub mod limits;
 mod link;
+mod meter;
 pub mod nsight;
 mod shift;
 mod sniff;
@@ -15,14 +16,14 @@ mod tests;
 mod torch;
 pub mod unicode;
 
-use std::cell::Cell;
 use std::io::{self, BufReader, Cursor, Read};
 use std::rc::Rc;
 
 use self::archive::{Allowance, Inflating};
 use self::builder::Builder;
+use self::meter::Meter;
 use self::sniff::{Content, HEAD_BYTES, sniff};
-use self::source::{CHUNK_BYTES, Reader};
+use self::source::{CHUNK_BYTES, Cached, Reader};
 pub use self::source::{Host, Quiet, Source, Spool};
 use crate::error::{Error, Problem};
 use crate::privacy;
@@ -69,15 +70,12 @@ pub fn import(inputs: &[Input], host: &dyn Host) -> Result<Imported, Error> {
     let mut found = Found::default();
     let mut before = 0.0;
     for input in &inputs {
-        let (size, furthest) = (input.source.size() as f64, Cell::new(0.0f64));
+        let size = input.source.size();
         let stage = format!("Reading {}", privacy::file_name(&input.name));
-        let progress = |done: f64| {
-            furthest.set(furthest.get().max(done.min(1.0)));
-            host.progress(&stage, READING * (before + size * furthest.get()) / total);
-        };
-        let allowance = Allowance::for_size(input.source.size());
-        Opener { host, progress: &progress, allowance: &allowance, found: &mut found }.open_file(input);
-        before += size;
+        let progress = |done: f64| host.progress(&stage, READING * (before + size as f64 * done) / total);
+        let (meter, allowance) = (Meter::new(size, &progress), Allowance::for_size(size));
+        Opener { host, meter: &meter, allowance: &allowance, found: &mut found }.open_file(input);
+        before += size as f64;
     }
     host.progress("Linking kernels to launches", READING);
     found.conclude(inputs.first().map_or("The folder", |input| &input.name))
@@ -128,26 +126,17 @@ impl Found {
 /// Opens one dropped file, and whatever it holds.
 struct Opener<'a> {
     host: &'a dyn Host,
-    progress: &'a dyn Fn(f64),
+    meter: &'a Meter<'a>,
     allowance: &'a Allowance,
     found: &'a mut Found,
 }
 
 impl Opener<'_> {
     fn open_file(&mut self, input: &Input) {
-        let (progress, size) = (self.progress, input.source.size());
-        let counted = Counted {
-            stream: Reader::new(input.source.clone()),
-            bytes: 0,
-            on_read: |bytes| progress(bytes as f64 / size as f64),
-        };
+        let capacity = input.source.size().min(CHUNK_BYTES as u64) as usize;
+        let mut stream = self.meter.counting(BufReader::with_capacity(capacity, Reader::new(input.source.clone())));
         let first_file = self.found.trace.files.len();
-        self.open(
-            &input.name,
-            &mut BufReader::with_capacity(size.min(CHUNK_BYTES as u64) as usize, counted),
-            Some(&input.source),
-            0,
-        );
+        self.open(&input.name, &mut stream, Some(&input.source), 0);
         if let Some(last) = self.found.trace.files[first_file..].last_mut().filter(|_| self.allowance.was_cut.get()) {
             last.losses.push("its archive is damaged or cut short".into());
         }
@@ -179,7 +168,7 @@ impl Opener<'_> {
         stream.take(HEAD_BYTES as u64).read_to_end(&mut head)?;
         let content = sniff(&head, name)?;
         let mut stream = Cursor::new(head).chain(stream);
-        let (host, allowance, progress) = (self.host, self.allowance, self.progress);
+        let (host, allowance, meter) = (self.host, self.allowance, self.meter);
         let stored = |stream: &mut dyn Read| match whole {
             Some(source) => Ok::<_, Problem>(source.clone()),
             None => Ok(Rc::new(Spool::fill(stream, host)?) as Rc<dyn Source>),
@@ -194,13 +183,16 @@ impl Opener<'_> {
             Content::Tar => {
                 archive::each_in_tar(&mut stream, allowance, &mut |name, entry| self.open(name, entry, None, depth + 1))
             }
-            Content::Zip => archive::each_in_zip(stored(&mut stream)?, allowance, &mut |name, entry| {
-                self.open(name, entry, None, depth + 1)
-            }),
+            Content::Zip => {
+                let zip = meter.counting(Reader::new(Rc::new(Cached::new(stored(&mut stream)?))));
+                archive::each_in_zip(zip, allowance, &mut |name, entry| self.open(name, entry, None, depth + 1))
+            }
             Content::Sqlite => {
-                let source = stored(&mut stream)?;
+                let (source, scanned) = meter.unpack(|| stored(&mut stream));
+                let (source, progress) =
+                    (source?, |done| if whole.is_some() { meter.show(done) } else { scanned(done) });
                 self.add_file(name, Format::Nsight, |builder| {
-                    nsight::import(source.clone(), builder, progress).map(|()| true)
+                    nsight::import(source.clone(), builder, &progress).map(|()| true)
                 })?;
                 self.found.databases.push(Input { name: privacy::file_name(name), source });
                 Ok(())
@@ -240,20 +232,5 @@ impl Opener<'_> {
         let outcome = read(&mut builder);
         self.found.trace = if matches!(outcome, Ok(true)) { builder.trace } else { builder.abandon() };
         outcome.map(drop)
-    }
-}
-
-struct Counted<R, F> {
-    stream: R,
-    bytes: u64,
-    on_read: F,
-}
-
-impl<R: Read, F: Fn(u64)> Read for Counted<R, F> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        (self.on_read)(self.bytes);
-        let count = self.stream.read(buffer)?;
-        self.bytes += count as u64;
-        Ok(count)
     }
 }

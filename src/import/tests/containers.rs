@@ -141,3 +141,24 @@ fn our_own_bundle_opens() {
     let bundle = Run::open(&[file(torch::steady(7))]).unwrap().bundle(&Options::default(), &[]).unwrap();
     assert_eq!(kernels(&report_of(file(bundle.zip().unwrap()))), [7]);
 }
+
+#[test]
+fn progress_rises_in_small_steps_whatever_the_container() {
+    #[derive(Default)]
+    struct Watcher(std::cell::RefCell<Vec<f64>>);
+    impl crate::import::Host for Watcher {
+        fn progress(&self, _: &str, done: f64) {
+            self.0.borrow_mut().push(done);
+        }
+    }
+    let export = bytes_of(&Scenario { steps: 300, ..Scenario::default() }.input().unwrap());
+    for bytes in [export, torch::steady(40_000).into_bytes()] {
+        for packed in [gzip(&bytes), zip(&[("a", &bytes)]), gzip(&tar(&[("a", &bytes)])), bytes] {
+            let watcher = Watcher::default();
+            Run::open_with(&[file(packed)], &watcher).unwrap();
+            let mut seen = watcher.0.take();
+            seen.insert(0, 0.0);
+            assert!(seen.windows(2).all(|pair| (0.0..0.15).contains(&(pair[1] - pair[0]))), "{seen:?}");
+        }
+    }
+}
