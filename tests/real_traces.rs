@@ -133,37 +133,3 @@ fn the_original_tools_reports_keep_their_figures() {
         assert!(again.bundle(&Options::default(), &[]).unwrap().files().eq(bundle.files()));
     }
 }
-
-#[test]
-fn a_trace_against_itself_or_its_tiled_copy_is_no_change() {
-    let Some(shared) = shared() else { return };
-    let folder = tempfile::tempdir().unwrap();
-    for (name, megabytes) in [
-        ("cs336_2.7b_eager", "9"),
-        ("cs336_2.7b_graphs", "0.6"),
-        ("nersc_ddp_nccl_2021", "12"),
-        ("fastvideo_2gpu_nccl_before", "9"),
-        ("mamba2.8b_generate_graphs", "20"),
-    ] {
-        let (source, tiled) = (shared.join(format!("traces/nsight/{name}.sqlite")), folder.path().join(name));
-        assert!(
-            Command::new("python3")
-                .arg(shared.join("tools/tile_trace.py"))
-                .args([&source, &tiled])
-                .arg(megabytes)
-                .output()
-                .unwrap()
-                .status
-                .success()
-        );
-        let (once, repeated) = (open(&source), open(&tiled));
-        for (run, baseline) in [(&once, &once), (&repeated, &once), (&once, &repeated)] {
-            let comparison = &json(&run.bundle(&Options::default(), &[baseline]).unwrap())["comparison"];
-            assert!(
-                comparison["verdict"] == "same" || comparison["verdict"] == "inconclusive",
-                "{name}: {}",
-                comparison["summary"]
-            );
-        }
-    }
-}

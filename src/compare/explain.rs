@@ -14,22 +14,34 @@ use crate::report::view::Tone;
 use crate::trace::{Category, Ns, ratio};
 
 const LISTED_KERNELS: usize = 100;
+/// Of compute, in graphs whose kernels were not recorded.
+const SAME_HIDDEN_SHARE: f64 = 0.1;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Part {
     Idle,
+    /// All categories together.
+    Compute,
     #[serde(untagged)]
     Work(Category),
 }
 
 impl Part {
     pub fn title(self) -> &'static str {
-        if let Self::Work(category) = self { category.title() } else { "Idle" }
+        match self {
+            Self::Idle => "Idle",
+            Self::Compute => "Compute",
+            Self::Work(category) => category.title(),
+        }
     }
 
     pub fn tone(self) -> Tone {
-        if let Self::Work(category) = self { category.into() } else { "idle".into() }
+        match self {
+            Self::Idle => "idle".into(),
+            Self::Compute => "compute".into(),
+            Self::Work(category) => category.into(),
+        }
     }
 
     fn all() -> impl Iterator<Item = Self> {
@@ -39,6 +51,7 @@ impl Part {
     fn time(self, budget: &Budget, compute: impl Fn(Category) -> Ns) -> Ns {
         match self {
             Self::Idle => budget.idle_ns,
+            Self::Compute => budget.compute_ns,
             Self::Work(Category::Collective) => budget.exposed_collective_ns,
             Self::Work(Category::Copy) => budget.exposed_copy_ns,
             Self::Work(category) => compute(category),
@@ -62,7 +75,13 @@ pub fn parts(matched: &Matched) -> Vec<PartChange> {
         });
         PartChange { part, before_ns, after_ns }
     };
-    Part::all().map(change).filter(|change| change.before_ns + change.after_ns > Ns::ZERO).collect()
+    let (graphs, compute) = (change(Part::Work(Category::Graph)), change(Part::Compute));
+    let hidden = [graphs.before_ns.share_of(compute.before_ns), graphs.after_ns.share_of(compute.after_ns)];
+    // Work that only moved into a whole-graph row would otherwise pass for a change of its category.
+    let is_merged = (hidden[0] > 0.0) != (hidden[1] > 0.0) || (hidden[0] - hidden[1]).abs() > SAME_HIDDEN_SHARE;
+    let merged = [Part::Compute, Part::Work(Category::Collective), Part::Work(Category::Copy), Part::Idle];
+    let parts = if is_merged { merged.into() } else { Vec::from_iter(Part::all()) };
+    parts.into_iter().map(change).filter(|change| change.before_ns + change.after_ns > Ns::ZERO).collect()
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 pub use self::explain::{KernelChange, PartChange, RunSummary};
 pub use self::verdict::Verdict;
 use self::verdict::{GroupChange, Matched};
+use crate::findings::ABOUT_KERNELS;
 use crate::report::Report;
 use crate::text::{duration, percent, quoted};
 use crate::trace::Ns;
@@ -123,8 +124,7 @@ fn caveats(matched: &Matched, baseline: &Report, current: &Report) -> Vec<String
             "Only one run recorded Python stacks, which slows its host.".into(),
         ),
         (
-            differ(|report| Some(report.analysis.kernels.get()?.graphs.is_empty().to_string())),
-            "One run recorded whole graphs without their kernels, so those kernels seem to appear or vanish.".into(),
+            one_hides_kernels(baseline, current), "One run recorded whole graphs without their kernels, so compute is not split by category, and those kernels only seem to appear or vanish. Capture with `--cuda-graph-trace=node` to compare them.".into(),
         ),
         (
             !matched.pairs.is_empty() && unmatched > 0.1,
@@ -132,6 +132,11 @@ fn caveats(matched: &Matched, baseline: &Report, current: &Report) -> Vec<String
         ),
     ];
     caveats.into_iter().filter_map(|(applies, text)| applies.then_some(text)).collect()
+}
+
+fn one_hides_kernels(baseline: &Report, current: &Report) -> bool {
+    let hides = |report: &Report| report.analysis.kernels.get().map(|kernels| !kernels.graphs.is_empty());
+    hides(baseline).zip(hides(current)).is_some_and(|(a, b)| a != b)
 }
 
 fn findings(baseline: &Report, current: &Report) -> Vec<FindingChange> {
@@ -154,5 +159,7 @@ fn findings(baseline: &Report, current: &Report) -> Vec<FindingChange> {
         before_pct: share(baseline, &finding.id),
         after_pct: share(current, &finding.id),
     };
-    resolved.chain(&current.findings).map(change).collect()
+    // A finding about kernels is not resolved by their being out of sight.
+    let is_comparable = |id: &str| !(ABOUT_KERNELS.contains(&id) && one_hides_kernels(baseline, current));
+    resolved.chain(&current.findings).filter(|finding| is_comparable(&finding.id)).map(change).collect()
 }

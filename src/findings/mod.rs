@@ -77,6 +77,8 @@ pub struct Rule {
 }
 
 pub const HOT_KERNEL: &str = "hot-kernel";
+/// The rules that need to see single kernels.
+pub const ABOUT_KERNELS: [&str; 2] = [HOT_KERNEL, "fusion"];
 
 pub const RULES: [Rule; 11] = [
     Rule { id: "launch-bound", find: launch_bound::find },

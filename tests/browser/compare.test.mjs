@@ -31,3 +31,17 @@ inBrowser("a bad baseline is explained and changes nothing", async (page) => {
   await job(page, page.setInputFiles("input#baseline", write("notes.txt", "hello")), "error");
   assert.equal((await report(page)).comparison, undefined);
 });
+
+inBrowser(
+  "real pairs: graphs beat eager, and captures shorter than a step get no verdict",
+  async (page) => {
+    await open(page, nsight("cs336_2.7b_graphs"));
+    assert.equal(await verdictAgainst(page, nsight("cs336_2.7b_eager")), "faster");
+    // real_comparisons.rs has the SQL behind these.
+    await shows(page, "781 ms against 841 ms");
+    await open(page, nsight("fastvideo_2gpu_nccl_after"));
+    assert.equal(await verdictAgainst(page, nsight("fastvideo_2gpu_nccl_before")), "inconclusive");
+    await shows(page, "ncclDevKernel_SendRecv");
+  },
+  REAL,
+);

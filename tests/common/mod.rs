@@ -1,4 +1,6 @@
 //! Finds the real traces, which are kept beside the project and not in it.
+// Each test program uses only some of this.
+#![allow(dead_code)]
 
 use std::path::{Path, PathBuf};
 

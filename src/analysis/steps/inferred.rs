@@ -147,16 +147,13 @@ impl<'a> Sequence<'a> {
         cuts
     }
 
-    /// From the launch of the work before this to its own.
+    /// Between the launch of the work before this and its own. Time inside a launch is no pause: it blocks on a full queue.
     fn pause(&self, index: usize) -> Ns {
         let process = self.trace.process_of(self.gpu);
         let launched = |index: usize| {
-            self.gpu
-                .work
-                .get(index)
-                .map(|work| work.call_id().map_or(work.span.start, |call| process.call(call).span.start))
+            self.gpu.work.get(index).map(|work| work.call_id().map_or(work.span, |call| process.call(call).span))
         };
-        launched(index).zip(launched(index - 1)).map_or(Ns::MAX, |(this, previous)| this - previous)
+        launched(index).zip(launched(index - 1)).map_or(Ns::MAX, |(this, previous)| this.start - previous.end)
     }
 
     /// Whether the cycles of this anchor are steps, and leave little outside.
