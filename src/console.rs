@@ -8,6 +8,7 @@ use crate::error::Error;
 use crate::import::Input;
 use crate::import::nsight::Database;
 use crate::import::nsight::schema::{Schema, quoted};
+use crate::order::Order;
 use crate::report::export::csv;
 use crate::text::truncated;
 
@@ -81,12 +82,14 @@ impl Console {
         let mut database = Database::open(input.source.clone()).map_err(in_file)?;
         let guarded = Schema::read(&database.connection);
         let guarded = guarded.and_then(|schema| database.connection.authorizer(Some(only_reading)).map(|()| schema));
-        let tables =
-            guarded.map_err(|error| in_file(database.explain(&error)))?.tables.into_iter().map(|table| TableInfo {
-                query: format!("SELECT * FROM {}", quoted(&table.name)),
-                name: table.name,
-                columns: table.columns,
-            });
+        let mut tables = guarded.map_err(|error| in_file(database.explain(&error)))?.tables;
+        // Dozens of lists of constants would bury the events.
+        tables.order_by_key(|table| table.name.starts_with("ENUM_"));
+        let tables = tables.into_iter().map(|table| TableInfo {
+            query: format!("SELECT * FROM {}", quoted(&table.name)),
+            name: table.name,
+            columns: table.columns,
+        });
 
         Ok(Self { database, tables: tables.collect(), kept: None })
     }

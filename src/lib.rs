@@ -20,6 +20,7 @@ mod error;
 mod findings;
 mod import;
 mod knowledge;
+mod order;
 mod privacy;
 mod report;
 mod run;
@@ -39,6 +40,10 @@ pub use error::Error;
 pub use import::Input;
 pub use report::export::Bundle;
 pub use run::{Options, Run};
+
+/// The page and its workers run one module. Two would each carry the standard library, serde and SQLite.
 #[cfg(target_arch = "wasm32")]
 #[doc(hidden)]
-pub use {ui::start as start_page, worker::serve as start_worker};
+pub fn start() {
+    if web_sys::window().is_some() { ui::start() } else { worker::serve() }
+}

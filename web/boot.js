@@ -38,17 +38,17 @@ async function keepForOffline() {
 }
 
 async function start() {
-  const [page, workerCode, workerScript] = await Promise.all(["app_bg.wasm", "worker_bg.wasm", "worker.js"].map(unpack));
+  const [code, glue] = await Promise.all([unpack("code").then((bytes) => WebAssembly.compile(bytes)), unpack("glue")]);
   // Only a classic worker from a blob both inherits the policy and starts from file://.
   const launch = ";onmessage = (event) => wasm_bindgen.initSync({ module: event.data });";
-  const url = URL.createObjectURL(new Blob([workerScript, launch], { type: "text/javascript" }));
+  const url = URL.createObjectURL(new Blob([glue, launch], { type: "text/javascript" }));
   const startWorker = () => {
     const worker = new Worker(url);
-    worker.postMessage(workerCode);
+    worker.postMessage(code);
     return worker;
   };
   Object.assign(window, { stallscope: { startWorker, showFailure } });
-  await wasm_bindgen({ module_or_path: page });
+  await wasm_bindgen({ module_or_path: code });
 }
 
 document.documentElement.dataset.theme = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";

@@ -17,11 +17,12 @@ function take(name) {
 }
 
 const template = take("index.html").toString();
+const glue = take("app.js");
 // A browser hashes the script after it has normalised line ends.
-const script = `${take("app.js")}\n{\n${fs.readFileSync("web/boot.js")}}`.replaceAll("\r\n", "\n");
+const script = `${glue}\n{\n${fs.readFileSync("web/boot.js")}}`.replaceAll("\r\n", "\n");
 if (/<\/script|<!--/i.test(script)) throw new Error("The page's script holds text that would end its element.");
-const parts = ["app_bg.wasm", "worker_bg.wasm", "worker.js"].map((name) => {
-  return `<script type="text/plain" data-part="${name}">${gzipSync(take(name), { level: 9 }).toString("base64")}</script>`;
+const parts = Object.entries({ code: take("app_bg.wasm"), glue }).map(([name, bytes]) => {
+  return `<script type="text/plain" data-part="${name}">${gzipSync(bytes, { level: 9 }).toString("base64")}</script>`;
 });
 
 /**

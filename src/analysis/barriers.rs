@@ -9,6 +9,7 @@ use super::section::Section;
 use super::stats::{Tally, ranked};
 use super::window::Scope;
 use crate::knowledge::calls;
+use crate::order::Order;
 use crate::trace::*;
 
 pub const LAUNCHER_GAP: Ns = Ns::from_us(50);
@@ -87,7 +88,7 @@ pub fn analyse(scope: Scope, gaps: &[Gaps]) -> Section<Barriers> {
             "Capture with `nsys profile -t cuda,osrt`.",
         );
     }
-    processes.sort_by_key(|(pid, _)| *pid);
+    processes.order_by_key(|(pid, _)| *pid);
     let call_time_ns = calls.values().map(|tally| tally.total_ns).sum();
     let calls = calls.into_iter().map(|(name, tally)| CallRow { api: trace.labels[name].into(), tally });
     let calls = ranked(calls, LISTED, |row| row.tally.total_ns, |row| row.api.clone());

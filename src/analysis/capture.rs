@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::window::Scope;
 use crate::knowledge::capture::{Focus, script};
 use crate::knowledge::engines::Engine;
+use crate::order::Order;
 use crate::text::{count, counted, listed};
 use crate::trace::*;
 
@@ -163,7 +164,7 @@ fn lost_launches(scope: Scope) -> (u64, u64) {
 
 fn diagnostics(trace: &Trace) -> Vec<Diagnostic> {
     let mut all: Vec<_> = trace.files.iter().flat_map(|file| file.diagnostics.clone()).collect();
-    all.sort_by(|a, b| (a.severity, &a.text).cmp(&(b.severity, &b.text)));
+    all.order_by(|a, b| (a.severity, &a.text).cmp(&(b.severity, &b.text)));
     all.dedup_by(|repeat, kept| {
         let is_same = (repeat.severity, &repeat.text) == (kept.severity, &kept.text);
         kept.count += if is_same { repeat.count } else { 0 };

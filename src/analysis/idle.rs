@@ -10,6 +10,7 @@ use super::blame::{Activity, Blame, Doing, blame};
 use super::budget::{State, sweep};
 use super::stats::{Longest, Tally, ranked};
 use super::window::Scope;
+use crate::order::Order;
 use crate::trace::*;
 
 pub const LONG_GAP: Ns = Ns::from_ms(1);
@@ -149,7 +150,7 @@ fn unrecorded_graphs(process: &Process) -> Vec<Ns> {
     let calls = process.threads.iter().flat_map(|thread| thread.calls.iter());
     let mut ends: Vec<_> =
         calls.filter(|call| call.kind == CallKind::GraphLaunch && !call.has_work).map(|call| call.span.end).collect();
-    ends.sort();
+    ends.order();
     ends
 }
 

@@ -8,6 +8,7 @@ use super::section::Section;
 use super::stats::{Longest, ranked};
 use super::window::Scope;
 use crate::knowledge::labels;
+use crate::order::Order;
 use crate::trace::*;
 
 pub const UNMAPPED: &str = "unmapped";
@@ -147,7 +148,7 @@ pub fn analyse(scope: Scope, map: Option<&PhaseMap>) -> Section<RangeReport> {
         };
         return Section::lacking("No NVTX range or annotation was recorded in the window.", remedy);
     }
-    processes.sort_by_key(|(pid, _)| *pid);
+    processes.order_by_key(|(pid, _)| *pid);
     Section::Present(RangeReport { overall: overall.totals(&meanings, 200), processes, longest: longest.finish() })
 }
 

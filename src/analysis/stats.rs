@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 
 use serde::{Deserialize, Serialize};
 
+use crate::order::Order;
 use crate::trace::Ns;
 
 /// By linear interpolation at position q·(n-1), in nanoseconds. Reorders `values`, in linear time.
@@ -87,7 +88,7 @@ impl<T> Longest<T> {
     }
 
     fn prune(&mut self) {
-        self.items.sort_by_key(|item| Reverse(item.0));
+        self.items.order_by_key(|item| Reverse(item.0));
         self.items.truncate(self.most);
     }
 
@@ -105,12 +106,8 @@ pub fn ranked<T, K: Ord>(
     tie: impl Fn(&T) -> K,
 ) -> Vec<T> {
     let mut rows = Vec::from_iter(rows);
-    let order = |a: &T, b: &T| size(b).cmp(&size(a)).then_with(|| tie(a).cmp(&tie(b)));
-    if rows.len() > most {
-        rows.select_nth_unstable_by(most, order);
-        rows.truncate(most);
-    }
-    rows.sort_by(order);
+    rows.order_by(|a, b| size(b).cmp(&size(a)).then_with(|| tie(a).cmp(&tie(b))));
+    rows.truncate(most);
     rows
 }
 

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::order::Order;
 use crate::text::{duration, moment, percent};
 use crate::trace::*;
 
@@ -115,7 +116,7 @@ fn bursts(trace: &Trace) -> Vec<Burst> {
         }
         each.append(&mut own);
     }
-    each.sort_by_key(|burst| burst.span);
+    each.order_by_key(|burst| burst.span);
     let mut all = Vec::new();
     each.into_iter().for_each(|burst| extend(&mut all, burst));
     all
@@ -145,7 +146,7 @@ fn steady(trace: &Trace, capture: Span) -> (Span, String) {
         .flat_map(|thread| thread.calls.iter())
         .filter(|call| matches!(call.kind, CallKind::SetUp | CallKind::EndCapture));
     let mut set_up: Vec<_> = set_up.map(|call| call.span.start).collect();
-    set_up.sort();
+    set_up.order();
     let sets_up = |span: Span| {
         set_up.get(set_up.partition_point(|start| *start < span.start)).is_some_and(|start| *start <= span.end)
     };

@@ -3,12 +3,13 @@
 use super::{Case, Draft, facts};
 use crate::analysis::copies::{RouteRow, bytes_per_s};
 use crate::knowledge::advice::Fact;
+use crate::order::Order;
 use crate::text::{bytes, counted, percent};
 use crate::trace::Ns;
 
 pub fn find(case: &Case) -> Option<Draft> {
     let mut routes: Vec<_> = case.analysis.copies.get()?.routes.iter().collect();
-    routes.sort_by_key(|row| std::cmp::Reverse(row.exposed_ns));
+    routes.order_by_key(|row| std::cmp::Reverse(row.exposed_ns));
     let lost: Ns = case.analysis.gpus.iter().map(|gpu| gpu.budget.exposed_copy_ns).sum();
     let main = *routes.first()?;
     routes.retain(|row| row.exposed_ns.share_of(lost) >= 0.1);

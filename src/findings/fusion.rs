@@ -4,6 +4,7 @@ use super::{Case, Draft};
 use crate::knowledge::engines::Engine;
 use crate::knowledge::fusions;
 use crate::knowledge::kernel_names::short_name;
+use crate::order::Order;
 use crate::text::{count, counted, duration, listed, quoted};
 
 const NAMED: usize = 4;
@@ -27,7 +28,7 @@ pub fn find(case: &Case) -> Option<Draft> {
         ),
     ];
     let mut known: Vec<_> = runs.iter().take(3).flat_map(|run| fusions::within(&run.kernels)).collect();
-    known.sort_by_key(|fusion| &fusion.name);
+    known.order_by_key(|fusion| &fusion.name);
     known.dedup_by_key(|fusion| &fusion.name);
     let names: Vec<_> = known.iter().map(|fusion| fusion.name.clone()).collect();
     evidence.extend((!names.is_empty()).then(|| format!("Fused kernels are known for {}.", listed(&names))));

@@ -4,11 +4,13 @@ use std::collections::BTreeMap;
 
 use super::Case;
 use crate::analysis::idle::{Cause, Culprit};
-use crate::analysis::stats::Tally;
+use crate::analysis::stats::{Tally, ranked};
 use crate::analysis::steps::LateStep;
 use crate::knowledge::labels::Phase;
 use crate::text::{duration, listed, percent};
 use crate::trace::{Column, GpuId, Id, Ns, Span};
+
+const CANDIDATE_STRETCHES: usize = 16;
 
 /// What one cause cost, summed over GPUs.
 pub struct Loss<'a> {
@@ -37,7 +39,7 @@ impl<'a> Loss<'a> {
         self.culprits
             .iter()
             .for_each(|culprit| *subjects.entry(culprit.doing.subject()).or_default() += culprit.gaps.total_ns);
-        let top = crate::analysis::stats::ranked(subjects, 3, |(_, time)| *time, |(subject, _)| subject.clone());
+        let top = ranked(subjects, 3, |(_, time)| *time, |(subject, _)| subject.clone());
         let shares = top.into_iter().map(|(subject, time)| (subject, time.pct_of(self.gaps.total_ns)));
         let notable = shares.enumerate().filter(|(place, (_, share))| *place == 0 || *share >= 5.0);
         listed(&notable.map(|(_, (subject, share))| format!("{subject} ({})", percent(share))).collect::<Vec<_>>())
@@ -73,12 +75,15 @@ impl<'a> Loss<'a> {
             .iter()
             .flat_map(Column::iter)
             .for_each(|wait| add(wait.late, wait.span, wait.by_host[self.cause]));
-        let index = losses
-            .into_iter()
-            .max_by_key(|(key, time)| (*time, std::cmp::Reverse(*key)))
-            .map_or(0, |((index, _), _)| index);
-        let start = case.window.start + Ns(index * length.0);
-        Span::new(start, start + length)
+        let stretch = |index: i64| Span::new(Ns::ZERO, length).shifted(case.window.start + Ns(index * length.0));
+        // Of the costliest, the one in which other causes and other late hosts blur the picture least.
+        let clarity = |(index, gpu): &(i64, GpuId)| {
+            let late: Vec<_> = case.detail.gaps.iter().map(|gaps| gaps.within(stretch(*index), &mut 0).0).collect();
+            let own = late[gpu.index()][self.cause];
+            own + own - late.iter().map(|time| time.total()).sum()
+        };
+        let costliest = ranked(losses, CANDIDATE_STRETCHES, |(_, time)| *time, |(key, _)| *key);
+        stretch(costliest.into_iter().rev().map(|(key, _)| key).max_by_key(clarity).map_or(0, |(index, _)| index))
     }
 }
 

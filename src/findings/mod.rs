@@ -22,6 +22,7 @@ use serde::{Deserialize, Serialize};
 use crate::analysis::steps::Step;
 use crate::analysis::{Analysis, Detail};
 use crate::knowledge::advice::{Adviser, Fact};
+use crate::order::Order;
 use crate::text::{duration, percent};
 use crate::trace::{GpuId, Id, Ns, Span};
 
@@ -194,6 +195,6 @@ pub fn find(case: &Case) -> Vec<Finding> {
         })
     };
     let mut findings: Vec<_> = RULES.iter().filter_map(weigh).collect();
-    findings.sort_by_key(|finding| std::cmp::Reverse(finding.impact()));
+    findings.order_by_key(|finding| std::cmp::Reverse(finding.impact()));
     findings
 }

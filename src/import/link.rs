@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 
 use crate::knowledge::kernels;
+use crate::order::Order;
 use crate::trace::*;
 
 pub fn sort_and_link(trace: &mut Trace) {
@@ -86,7 +87,7 @@ fn drop_duplicates(calls: &mut Column<Call>, labels: &Names<Label>) -> u64 {
 /// NCCL launches a call's kernel inside the call or, in a group, inside the `ncclGroupEnd` that follows.
 fn attach_payloads(thread: &mut Thread, labels: &Names<Label>, messages: &mut foldhash::HashMap<Correlation, Message>) {
     let mut payloads = std::mem::take(&mut thread.payloads);
-    payloads.sort_by_key(|(span, _)| *span);
+    payloads.order_by_key(|(span, _)| *span);
     let mut launch = 0;
     for (span, message) in payloads {
         launch = launch.max(thread.calls.partition_point(|call| call.span.start < span.start));

@@ -26,6 +26,7 @@ use self::sniff::{Content, HEAD_BYTES, sniff};
 use self::source::{CHUNK_BYTES, Cached, Reader};
 pub use self::source::{Host, Quiet, Source, Spool};
 use crate::error::{Error, Problem};
+use crate::order::Order;
 use crate::privacy;
 use crate::text::quoted;
 use crate::trace::{Format, Trace};
@@ -65,7 +66,7 @@ pub const READING: f64 = 0.8;
 
 pub fn import(inputs: &[Input], host: &dyn Host) -> Result<Imported, Error> {
     let mut inputs: Vec<_> = inputs.iter().filter(|input| !archive::is_clutter(&input.name)).collect();
-    inputs.sort_by_key(|input| &input.name);
+    inputs.order_by_key(|input| &input.name);
     let total = inputs.iter().map(|input| input.source.size()).sum::<u64>().max(1) as f64;
     let mut found = Found::default();
     let mut before = 0.0;

@@ -4,6 +4,7 @@ use super::Index;
 use super::events::{Series, World};
 use super::layout::{Group, Lane, Layout};
 use super::track::Track;
+use crate::order::Order;
 use crate::text::listed;
 use crate::trace::*;
 
@@ -99,7 +100,7 @@ impl Arranger<'_> {
         let labels: Vec<_> = gpus.iter().map(|gpu| trace.gpu(*gpu).label.clone()).collect();
         let name = if gpus.is_empty() { format!("Process {}", process.pid) } else { listed(&labels) };
         let mut threads: Vec<_> = (0..process.threads.len()).map(ThreadId::from_index).collect();
-        threads.sort_by_key(|thread| {
+        threads.order_by_key(|thread| {
             let thread = &process.threads[thread.index()];
             std::cmp::Reverse((thread.calls.len(), thread.annotations.0.len(), -thread.tid))
         });
@@ -128,7 +129,7 @@ impl Arranger<'_> {
         let mut time = vec![Ns::ZERO; gpu.streams.len()];
         gpu.work.iter().for_each(|work| time[work.stream.index()] += work.span.duration());
         let mut streams: Vec<_> = (0..time.len()).collect();
-        streams.sort_by_key(|stream| (std::cmp::Reverse(time[*stream]), gpu.streams[*stream]));
+        streams.order_by_key(|stream| (std::cmp::Reverse(time[*stream]), gpu.streams[*stream]));
         let mut lane_of = vec![STREAM_LANES; streams.len()];
         streams.iter().take(STREAM_LANES).enumerate().for_each(|(lane, stream)| lane_of[*stream] = lane);
         let mut lanes: Vec<_> = (0..=STREAM_LANES).map(|_| Rows::default()).collect();

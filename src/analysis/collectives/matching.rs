@@ -6,6 +6,7 @@ use foldhash::HashMap;
 
 use crate::analysis::window::Scope;
 use crate::knowledge::kernels::{self, SEND_RECV, UNKNOWN_OPERATION};
+use crate::order::Order;
 use crate::trace::*;
 
 /// Independent replicas overlap by chance, but not this often.
@@ -132,7 +133,7 @@ impl Matching {
     }
 
     fn groups(&self, mut queues: Vec<Queue>) -> Vec<Vec<Queue>> {
-        queues.sort_by_key(|queue| std::cmp::Reverse(queue.members.len()));
+        queues.order_by_key(|queue| std::cmp::Reverse(queue.members.len()));
         let mut groups: Vec<Vec<Queue>> = Vec::new();
         for queue in queues {
             let fits = |group: &&mut Vec<Queue>| {
@@ -196,7 +197,7 @@ impl Matching {
             .iter()
             .flat_map(|queue| queue.members.iter().map(|&member| Place { gpu: queue.gpu, member }))
             .collect();
-        places.sort_by_key(|place| self.member(*place).span.end);
+        places.order_by_key(|place| self.member(*place).span.end);
         for (index, &place) in places.iter().enumerate() {
             let own = self.member(place);
             let is_partner = |other: &&Place| {

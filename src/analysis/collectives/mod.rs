@@ -15,6 +15,7 @@ use super::idle::Gaps;
 use super::section::Section;
 use super::stats::{Tally, ranked};
 use super::window::Scope;
+use crate::order::Order;
 use crate::trace::*;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -225,7 +226,7 @@ pub fn analyse(
     for (name, row) in &mut operations {
         row.backends =
             matching.kinds.iter().filter(|kind| kind.operation == *name).map(|kind| kind.backend.into()).collect();
-        row.backends.sort();
+        row.backends.order();
         for (sum, rank) in ranks.iter_mut().zip(&row.ranks) {
             sum.totals.merge(&rank.totals);
             sum.lateness.merge(&rank.lateness);
@@ -296,6 +297,6 @@ fn first_windows(per_gpu: &[Intervals]) -> Vec<Span> {
         .iter()
         .flat_map(|spans| spans.iter().take_while(|span| known_until.is_none_or(|end| span.start < end)))
         .collect();
-    spans.sort();
+    spans.order();
     Intervals::from_iter(spans).iter().take(LISTED_WINDOWS).collect()
 }

@@ -9,6 +9,7 @@ use super::accounts::Periods;
 use crate::analysis::budget::Budget;
 use crate::analysis::stats::{median, percentiles, ranked};
 use crate::knowledge::labels::Phase;
+use crate::order::Order;
 use crate::trace::*;
 
 /// A step this many times the median is an outlier: a pause in the load, say, and no part of a typical step.
@@ -79,7 +80,7 @@ pub fn summarise(trace: &Trace, per_gpu: &mut [Vec<Step>]) -> Vec<StepGroup> {
         groups.push(group);
     }
     add_kernels(trace, per_gpu, &typical_of, &mut groups);
-    groups.sort_by_key(|group| (group.phase, group.batch_size));
+    groups.order_by_key(|group| (group.phase, group.batch_size));
     groups
 }
 

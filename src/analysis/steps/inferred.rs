@@ -13,6 +13,7 @@ use crate::analysis::stats::median;
 use crate::analysis::window::Scope;
 use crate::knowledge::kernels;
 use crate::knowledge::labels::{Batch, Phase};
+use crate::order::Order;
 use crate::trace::{Category, Direction, Gpu, Id, Ns, Origin, Trace, Work, WorkName};
 
 /// The anchor is chosen on this much work; the rest only has to be cut.
@@ -83,7 +84,7 @@ impl<'a> Sequence<'a> {
     fn choose(&mut self, sample: Range<usize>) -> Option<(Anchor, bool)> {
         let counts = self.count_names(sample.clone());
         let mut names: Vec<_> = self.trace.work_names.iter().filter(|(name, _)| counts[name.index()] >= 2).collect();
-        names.sort_by_key(|(name, text)| (std::cmp::Reverse(counts[name.index()]), *text));
+        names.order_by_key(|(name, text)| (std::cmp::Reverse(counts[name.index()]), *text));
         // Names of equal count are nearly always of one loop, and one of them stands for all.
         names.dedup_by_key(|(name, _)| counts[name.index()]);
         let anchors: Vec<_> = names.iter().take(MOST_CANDIDATES).map(|(name, _)| Anchor::Name(*name)).collect();
@@ -124,7 +125,7 @@ impl<'a> Sequence<'a> {
 
     fn is_regular(&self, anchor: Anchor, sample: Range<usize>) -> bool {
         let mut lengths: Vec<_> = self.find(anchor, sample).windows(2).map(|pair| pair[1] - pair[0]).collect();
-        lengths.sort_unstable();
+        lengths.order();
         let usual = lengths.get(lengths.len() / 2).copied().unwrap_or(0);
         lengths.iter().filter(|length| length.abs_diff(usual) <= usual / 10).count() as f64
             >= MOSTLY * lengths.len() as f64

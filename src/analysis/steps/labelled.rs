@@ -4,6 +4,7 @@ use foldhash::HashMap;
 
 use super::Step;
 use crate::knowledge::labels::{self, StepLabel};
+use crate::order::Order;
 use crate::trace::*;
 
 /// A first or last step that lost more of its kernels than this was cut by the start or end of the capture.
@@ -59,7 +60,7 @@ impl LabelReader {
             own.pop_if(|(span, _)| is_cut(thread, *span));
             all.extend(own.into_iter().skip_while(|(span, _)| is_cut(thread, *span)).map(|(_, step)| step));
         }
-        all.sort_by_key(|step| step.span);
+        all.order_by_key(|step| step.span);
         all
     }
 }

@@ -11,6 +11,7 @@ use zip::write::SimpleFileOptions;
 use super::Report;
 use super::pages::Page;
 use crate::error::Error;
+use crate::order::Order;
 
 pub const JSON: &str = "report.json";
 pub const MARKDOWN: &str = "report.md";
@@ -28,7 +29,7 @@ impl Bundle {
         let mut files = csv::files(&json["metrics"], pages.iter().flat_map(|(_, blocks)| blocks));
         files.push((MARKDOWN.into(), report_md::write(report, &json["metrics"], &pages)));
         files.push((JSON.into(), ascii(&format!("{json:#}\n"))));
-        files.sort_by(|a, b| a.0.cmp(&b.0));
+        files.order_by(|a, b| a.0.cmp(&b.0));
         files.dedup_by(|a, b| a.0 == b.0);
         Self { files }
     }

@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::markdown::{Document, name, prose};
+use crate::order::Order;
 use crate::report::Report;
 use crate::report::original::tables::rows_at;
 use crate::report::pages::{Page, json_table};
@@ -226,7 +227,7 @@ fn suspects(metrics: &Value) -> Vec<Value> {
     .into_iter()
     .flatten()
     .collect();
-    rows.sort_by(|a, b| number(&b["total_ms"]).total_cmp(&number(&a["total_ms"])));
+    rows.order_by(|a, b| number(&b["total_ms"]).total_cmp(&number(&a["total_ms"])));
     rows
 }
 

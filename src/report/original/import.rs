@@ -21,6 +21,7 @@ use crate::analysis::window::Window;
 use crate::error::Problem;
 use crate::findings::Finding;
 use crate::knowledge::kernels::category;
+use crate::order::Order;
 use crate::privacy::{self, Paths};
 use crate::report::{DEFAULT_KERNEL_LIMIT, FORMAT_VERSION, Report, Tool, TraceInfo};
 use crate::trace::{Direction, GpuId, Id, MemoryKind, Ns, Route, Span};
@@ -35,7 +36,7 @@ pub fn import(mut json: Value) -> Result<Report, Problem> {
     let part = |key: &str| Some(json[key].clone()).filter(|part| !part.is_null()).unwrap_or(Value::Array(Vec::new()));
     let altered = |error| Problem::BadReport(format!("its findings or warnings are malformed ({error})"));
     let mut findings: Vec<Finding> = serde_json::from_value(part("findings")).map_err(altered)?;
-    findings.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
+    findings.order_by_key(|finding| std::cmp::Reverse(finding.severity));
     let mut warnings: Vec<String> = serde_json::from_value(part("warnings")).map_err(altered)?;
     warnings.insert(0, UNCORRECTED.into());
     let analysis = analysis(&json["metrics"]);

@@ -2,6 +2,7 @@
 
 use super::{budget, moment, share, with};
 use crate::analysis::idle::Cause;
+use crate::order::Order;
 use crate::report::Report;
 use crate::report::view::*;
 use crate::text::duration;
@@ -34,7 +35,7 @@ pub fn page(report: &Report) -> Vec<Block> {
         let mut blocks = vec![Block::Bars(bars("Why each GPU was idle", about, rows))];
         blocks.extend(budget::page(report).pop());
         let mut culprits: Vec<_> = idle.culprits.iter().collect();
-        culprits.sort_by_key(|row| std::cmp::Reverse(row.gaps.total_ns));
+        culprits.order_by_key(|row| std::cmp::Reverse(row.gaps.total_ns));
         blocks.extend([
             table("What the host was doing", "In the gaps that it caused, summed over GPUs.", culprits)
                 .csv("idle_host_activity")

@@ -3,6 +3,7 @@
 use super::{budget, moment, with};
 use crate::analysis::steps::{StepGroup, StepRow, Steps};
 use crate::knowledge::labels::Phase;
+use crate::order::Order;
 use crate::report::Report;
 use crate::report::view::*;
 use crate::text::{counted, duration};
@@ -92,7 +93,7 @@ fn typical(groups: &[StepGroup]) -> Block {
         |group| group.total_ns,
         |group| (group.phase, group.batch_size),
     );
-    main.sort_by_key(|group| (group.phase, group.batch_size));
+    main.order_by_key(|group| (group.phase, group.batch_size));
     let rows = main.into_iter().map(|group| {
         let typical = &group.typical;
         let compute = typical.compute.iter().map(|(category, time)| part(category.title(), *category, *time));

@@ -5,6 +5,7 @@ use std::cmp::Ordering;
 use leptos::prelude::*;
 
 use super::Links;
+use crate::order::Order;
 use crate::report::view::{Cell, Row, Table};
 use crate::text::count;
 use crate::ui::widgets::card;
@@ -14,12 +15,12 @@ const FIRST_ROWS: usize = 12;
 const MORE_ROWS: usize = 100;
 
 #[derive(Clone, Copy, PartialEq)]
-struct Order {
+struct Sorting {
     column: usize,
     is_falling: bool,
 }
 
-impl Order {
+impl Sorting {
     /// Empty cells come last either way.
     fn compare(self, a: &Row, b: &Row) -> Ordering {
         let (a, b) = (&a.cells[self.column], &b.cells[self.column]);
@@ -41,7 +42,7 @@ pub fn draw(table: Table, links: Links) -> Option<AnyView> {
     let is_numeric = |column: usize| table.rows.iter().any(|row| row.cells[column].amount().is_some());
     let columns: Vec<_> = table.filled_columns().into_iter().map(|column| (column, is_numeric(column))).collect();
     let (order, filter, shown) =
-        (RwSignal::new(None::<Order>), RwSignal::new(String::new()), RwSignal::new(FIRST_ROWS));
+        (RwSignal::new(None::<Sorting>), RwSignal::new(String::new()), RwSignal::new(FIRST_ROWS));
     let head = columns
         .iter()
         .map(|&(column, is_number)| heading(&table.columns[column], column, is_number, order))
@@ -55,7 +56,7 @@ pub fn draw(table: Table, links: Links) -> Option<AnyView> {
     let listed = Memo::new(move |_| {
         let (rows, filter) = (rows.read_value(), filter.get());
         let mut listed: Vec<_> = (0..rows.len()).filter(|index| matches(&rows[*index], &filter)).collect();
-        order.get().into_iter().for_each(|order| listed.sort_by(|a, b| order.compare(&rows[*a], &rows[*b])));
+        order.get().into_iter().for_each(|order| listed.order_by(|a, b| order.compare(&rows[*a], &rows[*b])));
         listed
     });
     let visible = move || listed.get().into_iter().take(shown.get());
@@ -80,9 +81,9 @@ pub fn draw(table: Table, links: Links) -> Option<AnyView> {
     Some(card(&table.title, &table.about, tools, body.into_any()))
 }
 
-fn heading(title: &str, column: usize, is_number: bool, order: RwSignal<Option<Order>>) -> AnyView {
+fn heading(title: &str, column: usize, is_number: bool, order: RwSignal<Option<Sorting>>) -> AnyView {
     let is_falling = move || order.get().filter(|order| order.column == column).map(|order| order.is_falling);
-    let sort = move |_| order.set(Some(Order { column, is_falling: is_falling().map_or(is_number, |was| !was) }));
+    let sort = move |_| order.set(Some(Sorting { column, is_falling: is_falling().map_or(is_number, |was| !was) }));
     let state = move || is_falling().map(|is_falling| if is_falling { "descending" } else { "ascending" });
     view! { <th scope="col" class:number=is_number aria-sort=state><button on:click=sort>{title.to_owned()}</button></th> }.into_any()
 }
