@@ -97,8 +97,8 @@ pub fn analyse(scope: Scope, gaps: &[Gaps]) -> Section<Barriers> {
 
 fn add_calls(scope: Scope, thread: &Thread, totals: &mut Totals, calls: &mut HashMap<Label, Tally>) {
     let (mut last_launch, mut blocked, mut pauses) = (None, Ns::ZERO, Tally::default());
-    for call in thread.calls.iter() {
-        let Some(time) = scope.host_time(call.span) else { continue };
+    thread.calls.iter().for_each(|call| {
+        let Some(time) = scope.host_time(call.span) else { return };
         calls.entry(call.name).or_default().add(time);
         if call.kind.blocks() {
             let kind = if call.kind == CallKind::Sync { BarrierKind::SyncApi } else { BarrierKind::BlockingMemcpy };
@@ -110,7 +110,7 @@ fn add_calls(scope: Scope, thread: &Thread, totals: &mut Totals, calls: &mut Has
             pause.filter(|pause| *pause >= LAUNCHER_GAP).into_iter().for_each(|pause| pauses.add(pause));
             (last_launch, blocked) = (Some(call.span.end), Ns::ZERO);
         }
-    }
+    });
     if pauses.count > 0 {
         totals.entry((BarrierKind::CpuLauncherGap, None)).or_default().0.merge(pauses);
     }

@@ -104,7 +104,7 @@ fn bursts(trace: &Trace) -> Vec<Burst> {
     let mut each = Vec::new();
     for gpu in &trace.gpus {
         let mut own = Vec::new();
-        for work in gpu.work.iter().filter(|work| work.category != Category::Copy) {
+        gpu.work.iter().filter(|work| work.category != Category::Copy).for_each(|work| {
             // A collective may spin for seconds while other ranks load, so it keeps a burst going but is no work.
             extend(
                 &mut own,
@@ -113,7 +113,7 @@ fn bursts(trace: &Trace) -> Vec<Burst> {
                     work: if work.category.is_compute() { work.span.duration() } else { Ns::ZERO },
                 },
             );
-        }
+        });
         each.append(&mut own);
     }
     each.order_by_key(|burst| burst.span);

@@ -26,9 +26,9 @@ pub fn sort_and_link(trace: &mut Trace) {
             gpu.transfers.sort_by_key(|transfer| (transfer.span, transfer.route));
             gpu.memory.sort_by_key(|sample| sample.time);
             let mut near = 0;
-            for work in gpu.work.iter_mut() {
+            gpu.work.update(|work| {
                 gpu.longest = gpu.longest.max(work.span.duration());
-                let Link::Pending(correlation) = work.launch else { continue };
+                let Link::Pending(correlation) = work.launch else { return };
                 near = index.partition_point_near(near, |entry| entry.0 < correlation);
                 work.launch = Link::Unknown;
                 if let Some(&(_, CallId { thread, index })) = index.get(near).filter(|entry| entry.0 == correlation) {
@@ -46,7 +46,7 @@ pub fn sort_and_link(trace: &mut Trace) {
                         call.kind = CallKind::BlockingCopy;
                     }
                 }
-            }
+            });
         }
     }
 }
@@ -54,10 +54,10 @@ pub fn sort_and_link(trace: &mut Trace) {
 fn call_index(process: &Process) -> Column<(Correlation, CallId)> {
     let mut index = Column::default();
     for (thread, own) in process.threads.iter().enumerate() {
-        for (position, call) in own.calls.iter().enumerate() {
+        own.calls.iter().enumerate().for_each(|(position, call)| {
             let id = CallId { thread: ThreadId::from_index(thread), index: position as u32 };
             call.correlation.into_iter().for_each(|correlation| index.push((correlation, id)));
-        }
+        });
     }
     index.sort_by_key(|entry| entry.0);
     index

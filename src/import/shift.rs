@@ -39,11 +39,11 @@ macro_rules! timed {
             fn shift(&mut self, by: Ns, possible: Span) -> u64 {
                 let fits = |row: &$row| possible.holds(row.$($field).+) $(&& possible.holds(row.$($more).+))?;
                 let mut misfits = 0;
-                for row in self.iter_mut() {
+                self.update(|row| {
                     row.$($field).+ += by;
                     $(row.$($more).+ += by;)?
                     misfits += u64::from(!fits(row));
-                }
+                });
                 if misfits > 0 {
                     self.retain(fits);
                 }

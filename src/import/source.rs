@@ -109,13 +109,21 @@ pub struct Cached {
     /// The most recently used last.
     chunks: RefCell<Vec<(u64, Vec<u8>)>>,
     last_read: Cell<u64>,
+    /// The chunks of which one piece was read past the cache.
+    touched: RefCell<foldhash::HashSet<u64>>,
 }
 
 const CACHED_CHUNKS: usize = 6;
 
 impl Cached {
     pub fn new(source: Rc<dyn Source>) -> Self {
-        Self { size: source.size(), source, chunks: RefCell::default(), last_read: Cell::new(0) }
+        Self {
+            size: source.size(),
+            source,
+            chunks: RefCell::default(),
+            last_read: Cell::new(0),
+            touched: RefCell::default(),
+        }
     }
 
     pub fn last_read(&self) -> u64 {
@@ -126,6 +134,10 @@ impl Cached {
         let mut chunks = self.chunks.borrow_mut();
         let bytes = match chunks.iter().rposition(|chunk| chunk.0 == number) {
             Some(index) => chunks.remove(index).1,
+            // A sparse table, or an index of pages, leads far ahead for one page. That is not worth a chunk.
+            None if chunks.iter().all(|chunk| chunk.0 + 1 != number) && self.touched.borrow_mut().insert(number) => {
+                return self.source.read_at(number * CHUNK_BYTES as u64 + inside, part);
+            }
             None => {
                 let mut bytes = if chunks.len() < CACHED_CHUNKS { Vec::new() } else { chunks.remove(0).1 };
                 let start = number * CHUNK_BYTES as u64;

@@ -133,9 +133,9 @@ impl Arranger<'_> {
         let mut lane_of = vec![STREAM_LANES; streams.len()];
         streams.iter().take(STREAM_LANES).enumerate().for_each(|(lane, stream)| lane_of[*stream] = lane);
         let mut lanes: Vec<_> = (0..=STREAM_LANES).map(|_| Rows::default()).collect();
-        for (index, work) in gpu.work.iter().enumerate() {
+        gpu.work.iter().enumerate().for_each(|(index, work)| {
             lanes[lane_of[work.stream.index()]].place(index, work.span, STREAM_ROWS);
-        }
+        });
         for (lane, rows) in lanes.into_iter().enumerate() {
             let stream = streams.get(lane).filter(|_| lane < STREAM_LANES);
             let title = stream.map_or("other streams".into(), |stream| format!("stream {}", gpu.streams[*stream]));

@@ -5,6 +5,8 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::ops::{Index, IndexMut, Range};
 
+use super::items::Items;
+
 /// Tests use tiny chunks, so that every one of them crosses chunk edges.
 const CHUNK: usize = if cfg!(test) { 8 } else { 1 << 14 };
 
@@ -59,20 +61,34 @@ impl<T> Column<T> {
         self.chunks.last_mut()?.last_mut()
     }
 
-    pub fn iter(&self) -> impl DoubleEndedIterator<Item = &T> + Clone {
-        self.chunks.iter().flatten()
+    pub fn iter(&self) -> Items<'_, T> {
+        self.slice(0..self.len)
     }
 
     pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut T> {
         self.chunks.iter_mut().flatten()
     }
 
-    pub fn slice(&self, range: Range<usize>) -> impl DoubleEndedIterator<Item = &T> + Clone {
+    pub fn slice(&self, range: Range<usize>) -> Items<'_, T> {
         let (start, end) = (range.start.min(range.end).min(self.len), range.end.min(self.len));
-        (start / CHUNK..end.div_ceil(CHUNK)).flat_map(move |chunk| {
-            let base = chunk * CHUNK;
-            &self.chunks[chunk][start.saturating_sub(base)..(end - base).min(CHUNK)]
-        })
+        let part = |chunk: usize, range: Range<usize>| self.chunks.get(chunk).map_or(&[][..], |items| &items[range]);
+        match (start / CHUNK, end / CHUNK) {
+            (first, last) if first == last => Items::new(part(first, start % CHUNK..end % CHUNK), &[], &[]),
+            (first, last) => {
+                Items::new(part(first, start % CHUNK..CHUNK), &self.chunks[first + 1..last], part(last, 0..end % CHUNK))
+            }
+        }
+    }
+
+    /// `for_each` that may change the items, and for the same reason as `Items::fold` one call for each chunk.
+    pub fn update(&mut self, mut change: impl FnMut(&mut T)) {
+        #[inline(never)]
+        fn update_chunk<T>(chunk: &mut [T], change: &mut impl FnMut(&mut T)) {
+            for item in chunk {
+                change(item);
+            }
+        }
+        self.chunks.iter_mut().for_each(|chunk| update_chunk(chunk, &mut change));
     }
 
     /// The index of the first item that is not `before`, as for a slice.
@@ -178,7 +194,9 @@ mod tests {
             column.sort_by_key(|item| item.1);
             prop_assert_eq!(column.iter().copied().collect::<Vec<_>>(), plain.clone());
             let part: Vec<_> = plain.iter().take(b).skip(a).collect();
-            prop_assert_eq!(column.slice(a..b).collect::<Vec<_>>(), part);
+            prop_assert!(column.slice(a..b).eq(part.iter().copied()));
+            prop_assert!(column.slice(a..b).rev().eq(part.iter().copied().rev()));
+            prop_assert_eq!(column.slice(a..b).fold(Vec::new(), |seen, item| [seen, vec![item]].concat()), part);
             let point = plain.partition_point(|item| item.1 < limit);
             prop_assert_eq!(column.partition_point(|item| item.1 < limit), point);
             prop_assert_eq!(column.partition_point_near(a, |item| item.1 < limit), point);

@@ -5,6 +5,7 @@ mod gpu;
 mod host;
 mod ids;
 mod intervals;
+mod items;
 mod quality;
 mod time;
 

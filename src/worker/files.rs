@@ -37,6 +37,8 @@ impl Source for BlobSource {
             return Err(io::Error::other("it has become shorter"));
         }
         Uint8Array::new(&bytes).copy_to(buffer);
+        // Frees the bytes now: the collector would let hundreds of megabytes pile up. Older browsers cannot.
+        drop(bytes.transfer_with_length(0));
         Ok(())
     }
 }

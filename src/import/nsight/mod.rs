@@ -10,17 +10,17 @@ mod vfs;
 
 use std::rc::Rc;
 
-use rusqlite::Row;
+use rusqlite::{Row, Rows};
 pub use vfs::Database;
 
 use self::events::{Events, Kind};
 use self::schema::{Schema, Table};
 use super::builder::Builder;
-use super::source::Source;
+use super::source::{CHUNK_BYTES, Source};
 use crate::error::Problem;
 use crate::text;
 
-/// Few enough that no cursor runs far ahead of the others in the file.
+/// Between checks of the limits.
 const ROWS_PER_TURN: usize = 2048;
 
 struct Export<'a> {
@@ -87,41 +87,69 @@ fn scan(export: &Export, events: &mut Events, progress: &dyn Fn(f64)) -> Result<
             Err(error) => return Err(database.explain(&error)),
         }
     }
-    let mut cursors: Vec<_> =
-        statements.iter_mut().map(|(kind, table, statement)| (0, 0, *kind, *table, statement.raw_query())).collect();
+    let mut cursors: Vec<_> = statements
+        .iter_mut()
+        .map(|(kind, table, statement)| Cursor {
+            kind: *kind,
+            table,
+            rows: statement.raw_query(),
+            position: 0,
+            count: 0,
+        })
+        .collect();
     let mut total = 0;
-    while let Some(next) = (0..cursors.len()).min_by_key(|index| cursors[*index].0) {
-        let (position, count, kind, table, rows) = &mut cursors[next];
-        progress(*position as f64 / database.source.size() as f64);
-        let mut is_done = false;
-        for _ in 0..ROWS_PER_TURN {
-            match rows.next() {
-                Ok(Some(row)) => events.add(*kind, row),
-                Ok(None) => is_done = true,
-                Err(_) => {
-                    database.read_failure().map_or(Ok(()), Err)?;
-                    events.builder.file().losses.push(format!(
-                        "{} breaks off after {}",
-                        table.name,
-                        text::counted(*count, "row")
-                    ));
-                    is_done = true;
-                }
-            }
-            if is_done {
-                break;
-            }
-            (*count, total) = (*count + 1, total + 1);
-        }
-        *position = database.source.last_read();
+    while let Some(next) = (0..cursors.len()).min_by_key(|index| cursors[*index].position) {
+        let cursor = &mut cursors[next];
+        progress(cursor.position as f64 / database.source.size() as f64);
+        let before = cursor.count;
+        let has_more = cursor.take_turn(database, events)?;
+        total += cursor.count - before;
         events.builder.check_limits()?;
         // A page that points back at an earlier one would otherwise be read for ever.
         if total > database.source.size() {
             return Err(Problem::Damaged("its tables have more rows than the file has room for".into()));
         }
-        if is_done {
+        if !has_more {
             drop(cursors.swap_remove(next));
         }
     }
     Ok(total)
+}
+
+struct Cursor<'a> {
+    kind: Kind,
+    table: &'a Table,
+    rows: Rows<'a>,
+    /// In the file.
+    position: u64,
+    count: u64,
+}
+
+impl Cursor<'_> {
+    /// Reads on until the table moves to another chunk of the file. False at its end.
+    /// Not inlined, since a browser optimises a hot function only for its next call.
+    #[inline(never)]
+    fn take_turn(&mut self, database: &Database, events: &mut Events) -> Result<bool, Problem> {
+        let (chunk, last_read) = (self.position / CHUNK_BYTES as u64, database.source.last_read());
+        for _ in 0..ROWS_PER_TURN {
+            match self.rows.next() {
+                Ok(Some(row)) => events.add(self.kind, row),
+                Ok(None) => return Ok(false),
+                Err(_) => {
+                    database.read_failure().map_or(Ok(()), Err)?;
+                    let loss = format!("{} breaks off after {}", self.table.name, text::counted(self.count, "row"));
+                    events.builder.file().losses.push(loss);
+                    return Ok(false);
+                }
+            }
+            self.count += 1;
+            if database.source.last_read() != last_read {
+                self.position = database.source.last_read();
+                if self.position / CHUNK_BYTES as u64 != chunk {
+                    break;
+                }
+            }
+        }
+        Ok(true)
+    }
 }
