@@ -58,13 +58,15 @@ pub fn sweep<'a>(gpu: &'a Gpu, window: Span, mut visit: impl FnMut(State, Span, 
     let mut reach = [Ns::MIN; 3];
     let mut cursor = window.start;
     let mut advance = |reach: &[Ns; 3], to: Ns, next: Option<&'a Work>| {
-        for (state, end) in
-            [(State::Compute, reach[0]), (State::Collective, reach[1]), (State::Copy, reach[2]), (State::Idle, to)]
-        {
-            if end.min(to) > cursor {
-                visit(state, Span::new(cursor, end.min(to)), next);
-                cursor = end.min(to);
-            }
+        while cursor < to {
+            let (state, end) = match *reach {
+                [compute, ..] if compute > cursor => (State::Compute, compute),
+                [_, collective, _] if collective > cursor => (State::Collective, collective),
+                [.., copy] if copy > cursor => (State::Copy, copy),
+                _ => (State::Idle, to),
+            };
+            visit(state, Span::new(cursor, end.min(to)), next);
+            cursor = end.min(to);
         }
     };
     gpu.work.slice(touching.clone()).for_each(|work| {

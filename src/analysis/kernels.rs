@@ -199,16 +199,24 @@ pub fn analyse(scope: Scope) -> Section<Kernels> {
     })
 }
 
+/// Not inlined, since a browser optimises a hot function only for its next call.
+#[inline(never)]
+fn count_small(durations: &[Ns], under_5_10_20_us: &mut [u64; 3], tiny: &mut Tally) {
+    for &duration in durations {
+        under_5_10_20_us[0] += u64::from(duration < Ns::from_us(5));
+        under_5_10_20_us[1] += u64::from(duration < Ns::from_us(10));
+        under_5_10_20_us[2] += u64::from(duration < Ns::from_us(20));
+        if duration <= TINY {
+            tiny.add(duration);
+        }
+    }
+}
+
 fn sizes(trace: &Trace, gpus: &mut [Sorted], names: &[WorkName]) -> Sizes {
     let mut under = [0u64; 3];
     let tiny = names.iter().filter_map(|name| {
         let mut tally = Tally::default();
-        for duration in gpus.iter_mut().flat_map(|gpu| gpu.of(*name).iter()) {
-            under.iter_mut().zip([5, 10, 20]).for_each(|(count, us)| *count += u64::from(*duration < Ns::from_us(us)));
-            if *duration <= TINY {
-                tally.add(*duration);
-            }
-        }
+        gpus.iter_mut().for_each(|gpu| count_small(gpu.of(*name), &mut under, &mut tally));
         (tally.count > 0).then(|| TinyRow { name: trace.work_names[*name].into(), tally })
     });
     let tiny = ranked(tiny, 10, |row| Ns(row.tally.count as i64), |row| row.name.clone());

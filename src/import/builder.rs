@@ -30,6 +30,10 @@ pub struct NamedCall {
     pub kind: CallKind,
 }
 
+/// With the device and the stream.
+type LaneKey = (ProcessKey, i64, i64);
+const RECENT_LANES: usize = 32;
+
 /// Adds one file to a trace.
 #[derive(Default)]
 pub struct Builder {
@@ -38,9 +42,9 @@ pub struct Builder {
     processes: HashMap<ProcessKey, ProcessId>,
     threads: HashMap<(ProcessKey, i64), (ProcessId, ThreadId)>,
     gpus: HashMap<(ProcessKey, i64), GpuId>,
-    lanes: HashMap<(ProcessKey, i64, i64), Lane>,
-    /// Rows come in runs on one stream, so this spares most of them the hash.
-    last_lane: Option<((ProcessKey, i64, i64), Lane)>,
+    lanes: HashMap<LaneKey, Lane>,
+    /// Few streams are busy at a time, so this spares most rows the hash.
+    recent_lanes: [Option<(LaneKey, Lane)>; RECENT_LANES],
     categories: HashMap<WorkName, Category>,
     routes: HashMap<Route, WorkName>,
     call_kinds: HashMap<Label, CallKind>,
@@ -125,15 +129,13 @@ impl Builder {
 
     #[inline]
     pub fn lane(&mut self, key: ProcessKey, pid: i64, device: i64, stream: i64) -> Lane {
-        match self.last_lane {
-            Some((last, lane)) if last == (key, device, stream) => lane,
+        let slot = (device as usize).wrapping_mul(5).wrapping_add(stream as usize) % RECENT_LANES;
+        match self.recent_lanes[slot] {
+            Some((recent, lane)) if recent == (key, device, stream) => lane,
             _ => {
-                let lane = self
-                    .lanes
-                    .get(&(key, device, stream))
-                    .copied()
-                    .unwrap_or_else(|| self.new_lane(key, pid, device, stream));
-                self.last_lane = Some(((key, device, stream), lane));
+                let known = self.lanes.get(&(key, device, stream)).copied();
+                let lane = known.unwrap_or_else(|| self.new_lane(key, pid, device, stream));
+                self.recent_lanes[slot] = Some(((key, device, stream), lane));
                 lane
             }
         }

@@ -49,7 +49,7 @@ pub struct Quiet;
 impl Host for Quiet {}
 
 /// Large reads are what makes a browser's `File` fast.
-pub const CHUNK_BYTES: usize = if cfg!(test) { 1 << 16 } else { 8 << 20 };
+pub const CHUNK_BYTES: usize = if cfg!(test) { 1 << 16 } else { 24 << 20 };
 
 /// Reads a source from start to end.
 pub struct Reader {
@@ -109,11 +109,13 @@ pub struct Cached {
     /// The most recently used last.
     chunks: RefCell<Vec<(u64, Vec<u8>)>>,
     last_read: Cell<u64>,
-    /// The chunks of which one piece was read past the cache.
-    touched: RefCell<foldhash::HashSet<u64>>,
+    /// For each chunk, the reads that went past the cache since it was last loaded.
+    misses: RefCell<foldhash::HashMap<u64, u32>>,
 }
 
-const CACHED_CHUNKS: usize = 6;
+const CACHED_CHUNKS: usize = 4;
+/// So many small reads take as long as one of a chunk.
+const READS_PER_CHUNK: u32 = 24;
 
 impl Cached {
     pub fn new(source: Rc<dyn Source>) -> Self {
@@ -122,7 +124,7 @@ impl Cached {
             source,
             chunks: RefCell::default(),
             last_read: Cell::new(0),
-            touched: RefCell::default(),
+            misses: RefCell::default(),
         }
     }
 
@@ -130,12 +132,19 @@ impl Cached {
         self.last_read.get()
     }
 
+    fn is_missed_often(&self, number: u64) -> bool {
+        let mut misses = self.misses.borrow_mut();
+        let count = misses.entry(number).or_default();
+        *count = (*count + 1) % READS_PER_CHUNK;
+        *count == 0
+    }
+
     fn copy(&self, number: u64, inside: u64, part: &mut [u8]) -> io::Result<()> {
         let mut chunks = self.chunks.borrow_mut();
         let bytes = match chunks.iter().rposition(|chunk| chunk.0 == number) {
             Some(index) => chunks.remove(index).1,
             // A sparse table, or an index of pages, leads far ahead for one page. That is not worth a chunk.
-            None if chunks.iter().all(|chunk| chunk.0 + 1 != number) && self.touched.borrow_mut().insert(number) => {
+            None if chunks.iter().all(|chunk| chunk.0 + 1 != number) && !self.is_missed_often(number) => {
                 return self.source.read_at(number * CHUNK_BYTES as u64 + inside, part);
             }
             None => {

@@ -118,6 +118,18 @@ impl<T> Column<T> {
         start
     }
 
+    /// Sorts the end of the chunk before this one together with this one's start, as far as they overlap.
+    fn mend_seam<K: Ord>(&mut self, chunk: usize, key: &impl Fn(&T) -> K) {
+        let [.., left, right] = &mut self.chunks[..=chunk] else { return };
+        let (highest, lowest) = (left.last().map(key), right.first().map(key));
+        let from = left.partition_point(|item| Some(key(item)) <= lowest);
+        let to = right.partition_point(|item| Some(key(item)) < highest);
+        let mut seam: Vec<_> = left.drain(from..).chain(right.drain(..to)).collect();
+        seam.sort_by_key(key);
+        right.splice(..0, seam.drain(seam.len() - to..));
+        left.append(&mut seam);
+    }
+
     pub fn retain(&mut self, keep: impl FnMut(&T) -> bool) {
         *self = std::mem::take(self).into_iter().filter(keep).collect();
     }
@@ -125,6 +137,7 @@ impl<T> Column<T> {
     /// A stable sort that frees each chunk as it is used up. Traces are nearly sorted, which costs little.
     pub fn sort_by_key<K: Ord>(&mut self, key: impl Fn(&T) -> K) {
         self.chunks.iter_mut().for_each(|chunk| chunk.sort_by_key(&key));
+        (1..self.chunks.len()).for_each(|chunk| self.mend_seam(chunk, &key));
         if self.chunks.windows(2).all(|pair| pair[0].last().map(&key) <= pair[1].first().map(&key)) {
             return;
         }

@@ -1,10 +1,11 @@
 //! Picks the GPU metrics that the analyses use, and adds up those that measure one thing.
 
 use foldhash::HashMap;
-use rusqlite::Row;
+use rusqlite::types::ValueRef;
 
 use super::Export;
-use super::schema::{METRIC_NAMES, int, text, value};
+use super::scan::Row;
+use super::schema::METRIC_NAMES;
 use crate::order::Order;
 use crate::trace::{Channel, Column, Counter, Ns, Sample};
 
@@ -43,8 +44,8 @@ impl Counters {
     pub(super) fn read(export: &Export) -> Self {
         let mut counters = Self::default();
         export.each_row(METRIC_NAMES, &["typeId", "metricId", "metricName"], |row| {
-            let (source_id, name) = (int(row, 0).unwrap_or(0), text(row, 2).unwrap_or_default());
-            let (Some(metric), Some(channel)) = (int(row, 1), channel(&name)) else { return };
+            let (source_id, name) = (row.int(0).unwrap_or(0), row.text(2).unwrap_or_default());
+            let (Some(metric), Some(channel)) = (row.int(1), channel(&name)) else { return };
             let known =
                 counters.all.iter().rposition(|counter| (counter.source_id, counter.channel) == (source_id, channel));
             let index = known.unwrap_or_else(|| {
@@ -74,9 +75,12 @@ impl Counters {
 
     #[inline]
     pub fn add(&mut self, row: &Row) -> Option<()> {
-        let index = *self.index.get(&(int(row, 1).unwrap_or(0), int(row, 2)?))?;
-        let reading = int(row, 3).map(|whole| value(row, 3).as_f64().unwrap_or(whole as f64));
-        let sample = Sample { time: Ns(int(row, 0)?), value: reading.filter(|reading| reading.abs() < 1e30)? };
+        let index = *self.index.get(&(row.int(1).unwrap_or(0), row.int(2)?))?;
+        let reading = match row.value(3) {
+            ValueRef::Integer(whole) => Some(whole as f64),
+            other => other.as_f64().ok(),
+        };
+        let sample = Sample { time: Ns(row.int(0)?), value: reading.filter(|reading| reading.abs() < 1e30)? };
         accumulate(&mut self.all[index].samples, sample);
         Some(())
     }

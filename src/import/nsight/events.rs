@@ -1,12 +1,12 @@
 //! Turns the rows of the large tables into events.
 
-use rusqlite::Row;
 use rusqlite::types::ValueRef;
 
 use super::Export;
 use super::counters::Counters;
 use super::payload::Payloads;
-use super::schema::{self, CORRELATION, PROCESS, THREAD, Table, int, value};
+use super::scan::Row;
+use super::schema::{self, CORRELATION, PROCESS, THREAD, Table};
 use super::strings::{Resolved, Strings};
 use crate::import::builder::{Builder, Lane, NamedCall, NamedWork, ProcessKey};
 use crate::knowledge::calls;
@@ -137,51 +137,51 @@ impl<'a> Events<'a> {
 
     #[inline]
     fn lane(&mut self, row: &Row) -> Lane {
-        let (process, pid, _) = split(int(row, 2));
-        self.builder.lane(process, pid, int(row, 3).unwrap_or(-1), int(row, 4).unwrap_or(0))
+        let (process, pid, _) = split(row.int(2));
+        self.builder.lane(process, pid, row.int(3).unwrap_or(-1), row.int(4).unwrap_or(0))
     }
 
     fn thread(&mut self, row: &Row) -> Option<&mut Thread> {
-        let (process, pid, tid) = split(int(row, 2));
+        let (process, pid, tid) = split(row.int(2));
         self.builder.thread(process, pid, tid)
     }
 
     #[inline]
     fn add_work(&mut self, kind: Kind, row: &Row) -> Option<()> {
-        let span = self.builder.gpu_span(int(row, 0), int(row, 1))?;
-        let (lane, correlation) = (self.lane(row), int(row, 5));
+        let span = self.builder.gpu_span(row.int(0), row.int(1))?;
+        let (lane, correlation) = (self.lane(row), row.int(5));
         match kind {
             Kind::Kernel => {
-                let named = self.kernels.get(value(row, 6), &self.strings, self.builder, Builder::kernel_name);
+                let named = self.kernels.get(row.value(6), &self.strings, self.builder, Builder::kernel_name);
                 self.builder.add_work(lane, span, named, correlation);
             }
             Kind::Graph => {
-                let name = self.builder.trace.work_names.intern(&format!("CUDA graph {}", int(row, 6).unwrap_or(0)));
+                let name = self.builder.trace.work_names.intern(&format!("CUDA graph {}", row.int(6).unwrap_or(0)));
                 self.builder.add_work(lane, span, NamedWork { name, category: Category::Graph }, correlation);
             }
             Kind::Copy => {
                 let route =
-                    Route { direction: direction(int(row, 7)), from: memory(int(row, 8)), to: memory(int(row, 9)) };
-                self.builder.add_transfer(lane, span, route, int(row, 6), correlation);
+                    Route { direction: direction(row.int(7)), from: memory(row.int(8)), to: memory(row.int(9)) };
+                self.builder.add_transfer(lane, span, route, row.int(6), correlation);
             }
-            _ => self.builder.add_transfer(lane, span, Route::MEMSET, int(row, 6), correlation),
+            _ => self.builder.add_transfer(lane, span, Route::MEMSET, row.int(6), correlation),
         }
         Some(())
     }
 
     fn add_call(&mut self, row: &Row) -> Option<()> {
-        let span = self.builder.span(int(row, 0), int(row, 1))?;
-        let named = self.calls.get(value(row, 3), &self.strings, self.builder, Builder::call_name);
-        self.thread(row)?.calls.push(named.at(span, int(row, 4)));
+        let span = self.builder.span(row.int(0), row.int(1))?;
+        let named = self.calls.get(row.value(3), &self.strings, self.builder, Builder::call_name);
+        self.thread(row)?.calls.push(named.at(span, row.int(4)));
         Some(())
     }
 
     fn add_range(&mut self, row: &Row) -> Option<()> {
         // Push/pop and start/end ranges, also under their old NVTXT numbers. The rest are marks and names.
-        let (end, event_type) = (int(row, 1), int(row, 5));
+        let (end, event_type) = (row.int(1), row.int(5));
         event_type.map_or(end.is_some(), |event_type| [59, 60, 70, 71].contains(&event_type)).then_some(())?;
-        let span = self.builder.span(int(row, 0), end.or(Some(Ns::MAX.0)))?;
-        let text = Some(value(row, 3)).filter(|text| *text != ValueRef::Null).unwrap_or_else(|| value(row, 4));
+        let span = self.builder.span(row.int(0), end.or(Some(Ns::MAX.0)))?;
+        let text = Some(row.value(3)).filter(|text| *text != ValueRef::Null).unwrap_or_else(|| row.value(4));
         let name = self.labels.get(text, &self.strings, self.builder, Builder::label);
         let message = self.builder.trace.labels[name].starts_with("nccl").then(|| self.message(name, row)).flatten();
         let thread = self.thread(row)?;
@@ -191,17 +191,17 @@ impl<'a> Events<'a> {
     }
 
     fn message(&mut self, name: Label, row: &Row) -> Option<Message> {
-        let json = self.strings.text(value(row, 6)).or_else(|| self.strings.text(value(row, 7)));
-        self.payloads.message(name, json.as_deref(), value(row, 8).as_bytes().ok(), self.builder)
+        let json = self.strings.text(row.value(6)).or_else(|| self.strings.text(row.value(7)));
+        self.payloads.message(name, json.as_deref(), row.value(8).as_bytes().ok(), self.builder)
     }
 
     fn add_pause(&mut self, kind: Kind, row: &Row) -> Option<()> {
         let wait = |builder: &mut Builder, name: &str| calls::sleeps(name).then(|| builder.label(name));
         let name = match kind {
-            Kind::OsCall => self.waits.get(value(row, 3), &self.strings, self.builder, wait)?,
-            _ => self.labels.get(value(row, 3), &self.strings, self.builder, Builder::label),
+            Kind::OsCall => self.waits.get(row.value(3), &self.strings, self.builder, wait)?,
+            _ => self.labels.get(row.value(3), &self.strings, self.builder, Builder::label),
         };
-        let span = self.builder.span(int(row, 0), int(row, 1))?;
+        let span = self.builder.span(row.int(0), row.int(1))?;
         // Nsight lists the program's own `dlopen` calls among its overhead.
         let is_program = matches!(kind, Kind::Overhead) && self.builder.trace.labels[name].starts_with("dl");
         let thread = self.thread(row).filter(|_| !is_program)?;
@@ -210,11 +210,11 @@ impl<'a> Events<'a> {
     }
 
     fn add_allocation(&mut self, row: &Row) -> Option<()> {
-        matches!(memory(int(row, 4)), MemoryKind::Device | MemoryKind::Array).then_some(())?;
-        let (process, pid, _) = split(int(row, 1));
-        let sign = if int(row, 5) == Some(1) { -1.0 } else { 1.0 };
-        let change = Sample { time: Ns(int(row, 0)?), value: sign * int(row, 3)? as f64 };
-        let gpu = self.builder.gpu(process, pid, int(row, 2)?);
+        matches!(memory(row.int(4)), MemoryKind::Device | MemoryKind::Array).then_some(())?;
+        let (process, pid, _) = split(row.int(1));
+        let sign = if row.int(5) == Some(1) { -1.0 } else { 1.0 };
+        let change = Sample { time: Ns(row.int(0)?), value: sign * row.int(3)? as f64 };
+        let gpu = self.builder.gpu(process, pid, row.int(2)?);
         self.builder.gpu_mut(gpu).memory.push(change);
         Some(())
     }

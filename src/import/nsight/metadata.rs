@@ -6,7 +6,6 @@ use foldhash::HashMap;
 
 use super::Export;
 use super::counters::{self, Counters};
-use super::schema::{int, text};
 use crate::import::builder::Builder;
 use crate::text::truncated;
 use crate::trace::*;
@@ -16,7 +15,7 @@ const IDENTITIES: [&str; 5] = ["USER_NAME", "DEVICE_DISPLAY_NAME", "EXPORT_HOST"
 pub(super) fn read_settings(export: &Export, file: &mut TraceFile) {
     for table in ["META_DATA_EXPORT", "EXPORT_META_DATA", "META_DATA_CAPTURE", "TARGET_INFO_SYSTEM_ENV"] {
         export.each_row(&[table], &["name", "value"], |row| {
-            let (Some(name), Some(value)) = (text(row, 0), text(row, 1)) else { return };
+            let (Some(name), Some(value)) = (row.text(0), row.text(1)) else { return };
             match name.rsplit(':').next().unwrap_or_default() {
                 "EXPORT_SCHEMA_VERSION" => file.version = Some(format!("schema {}", truncated(&value, 20))),
                 "EXPORT_PRODUCT_NAME" => file.is_synthetic = value.starts_with("Stallscope"),
@@ -28,11 +27,11 @@ pub(super) fn read_settings(export: &Export, file: &mut TraceFile) {
             }
         });
     }
-    export.each_row(&["TARGET_INFO_SESSION_START_TIME"], &["utcEpochNs"], |row| file.epoch = int(row, 0).map(Ns));
+    export.each_row(&["TARGET_INFO_SESSION_START_TIME"], &["utcEpochNs"], |row| file.epoch = row.int(0).map(Ns));
     let mut diagnostics = BTreeMap::new();
     export.each_row(&["DIAGNOSTIC_EVENT"], &["severity", "text"], |row| {
-        let text = truncated(&text(row, 1).unwrap_or_default(), 400);
-        let severity = match int(row, 0) {
+        let text = truncated(&row.text(1).unwrap_or_default(), 400);
+        let severity = match row.int(0) {
             Some(3) => DiagnosticSeverity::Error,
             Some(2) => DiagnosticSeverity::Warning,
             _ if text.contains("dropped") => DiagnosticSeverity::Warning,
@@ -52,23 +51,23 @@ pub(super) fn attach_hardware(export: &Export, builder: &mut Builder, counters: 
         &["TARGET_INFO_GPU"],
         &["id|deviceId", "name", "totalMemory", "memoryBandwidth", "cuDevice"],
         |row| {
-            let Some(id) = int(row, 0) else { return };
-            let size = |index| int(row, index).and_then(|size| u64::try_from(size).ok());
+            let Some(id) = row.int(0) else { return };
+            let size = |index| row.int(index).and_then(|size| u64::try_from(size).ok());
             devices.insert(
                 id,
                 Hardware {
-                    name: text(row, 1),
+                    name: row.text(1),
                     memory_bytes: size(2),
                     memory_bytes_per_s: size(3),
                     counters: Vec::new(),
                 },
             );
-            by_ordinal.extend(int(row, 4).map(|ordinal| (ordinal, id)));
+            by_ordinal.extend(row.int(4).map(|ordinal| (ordinal, id)));
         },
     );
     let mut by_process = HashMap::default();
     export.each_row(&["TARGET_INFO_CUDA_DEVICE"], &["pid", "cudaId", "gpuId"], |row| {
-        by_process.extend(int(row, 0).zip(int(row, 1)).zip(int(row, 2)));
+        by_process.extend(row.int(0).zip(row.int(1)).zip(row.int(2)));
     });
     for mut counter in counters.all {
         counters::settle(&mut counter);

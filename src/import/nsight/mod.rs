@@ -4,16 +4,17 @@ mod counters;
 mod events;
 mod metadata;
 mod payload;
+mod scan;
 pub mod schema;
 mod strings;
 mod vfs;
 
 use std::rc::Rc;
 
-use rusqlite::{Row, Rows};
 pub use vfs::Database;
 
 use self::events::{Events, Kind};
+use self::scan::{Row, Scan};
 use self::schema::{Schema, Table};
 use super::builder::Builder;
 use super::source::{CHUNK_BYTES, Source};
@@ -32,10 +33,9 @@ impl Export<'_> {
     /// Reads a small table that the analysis can do without, so damage only ends it early.
     fn each_row(&self, names: &[&str], columns: &[&str], mut visit: impl FnMut(&Row)) {
         let Some(table) = self.schema.find(names) else { return };
-        let Ok(mut statement) = self.database.connection.prepare(&table.select(columns)) else { return };
-        let mut rows = statement.raw_query();
-        while let Ok(Some(row)) = rows.next() {
-            visit(row);
+        let Ok(mut rows) = Scan::new(&self.database.connection, &table.select(columns)) else { return };
+        while let Ok(Some(row)) = rows.next_row() {
+            visit(&row);
         }
     }
 }
@@ -73,7 +73,7 @@ pub fn import(source: Rc<dyn Source>, builder: &mut Builder, progress: &dyn Fn(f
 /// Instead the cursor that is least far into the file goes next.
 fn scan(export: &Export, events: &mut Events, progress: &dyn Fn(f64)) -> Result<u64, Problem> {
     let Export { database, schema } = export;
-    let mut statements: Vec<(Kind, &Table, _)> = Vec::new();
+    let mut cursors = Vec::new();
     for kind in Kind::ALL {
         // Of a role's alternative tables, the first that has rows; they may be copies of one another.
         let has_rows = |table: &&Table| {
@@ -82,21 +82,10 @@ fn scan(export: &Export, events: &mut Events, progress: &dyn Fn(f64)) -> Result<
             first.unwrap_or(true)
         };
         let Some(table) = schema.find_all(kind.tables()).find(has_rows) else { continue };
-        match database.connection.prepare(&events.query(kind, table)) {
-            Ok(statement) => statements.push((kind, table, statement)),
-            Err(error) => return Err(database.explain(&error)),
-        }
+        let rows =
+            Scan::new(&database.connection, &events.query(kind, table)).map_err(|error| database.explain(&error))?;
+        cursors.push(Cursor { kind, table, rows, position: 0, count: 0 });
     }
-    let mut cursors: Vec<_> = statements
-        .iter_mut()
-        .map(|(kind, table, statement)| Cursor {
-            kind: *kind,
-            table,
-            rows: statement.raw_query(),
-            position: 0,
-            count: 0,
-        })
-        .collect();
     let mut total = 0;
     while let Some(next) = (0..cursors.len()).min_by_key(|index| cursors[*index].position) {
         let cursor = &mut cursors[next];
@@ -119,7 +108,7 @@ fn scan(export: &Export, events: &mut Events, progress: &dyn Fn(f64)) -> Result<
 struct Cursor<'a> {
     kind: Kind,
     table: &'a Table,
-    rows: Rows<'a>,
+    rows: Scan<'a>,
     /// In the file.
     position: u64,
     count: u64,
@@ -132,8 +121,8 @@ impl Cursor<'_> {
     fn take_turn(&mut self, database: &Database, events: &mut Events) -> Result<bool, Problem> {
         let (chunk, last_read) = (self.position / CHUNK_BYTES as u64, database.source.last_read());
         for _ in 0..ROWS_PER_TURN {
-            match self.rows.next() {
-                Ok(Some(row)) => events.add(self.kind, row),
+            match self.rows.next_row() {
+                Ok(Some(row)) => events.add(self.kind, &row),
                 Ok(None) => return Ok(false),
                 Err(_) => {
                     database.read_failure().map_or(Ok(()), Err)?;

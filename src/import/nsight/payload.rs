@@ -3,7 +3,6 @@
 use foldhash::HashMap;
 
 use super::Export;
-use super::schema::{int, text};
 use crate::import::builder::Builder;
 use crate::knowledge::kernels;
 use crate::trace::{Defect, Label, Message};
@@ -32,10 +31,10 @@ impl Payloads {
     pub(super) fn read(export: &Export) -> Self {
         let mut payloads = Self::default();
         export.each_row(&["NVTX_PAYLOAD_SCHEMA_ENTRIES"], &["domainId", "schemaId", "name", "offset", "type"], |row| {
-            let number = |index| int(row, index).unwrap_or(0) as u64;
+            let number = |index| row.int(index).unwrap_or(0) as u64;
             // NVTX's numbers for int, unsigned, int32 and uint32. The other fields read here are 64 bits wide.
             let width = if [5, 6, 15, 16].contains(&number(4)) { 4 } else { 8 };
-            let field = Field { name: text(row, 2).unwrap_or_default(), offset: number(3) as usize, width };
+            let field = Field { name: row.text(2).unwrap_or_default(), offset: number(3) as usize, width };
             payloads.layouts.entry((number(0), number(1))).or_default().push(field);
         });
         payloads

@@ -1,8 +1,9 @@
 //! Finds tables and columns by name, since exports add, drop and rename them between releases.
 
-use rusqlite::types::ValueRef;
-use rusqlite::{Connection, Row};
+use rusqlite::Connection;
 use serde_json::{Value, json};
+
+use super::scan::Scan;
 
 pub struct Table {
     pub name: String,
@@ -53,15 +54,12 @@ pub struct Schema {
 impl Schema {
     /// Views and virtual tables are left out: reading one runs whatever the file's author wrote.
     pub fn read(connection: &Connection) -> rusqlite::Result<Self> {
-        let mut names =
-            connection.prepare("SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage > 0 ORDER BY name")?;
-        let names: Vec<_> =
-            names.query_map([], |row| Ok(text(row, 0).unwrap_or_default()))?.collect::<Result<_, _>>()?;
+        let names = "SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage > 0 ORDER BY name";
         let mut tables = Vec::new();
-        for name in names {
-            let mut columns = connection.prepare(&format!("PRAGMA table_info({})", quoted(&name)))?;
-            let column = |row: &Row| Ok((text(row, 1).unwrap_or_default(), text(row, 2).unwrap_or_default()));
-            tables.push(Table { name, columns: columns.query_map([], column)?.collect::<Result<_, _>>()? });
+        for name in Scan::new(connection, names)?.collect(|row| row.text(0).unwrap_or_default())? {
+            let columns = Scan::new(connection, &format!("PRAGMA table_info({})", quoted(&name)))?;
+            let columns = columns.collect(|row| (row.text(1).unwrap_or_default(), row.text(2).unwrap_or_default()))?;
+            tables.push(Table { name, columns });
         }
         Ok(Self { tables })
     }
@@ -126,28 +124,5 @@ impl Schema {
                 "cuda_graph_table": { "present": graphs.is_some(), "table": graphs },
             },
         })
-    }
-}
-
-#[inline]
-pub fn value<'a>(row: &'a Row, index: usize) -> ValueRef<'a> {
-    row.get_ref(index).unwrap_or(ValueRef::Null)
-}
-
-#[inline]
-pub fn int(row: &Row, index: usize) -> Option<i64> {
-    match value(row, index) {
-        ValueRef::Integer(number) => Some(number),
-        ValueRef::Real(number) => Some(number as i64),
-        _ => None,
-    }
-}
-
-/// Exports hold invalid UTF-8, so text is decoded lossily.
-pub fn text(row: &Row, index: usize) -> Option<String> {
-    match value(row, index) {
-        ValueRef::Text(bytes) | ValueRef::Blob(bytes) => Some(String::from_utf8_lossy(bytes).into_owned()),
-        ValueRef::Integer(number) => Some(number.to_string()),
-        ValueRef::Real(_) | ValueRef::Null => None,
     }
 }

@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use rusqlite::types::ValueRef;
 
 use super::Export;
-use super::schema::{STRINGS, int, value};
+use super::schema::STRINGS;
 use crate::import::builder::Builder;
 use crate::trace::Defect;
 
@@ -16,7 +16,7 @@ impl Strings {
     pub(super) fn read(export: &Export) -> Self {
         let mut strings = HashMap::default();
         export.each_row(STRINGS, &["id", "value"], |row| {
-            if let (Some(id), ValueRef::Text(bytes) | ValueRef::Blob(bytes)) = (int(row, 0), value(row, 1)) {
+            if let (Some(id), ValueRef::Text(bytes) | ValueRef::Blob(bytes)) = (row.int(0), row.value(1)) {
                 strings.insert(id, bytes.into());
             }
         });
@@ -34,11 +34,17 @@ impl Strings {
 }
 
 /// What each string id has been made into, so that a name is examined once and not once a row.
-pub struct Resolved<T>(HashMap<i64, T>);
+pub struct Resolved<T> {
+    /// Nsight numbers its strings from zero, and an index is several times faster than a hash.
+    low: Vec<Option<T>>,
+    high: HashMap<i64, T>,
+}
+
+const LOW_IDS: usize = 1 << 20;
 
 impl<T> Default for Resolved<T> {
     fn default() -> Self {
-        Self(HashMap::default())
+        Self { low: Vec::new(), high: HashMap::default() }
     }
 }
 
@@ -51,8 +57,24 @@ impl<T: Copy> Resolved<T> {
         builder: &mut Builder,
         make: fn(&mut Builder, &str) -> T,
     ) -> T {
+        if let ValueRef::Integer(id @ 0..0x7fff_ffff) = value
+            && let Some(Some(known)) = self.low.get(id as usize)
+        {
+            return *known;
+        }
+        self.resolve(value, strings, builder, make)
+    }
+
+    #[inline(never)]
+    fn resolve(
+        &mut self,
+        value: ValueRef,
+        strings: &Strings,
+        builder: &mut Builder,
+        make: fn(&mut Builder, &str) -> T,
+    ) -> T {
         let id = value.as_i64().ok();
-        if let Some(known) = id.and_then(|id| self.0.get(&id)) {
+        if let Some(known) = id.and_then(|id| self.high.get(&id)) {
             return *known;
         }
         let Some(text) = strings.text(value) else {
@@ -60,7 +82,13 @@ impl<T: Copy> Resolved<T> {
             return make(builder, &id.map_or_else(|| "(unnamed)".into(), |id| format!("(unnamed {id})")));
         };
         let made = make(builder, &text);
-        self.0.extend(id.map(|id| (id, made)));
+        match id.and_then(|id| usize::try_from(id).ok()).filter(|id| *id < LOW_IDS) {
+            Some(id) => {
+                self.low.resize(self.low.len().max(id + 1), None);
+                self.low[id] = Some(made);
+            }
+            None => self.high.extend(id.map(|id| (id, made))),
+        }
         made
     }
 }
