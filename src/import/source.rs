@@ -49,7 +49,7 @@ pub struct Quiet;
 impl Host for Quiet {}
 
 /// Large reads are what makes a browser's `File` fast.
-pub const CHUNK_BYTES: usize = if cfg!(test) { 1 << 16 } else { 24 << 20 };
+pub const CHUNK_BYTES: usize = if cfg!(test) { 1 << 16 } else { 16 << 20 };
 
 /// Reads a source from start to end.
 pub struct Reader {
@@ -115,7 +115,7 @@ pub struct Cached {
 
 const CACHED_CHUNKS: usize = 4;
 /// So many small reads take as long as one of a chunk.
-const READS_PER_CHUNK: u32 = 24;
+const READS_PER_CHUNK: u32 = 16;
 
 impl Cached {
     pub fn new(source: Rc<dyn Source>) -> Self {

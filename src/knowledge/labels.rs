@@ -84,24 +84,20 @@ pub fn step(label: &str) -> Option<StepLabel> {
 
 /// Drops the `, seq = 5, op_id = 7` that PyTorch appends to NVTX labels, which would make millions of them unique.
 pub fn without_ids(label: &str) -> Cow<'_, str> {
-    if !label.contains(" = ") {
+    // Searching for one byte costs far less than for several, and this runs on every range.
+    if !label.as_bytes().contains(&b'=') {
         return label.into();
     }
-    let label = label.split(", input_op_ids = ").next().unwrap_or(label);
-    let is_id = |field: &str| {
-        field.split_once(" = ").is_some_and(|(key, value)| {
-            (key.ends_with("id") || key.ends_with("seq"))
-                && value.trim_start_matches('-').bytes().all(|byte| byte.is_ascii_digit())
+    let is_id = |field: &&str| {
+        field.split_once('=').is_some_and(|(key, value)| {
+            let is_number = |value: &str| value.trim_start_matches('-').bytes().all(|byte| byte.is_ascii_digit());
+            (key.ends_with("id ") || key.ends_with("seq ")) && value.strip_prefix(' ').is_some_and(is_number)
         })
     };
-    let mut fields = label.split(", ");
-    let name = fields.next().unwrap_or(label);
-    let mut kept = fields.filter(|field| !is_id(field)).peekable();
-    if kept.peek().is_none() {
-        name.into()
-    } else {
-        std::iter::once(name).chain(kept).collect::<Vec<_>>().join(", ").into()
-    }
+    let mut fields = label.split(',');
+    let name = Cow::from(fields.next().unwrap_or(label));
+    let kept = fields.take_while(|field| !field.starts_with(" input_op_ids = ")).filter(|field| !is_id(field));
+    kept.fold(name, |text, field| text + "," + field)
 }
 
 /// The name under which a range is totalled: `iter_12` and `iter_13` are both `iter_#`.

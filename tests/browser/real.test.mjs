@@ -1,5 +1,6 @@
 // Real captures in the browser, against an independent calculation.
 import assert from "node:assert/strict";
+import fs from "node:fs";
 import path from "node:path";
 
 import { HOME, REAL, SHARED, TP4, bundle, entries, inBrowser, nsight, open, pages, report, shows, tool, tp4Export, write } from "./harness.mjs";
@@ -60,4 +61,16 @@ inBrowser(
     }
   },
   REAL,
+);
+
+inBrowser(
+  "an export in WAL mode opens, and one that is cut short is marked partial",
+  async (page) => {
+    const bytes = fs.readFileSync(nsight("cs336_2.7b_eager")).fill(2, 18, 20);
+    await open(page, write("wal.db", bytes));
+    assert.equal((await report(page)).metrics.gpus[0].kernel_count, 7328);
+    await open(page, write("cut.db", bytes.subarray(0, 0.8 * bytes.length)));
+    assert.match(await page.innerText(".warnings"), /Partial trace.*cut short/);
+  },
+  { ...REAL, url: `${HOME}?window=all` },
 );

@@ -67,10 +67,13 @@ impl Counters {
         counters
     }
 
-    /// The metric ids worth reading, as an SQL list.
+    /// The SQL condition for rows worth reading. A test of bits takes a fraction of the time of `IN`.
     pub fn wanted(&self) -> String {
-        let ids: std::collections::BTreeSet<_> = self.index.keys().map(|(_, metric)| metric.to_string()).collect();
-        Vec::from_iter(ids).join(",")
+        let ids = self.index.keys().map(|(_, metric)| *metric);
+        match ids.clone().all(|id| (0..63).contains(&id)) {
+            true => format!("({} >> metricId) & 1", ids.fold(0i64, |bits, id| bits | 1 << id)),
+            false => format!("metricId IN ({})", ids.map(|id| id.to_string()).collect::<Vec<_>>().join(",")),
+        }
     }
 
     #[inline]

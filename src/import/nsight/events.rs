@@ -103,7 +103,7 @@ impl<'a> Events<'a> {
         let select = table.select(&kind.columns());
         match kind {
             Kind::Sample if table.column("metricId").is_some() => {
-                format!("{select} WHERE metricId IN ({})", self.counters.wanted())
+                format!("{select} WHERE {}", self.counters.wanted())
             }
             _ => select,
         }

@@ -8,6 +8,7 @@ use rusqlite::types::ValueRef;
 use super::Export;
 use super::schema::STRINGS;
 use crate::import::builder::Builder;
+use crate::text::lossy;
 use crate::trace::Defect;
 
 pub struct Strings(HashMap<i64, Box<[u8]>>);
@@ -26,8 +27,8 @@ impl Strings {
     /// The text in a column that holds either text or the id of some.
     pub fn text<'a>(&'a self, value: ValueRef<'a>) -> Option<Cow<'a, str>> {
         match value {
-            ValueRef::Integer(id) => self.0.get(&id).map(|bytes| String::from_utf8_lossy(bytes)),
-            ValueRef::Text(bytes) | ValueRef::Blob(bytes) => Some(String::from_utf8_lossy(bytes)),
+            ValueRef::Integer(id) => self.0.get(&id).map(|bytes| lossy(bytes)),
+            ValueRef::Text(bytes) | ValueRef::Blob(bytes) => Some(lossy(bytes)),
             ValueRef::Null | ValueRef::Real(_) => None,
         }
     }

@@ -33,7 +33,7 @@ impl<'a> Raw<'a> {
     }
 
     pub fn text(self) -> Cow<'a, str> {
-        let text = String::from_utf8_lossy(self.bytes());
+        let text = crate::text::lossy(self.bytes());
         if text.contains('\\') { unescape(&text).into() } else { text }
     }
 

@@ -10,7 +10,7 @@ use crate::text::{counted, duration};
 use crate::trace::ratio;
 
 const CHARTED_GROUPS: usize = 10;
-const LISTED_STEPS: usize = 2000;
+const LISTED_STEPS: usize = 1000;
 
 pub fn group_name(phase: Phase, batch_size: Option<u32>) -> String {
     let phase = if phase == Phase::Unknown { "step" } else { phase.name() };
