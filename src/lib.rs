@@ -21,6 +21,7 @@ mod findings;
 mod import;
 mod knowledge;
 mod order;
+mod plan;
 mod privacy;
 mod report;
 mod run;
@@ -38,6 +39,8 @@ mod worker;
 pub use analysis::window::WindowChoice;
 pub use error::Error;
 pub use import::Input;
+#[cfg(not(target_arch = "wasm32"))]
+pub use plan::{Fit, Forecast, fit, forecast};
 pub use report::export::Bundle;
 pub use run::{Options, Run};
 

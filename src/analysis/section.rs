@@ -9,7 +9,7 @@ pub enum Section<T> {
     Absent(Absence),
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Absence {
     pub reason: String,
     /// What would supply it: a sentence with the flag between backticks.

@@ -14,7 +14,7 @@ use serde::de::DeserializeOwned;
 
 /// The tables are compiled in and every one is parsed by a test, so no input can make this fail.
 #[expect(clippy::expect_used)]
-fn table<T: DeserializeOwned>(toml: &str) -> T {
+pub fn table<T: DeserializeOwned>(toml: &str) -> T {
     toml::from_str(toml).expect("a built-in table is valid")
 }
 

@@ -8,7 +8,7 @@ use crate::knowledge::labels::Phase;
 use crate::text;
 use crate::trace::{Category, Ns, Span};
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Block {
     Heading(String),
     /// Names between backticks.
@@ -23,7 +23,7 @@ pub enum Block {
     Choice(Vec<(String, Vec<Block>)>),
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Tile {
     pub label: String,
     pub value: Cell,
@@ -47,6 +47,11 @@ pub enum Unit {
     Moment,
     Bytes,
     BytesPerSecond,
+    /// Bytes, written in GiB as data sheets count them.
+    Memory,
+    Dollars,
+    /// A predicted number, of which only three digits are worth showing.
+    Estimate,
 }
 
 impl Unit {
@@ -67,8 +72,18 @@ impl Unit {
             Self::Moment => text::moment(Ns::rounded(value)),
             Self::Bytes => text::bytes(value),
             Self::BytesPerSecond => format!("{}/s", text::bytes(value)),
+            Self::Estimate => text::significant(rounded(value, 3)),
+            Self::Memory => format!("{} GiB", text::significant(value / f64::from(1 << 30))),
+            Self::Dollars if (1.0..100.0).contains(&value) => format!("${value:.2}"),
+            Self::Dollars => format!("${}", text::significant(value)),
         }
     }
+}
+
+/// To so many significant digits.
+pub fn rounded(value: f64, digits: i32) -> f64 {
+    let step = 10f64.powi(value.abs().max(1e-9).log10().floor() as i32 + 1 - digits);
+    (value / step).round() * step
 }
 
 /// The name of a colour in the style sheet. One thing has one colour everywhere.
@@ -163,7 +178,7 @@ impl<T: Into<Cell>> From<Option<T>> for Cell {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Table {
     pub title: String,
     pub about: String,
@@ -173,7 +188,7 @@ pub struct Table {
     pub rows: Vec<Row>,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Row {
     pub cells: Vec<Cell>,
     /// Where it is on the timeline.
@@ -185,7 +200,8 @@ pub struct Row {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Pick {
     pub key: String,
-    pub is_picked: bool,
+    /// On its button.
+    pub verb: String,
 }
 
 /// Builds a table column by column.
@@ -212,6 +228,12 @@ impl<T> TableOf<T> {
         self
     }
 
+    pub fn picks(mut self, verb: &str, key: impl Fn(&T) -> String) -> Self {
+        let pick = |item| Some(Pick { key: key(item), verb: verb.into() });
+        self.table.rows.iter_mut().zip(&self.items).for_each(|(row, item)| row.pick = pick(item));
+        self
+    }
+
     pub fn csv(mut self, name: &str) -> Self {
         self.table.csv = Some(name.into());
         self
@@ -230,7 +252,7 @@ impl Table {
 }
 
 /// Horizontal bars, each a stack of parts.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Bars {
     pub title: String,
     pub about: String,
@@ -240,7 +262,7 @@ pub struct Bars {
     pub rows: Vec<Bar>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Bar {
     pub label: Cell,
     /// Where the first part begins: zero, but for a waterfall.
@@ -249,7 +271,7 @@ pub struct Bar {
     pub note: String,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Part {
     pub name: String,
     pub tone: Tone,
@@ -274,7 +296,7 @@ pub fn bars(title: &str, about: impl Into<String>, rows: impl IntoIterator<Item 
     Bars { title: title.into(), about: about.into(), unit: Unit::Time, normalised: false, rows: Vec::from_iter(rows) }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Plot {
     pub title: String,
     pub about: String,
@@ -283,7 +305,7 @@ pub struct Plot {
     pub series: Vec<Series>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Axis {
     pub title: String,
     pub unit: Unit,
@@ -302,7 +324,7 @@ impl Axis {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Series {
     pub name: String,
     pub tone: Tone,
@@ -327,7 +349,7 @@ pub fn series(name: &str, tone: impl Into<Tone>, mark: Mark, points: impl IntoIt
     Series { name: name.into(), tone: tone.into(), mark, points: Vec::from_iter(points) }
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Point {
     pub x: f64,
     pub y: f64,

@@ -5,6 +5,7 @@ mod blocks;
 mod client;
 mod dom;
 mod drop;
+mod plan;
 mod shell;
 mod timeline;
 mod widgets;

@@ -3,6 +3,7 @@
 use leptos::prelude::*;
 
 use super::analyze::{self, Analyzer};
+use super::plan::{self, Planner};
 use super::{dom, drop, widgets};
 
 /// Whether the page is dark, for views that paint by themselves.
@@ -12,27 +13,39 @@ pub struct Theme(pub RwSignal<bool>);
 pub fn shell() -> impl IntoView {
     let analyzer = Analyzer::new();
     provide_context(analyzer);
+    let planner = Planner::new(analyzer.run);
+    provide_context(planner);
+    let is_planning = Memo::new(move |_| planner.is_shown.get());
+    let error = move || if is_planning.get() { planner.error } else { analyzer.error };
     let is_dragging = drop::accept(move |files, zone| match (files, zone.as_deref()) {
+        (Ok(files), _) if is_planning.get_untracked() => planner.open(files),
+        (Ok(files), Some(plan::FLOOR_ZONE)) => plan::open_config(analyzer, planner, files),
         (Ok(files), Some(analyze::BASELINE_ZONE)) => analyzer.add_baseline(files),
         (Ok(files), _) => analyzer.open(Some(files)),
-        (Err(error), _) => analyzer.error.set(Some(error)),
+        (Err(failure), _) => untrack(error).set(Some(failure)),
     });
-    Effect::new(move || _ = document().body().map(|body| body.set_attribute("data-state", analyzer.state())));
+    let state = move || if is_planning.get() { planner.state() } else { analyzer.state() };
+    Effect::new(move || _ = document().body().map(|body| body.set_attribute("data-state", state())));
+    let open_trace = move |event| {
+        planner.is_shown.set(false);
+        analyzer.open(Some(dom::picked(&event)));
+    };
     let theme = theme_button();
     view! {
         <header class="top">
             <h1><span class="logo" aria-hidden="true"><i></i><i></i><i></i></span>"Stallscope"</h1>
+            {plan::switch(planner)}
             <span class="spacer"></span>
-            {analyze::actions(analyzer)}
+            {move || if is_planning.get() { plan::actions(planner) } else { analyze::actions(analyzer).into_any() }}
             {theme}
         </header>
         <div class="notices">
             {progress(analyzer)}
-            {move || analyzer.error.get().map(|error| widgets::alert(&error, move || analyzer.error.set(None)))}
+            {move || error().get().map(|own| widgets::alert(&own, move || error().set(None)))}
         </div>
-        {analyze::workspace(analyzer)}
+        {move || if is_planning.get() { plan::workspace(planner) } else { analyze::workspace(analyzer).into_any() }}
         <div class="veil" class:shown=is_dragging></div>
-        <input id="open" class="unseen" type="file" multiple tabindex="-1" aria-label="Trace files" on:change=move |event| analyzer.open(Some(dom::picked(&event))) />
+        <input id="open" class="unseen" type="file" multiple tabindex="-1" aria-label="Trace files" on:change=open_trace />
         <input id="baseline" class="unseen" type="file" multiple tabindex="-1" aria-label="Baseline files" on:change=move |event| analyzer.add_baseline(dom::picked(&event)) />
     }
 }

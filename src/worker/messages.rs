@@ -11,6 +11,9 @@ use super::{Answers, encode};
 use crate::Options;
 use crate::console::{Rows, TableInfo};
 use crate::error::Error;
+use crate::plan::export::FileKind;
+use crate::plan::scenario::Scenario;
+use crate::plan::views::Screen;
 use crate::report::pages::Page;
 use crate::report::view::Block;
 use crate::timeline::layout::Layout;
@@ -80,6 +83,12 @@ questions! {
     ExportQuery { sql: String } -> NamedBlob;
     /// The text of a small file, whatever its encoding.
     ReadText { file: NamedBlob } -> String;
+    ShowPlan { scenario: Scenario } -> Screen;
+    /// The open report's steps, beside their roofline floor.
+    ShowFloor { scenario: Scenario } -> Screen;
+    /// Gives the scenario with the files in it.
+    AddToPlan { scenario: Scenario, files: Vec<NamedBlob> } -> Scenario;
+    ExportPlan { scenario: Scenario, kind: FileKind } -> NamedBlob;
 }
 
 /// From the worker to the page.

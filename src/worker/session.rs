@@ -14,7 +14,7 @@ use crate::report::export::{JSON, MARKDOWN, markdown};
 use crate::run::Content;
 use crate::sample::Scenario;
 use crate::timeline::{Index, Timeline};
-use crate::{Bundle, Options, Run};
+use crate::{Bundle, Options, Run, plan};
 
 const TEXT_BYTES: u64 = 1 << 20;
 
@@ -119,6 +119,16 @@ fn read_text(file: NamedBlob) -> Result<String, Error> {
     Ok(unicode::decode(&bytes))
 }
 
+fn add_to_plan(scenario: plan::scenario::Scenario, file: NamedBlob) -> Result<plan::scenario::Scenario, Error> {
+    let input = file.into_input();
+    if input.source.size() > plan::files::MOST_BYTES {
+        return Err(plan::files::too_large(&input.name));
+    }
+    let mut bytes = vec![0; input.source.size() as usize];
+    input.source.read_at(0, &mut bytes).map_err(|error| Error::in_file(&input.name, &error.into()))?;
+    plan::files::open(scenario, &input.name, &bytes)
+}
+
 macro_rules! answers {
     ($session:ident; $($name:ident { $($field:ident),* } => $answer:expr;)*) => {$(
         impl Answers<$name> for Session {
@@ -154,4 +164,10 @@ answers! {
     RunQuery { sql, page } => session.console()?.page(&sql, page);
     ExportQuery { sql } => NamedBlob::of_bytes("query.csv", session.console()?.csv(&sql)?.as_bytes());
     ReadText { file } => read_text(file);
+    ShowPlan { scenario } => Ok(plan::views::screen(&scenario));
+    ShowFloor { scenario } => Ok(plan::views::beside_trace(&session.shown()?.report, &scenario));
+    AddToPlan { scenario, files } => files.into_iter().try_fold(scenario, add_to_plan);
+    ExportPlan { scenario, kind } => {
+        plan::export::file(&scenario, kind).and_then(|(name, text)| NamedBlob::of_bytes(name, text.as_bytes()))
+    };
 }

@@ -7,7 +7,7 @@ use web_sys::KeyboardEvent;
 use super::{Analyzer, bundle, compare, findings, guide, options, sql};
 use crate::report::pages::Page;
 use crate::ui::blocks::{self, Links};
-use crate::ui::{dom, timeline};
+use crate::ui::{dom, plan, timeline};
 use crate::worker::messages::ShowPage;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -17,6 +17,7 @@ pub enum Tab {
     Timeline,
     Page(Page),
     Compare,
+    Roofline,
     Sql,
     Bundle,
     Options,
@@ -29,6 +30,7 @@ const TABS: &[(Tab, &str, Option<&str>)] = &[
     (Tab::Page(Page::Steps), "Steps", None),
     (Tab::Page(Page::Triage), "Triage", None),
     (Tab::Compare, "Compare", None),
+    (Tab::Roofline, "Roofline", None),
     (Tab::Page(Page::Idle), "Idle time", Some("Detail")),
     (Tab::Page(Page::Kernels), "Kernels", None),
     (Tab::Page(Page::Collectives), "Collectives", None),
@@ -64,6 +66,7 @@ pub fn report(analyzer: Analyzer) -> AnyView {
             }
             Tab::Page(own) => page(analyzer, own),
             Tab::Compare => compare::page(analyzer, &overview),
+            Tab::Roofline => plan::floor_page(analyzer),
             Tab::Sql => sql::page(analyzer, console),
             Tab::Bundle => bundle::page(analyzer),
             Tab::Options => options::page(analyzer, &overview),
@@ -105,7 +108,7 @@ fn step(analyzer: Analyzer, event: &KeyboardEvent) {
 
 pub fn links(analyzer: Analyzer) -> Links {
     let has_events = analyzer.overview.get_untracked().is_some_and(|overview| overview.has_events);
-    Links { place: has_events.then(|| Callback::new(move |place| analyzer.show(place))), pick: None }
+    Links { place: has_events.then(|| Callback::new(move |place| analyzer.show(place))), ..Links::default() }
 }
 
 pub fn page(analyzer: Analyzer, page: Page) -> AnyView {

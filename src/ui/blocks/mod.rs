@@ -8,7 +8,7 @@ mod table;
 use leptos::prelude::*;
 
 use super::widgets::{self, prose, swatch};
-use crate::report::view::{Block, Cell, Tile};
+use crate::report::view::{Block, Cell, Pick, Tile};
 use crate::trace::Span;
 
 /// What clicking a row or a point does.
@@ -17,6 +17,16 @@ pub struct Links {
     pub place: Option<Callback<Span>>,
     /// With the key of a `Pick`.
     pub pick: Option<Callback<String>>,
+    /// The keys that are picked. They are kept apart from the blocks, so that a pick redraws no table.
+    pub picked: Option<Memo<Vec<String>>>,
+    /// The alternatives that the reader chose, where they should outlast a redrawing.
+    pub chosen: Option<StoredValue<Vec<String>>>,
+}
+
+impl Links {
+    fn is_picked(self, pick: Option<&Pick>) -> bool {
+        self.picked.zip(pick).is_some_and(|(picked, pick)| picked.with(|keys| keys.contains(&pick.key)))
+    }
 }
 
 pub fn draw(blocks: Vec<Block>, links: Links) -> AnyView {
@@ -35,12 +45,23 @@ fn block(block: Block, links: Links) -> Option<AnyView> {
         Block::Bars(own) => bars::draw(own)?,
         Block::Plot(own) => plot::draw(own, links)?,
         Block::Table(own) => table::draw(own, links)?,
-        Block::Choice(options) => {
-            let (chosen, names) = (RwSignal::new(0), options.iter().map(|(name, _)| name.clone()).collect());
-            let shown = move || options.get(chosen.get()).map(|(_, blocks)| draw(blocks.clone(), links));
-            view! { <div class="controls">{widgets::switch("Show", names, chosen)}</div>{shown} }.into_any()
-        }
+        Block::Choice(options) => choice(options, links),
     })
+}
+
+fn choice(options: Vec<(String, Vec<Block>)>, links: Links) -> AnyView {
+    let names = Vec::from_iter(options.iter().map(|(name, _)| name.clone()));
+    let earlier = links.chosen.and_then(|all| names.iter().position(|name| all.read_value().contains(name)));
+    let chosen = RwSignal::new(earlier.unwrap_or(0));
+    let shown = move || {
+        let (name, blocks) = options.get(chosen.get())?;
+        if let Some(mut all) = links.chosen.and_then(|all| all.try_write_value()) {
+            all.retain(|own| options.iter().all(|option| option.0 != *own));
+            all.push(name.clone());
+        }
+        Some(draw(blocks.clone(), links))
+    };
+    view! { <div class="controls">{widgets::switch("Show", names, chosen)}</div>{shown} }.into_any()
 }
 
 fn tile(tile: Tile) -> impl IntoView {

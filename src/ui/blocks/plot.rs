@@ -94,8 +94,7 @@ pub fn draw(mut plot: Plot, links: Links) -> Option<AnyView> {
         .series
         .iter()
         .flat_map(|series| frame.paths(series).into_iter().map(|(class, own)| path(class, own, colour(&series.tone))));
-    let picked = frame.dots(points().filter(|point| point.pick.as_ref().is_some_and(|pick| pick.is_picked)));
-    let marks = marks.chain([path("dots picked", picked, "var(--ink)".into())]).collect_view();
+    let marks = marks.collect_view();
     let rows = frame
         .y
         .ticks()
@@ -115,6 +114,12 @@ pub fn draw(mut plot: Plot, links: Links) -> Option<AnyView> {
         [&plot.x, &plot.y].map(|axis| format!("{}{}", axis.title, if axis.is_log { " (log scale)" } else { "" }));
     let (title, about, plot) = (plot.title.clone(), plot.about.clone(), StoredValue::new(plot));
 
+    let picked = move || {
+        let plot = plot.read_value();
+        frame.dots(
+            plot.series.iter().flat_map(|series| &series.points).filter(|point| links.is_picked(point.pick.as_ref())),
+        )
+    };
     let hovered = RwSignal::new(None::<(usize, usize)>);
     let follow = move |event: MouseEvent| {
         let Some((series, index)) = frame.nearest(&plot.read_value(), &event) else { return };
@@ -128,7 +133,7 @@ pub fn draw(mut plot: Plot, links: Links) -> Option<AnyView> {
             <span class="y-title">{y_title}</span>
             <div class="frame">
                 {rows}{columns}{limits}
-                <svg viewBox=format!("0 0 {SIZE} {SIZE}") preserveAspectRatio="none" role="img" aria-label=title.clone()>{marks}</svg>
+                <svg viewBox=format!("0 0 {SIZE} {SIZE}") preserveAspectRatio="none" role="img" aria-label=title.clone()>{marks}<path class="dots picked" d=picked style:color="var(--ink)" /></svg>
                 {tip}
                 <div class="sensor" on:click=follow on:mouseleave=move |_| hovered.set(None)
                     on:mousemove=move |event| hovered.set(frame.nearest(&plot.read_value(), &event))></div>

@@ -59,7 +59,12 @@ pub fn draw(table: Table, links: Links) -> Option<AnyView> {
         order.get().into_iter().for_each(|order| listed.order_by(|a, b| order.compare(&rows[*a], &rows[*b])));
         listed
     });
-    let visible = move || listed.get().into_iter().take(shown.get());
+    // A row that was picked on a chart is shown wherever it stands.
+    let is_visible = move |(place, index): &(usize, usize)| {
+        *place < shown.get() || links.is_picked(rows.read_value()[*index].pick.as_ref())
+    };
+    let visible =
+        move || Vec::from_iter(listed.get().into_iter().enumerate().filter(is_visible).map(|(_, index)| index));
     let draw_row = move |index: usize| row(&rows.read_value()[index], &columns, is_linked.then_some(links));
     let footer = move || match listed.with(Vec::len) {
         0 => Some(view! { <p class="about">"No row matches."</p> }.into_any()),
@@ -96,15 +101,21 @@ fn row(row: &Row, columns: &[(usize, bool)], links: Option<Links>) -> AnyView {
                 .into_any()
         }
     });
-    let is_picked = row.pick.as_ref().is_some_and(|pick| pick.is_picked);
+    let pick = StoredValue::new(row.pick.clone());
+    let is_picked = move || links.is_some_and(|links| links.is_picked(pick.read_value().as_ref()));
+    // The button is for the keyboard. Its click reaches the row, like any other.
+    let choose = move |_| {
+        pick.get_value()
+            .zip(links.and_then(|links| links.pick))
+            .into_iter()
+            .for_each(|(pick, choose)| choose.run(pick.key))
+    };
     let link = links.map(|links| {
         let place = row.place.zip(links.place).map(|(place, show)| view! { <button class="link" title="Show on the timeline" on:click=move |_| show.run(place)>"Show"</button> });
-        let pick = row.pick.clone().zip(links.pick).map(|(pick, choose)| {
-            view! { <button class="link" aria-pressed=is_picked.to_string() on:click=move |_| choose.run(pick.key.clone())>{if is_picked { "Picked" } else { "Pick" }}</button> }
-        });
+        let pick = row.pick.clone().map(|pick| view! { <button class="link" aria-pressed=move || is_picked().to_string()>{pick.verb}</button> });
         view! { <td class="number">{place}{pick}</td> }
     });
-    view! { <tr class:picked=is_picked>{cells.collect_view()}{link}</tr> }.into_any()
+    view! { <tr class:pickable=row.pick.is_some() class:picked=is_picked on:click=choose>{cells.collect_view()}{link}</tr> }.into_any()
 }
 
 fn name(short: String, full: String) -> AnyView {

@@ -1,0 +1,136 @@
+use super::*;
+use crate::plan::precision::Format;
+use crate::plan::serving::{Workload, largest, queueing};
+use crate::plan::step::links::Pattern;
+use crate::plan::step::pricing::{Bound, Operator};
+use crate::plan::units::{Bytes, Seconds};
+use crate::plan::video::{self, Guidance, StepCache, Video};
+use crate::trace::Category;
+
+const ONE: Layout = Layout::tensor(1);
+
+fn sum(operators: &[Operator], category: Category, figure: fn(&Operator) -> f64) -> f64 {
+    operators.iter().filter(|own| own.category == Some(category)).map(figure).sum()
+}
+
+#[test]
+fn models_have_the_sizes_that_their_publishers_give() {
+    let billions = [
+        ("llama-3.1-8b", 8.03),
+        ("llama-3.1-405b", 405.9),
+        ("qwen3-32b", 32.8),
+        ("qwen3-30b-a3b", 30.5),
+        ("qwen3.5-397b-a17b", 397.0),
+        ("mixtral-8x7b", 46.7),
+        ("deepseek-v3", 671.0),
+        ("gpt-oss-120b", 116.8),
+        ("gpt-j-6b", 6.05),
+    ];
+    for (id, size) in billions {
+        assert_near(Model::find(id).unwrap().parameters() / 1e9, size, 0.005);
+    }
+}
+
+#[test]
+fn the_cache_follows_the_kind_of_attention() {
+    let cache = |model, tp| replica(model, Layout::tensor(tp)).cache(1000.0).0;
+    // Layers, then keys and values, KV heads, head size and bytes.
+    assert_eq!(cache("llama-3.1-8b", 1), 1000.0 * f64::from(32 * 2 * 8 * 128 * 2));
+    // Sixteen GPUs cannot split eight heads further than eight can.
+    assert_eq!(cache("llama-3.1-70b", 16), 1000.0 * f64::from(80 * 2 * 128 * 2));
+    // A latent is not split at all.
+    assert_eq!(cache("deepseek-v3", 8), 1000.0 * f64::from(61 * (512 + 64) * 2));
+    // Half of the layers keep only 128 tokens.
+    assert_eq!(cache("gpt-oss-120b", 1), f64::from((18 * 1000 + 18 * 128) * 2 * 8 * 64 * 2));
+}
+
+#[test]
+fn one_decode_reads_the_weights_and_a_prefill_multiplies_by_them() {
+    let (llama, workload) = (replica("llama-3.1-8b", ONE), Workload::plain(4096.0, 2.0));
+    let (layers, head) = (32.0 * (4096.0 * (6144.0 + 4096.0) + 3.0 * 4096.0 * 14336.0), 4096.0 * 128_256.0);
+    let decode = llama.operators(&workload.batch(1.0, 0.0));
+    assert_near(sum(&decode, Category::Gemm, |own| own.floor.0), 2.0 * (layers + head) / 3350e9, 0.001);
+    let prefill = llama.operators(&workload.batch(0.0, 4096.0));
+    assert_near(sum(&prefill, Category::Gemm, |own| own.flops.0), 2.0 * (4096.0 * layers + head), 1e-9);
+    // Two products of two operations each, on half of the square.
+    assert_near(sum(&prefill, Category::Attention, |own| own.flops.0), 32.0 * 4.0 * 4096f64.powi(3) / 2.0, 1e-9);
+    let bound = |operators: &[Operator]| operators.iter().find(|own| own.name == "Down projection").unwrap().bound;
+    assert_eq!((bound(&decode), bound(&prefill)), (Bound::Memory, Bound::Compute));
+}
+
+#[test]
+fn a_cached_prefix_is_attended_to_but_not_computed() {
+    let flops = |prefix_hit, category| {
+        let workload = Workload { prefix_hit, ..Workload::plain(4000.0, 2.0) };
+        sum(&replica("llama-3.1-8b", ONE).operators(&workload.batch(0.0, workload.uncached())), category, |own| {
+            own.flops.0
+        })
+    };
+    assert_near(flops(0.5, Category::Gemm) / flops(0.0, Category::Gemm), 0.5, 0.001);
+    assert_near(flops(0.5, Category::Attention) / flops(0.0, Category::Attention), 0.75, 1e-9);
+}
+
+#[test]
+fn one_token_reads_its_own_experts_and_many_read_all() {
+    let bytes = |decodes| {
+        let operators = replica("mixtral-8x7b", ONE).operators(&Workload::plain(10.0, 2.0).batch(decodes, 0.0));
+        sum(&operators, Category::Moe, |own| own.bytes.0)
+    };
+    let expert = 32.0 * 3.0 * 4096.0 * 14336.0 * 2.0;
+    assert_near(bytes(1.0), 2.0 * expert, 0.001);
+    assert_near(bytes(64.0), 8.0 * expert, 0.01);
+}
+
+#[test]
+fn an_all_reduce_sends_what_a_ring_does() {
+    let floor = |ranks| replica("qwen3-8b", ONE).pricer.collective("", Pattern::AllReduce, ranks, Bytes(1e9)).floor.0;
+    assert_near(floor(8), 2.0 * 7.0 / 8.0 / 450.0, 1e-9);
+}
+
+#[test]
+fn drafts_are_kept_until_the_first_is_refused() {
+    let workload = Workload { drafts: 3.0, acceptance: 0.5, ..Workload::plain(10.0, 10.0) };
+    assert_eq!(workload.tokens_per_step(), 1.0 + 0.5 + 0.25 + 0.125);
+}
+
+#[test]
+fn clients_in_a_closed_loop_obey_littles_law() {
+    let service = replica("qwen3-32b", Layout::tensor(2)).aggregated(&Workload::plain(2000.0, 301.0), 48.0);
+    assert_near(service.requests_per_s * (service.ttft.0 + 300.0 * service.tpot.0), 48.0, 1e-9);
+}
+
+#[test]
+fn one_worker_has_the_wait_of_pollaczek_and_khinchine() {
+    assert_near(queueing(Seconds(2.0), 1.0, 0.8).0, 2.0 * 0.8 / (2.0 * 0.2), 1e-9);
+}
+
+#[test]
+fn bisection_finds_the_edge() {
+    assert_eq!([0.5, 37.5, 500.0].map(|edge| largest(100.0, |value| value <= edge)), [None, Some(37.0), Some(100.0)]);
+}
+
+#[test]
+fn a_wan_video_has_its_known_size_however_it_is_split() {
+    let pricer = video::pricer(Device::find("h200_sxm").unwrap());
+    for (ulysses, guidance) in [(1, Guidance::Batched), (8, Guidance::Batched), (4, Guidance::Parallel)] {
+        let video = Video { guidance, ..Video::benchmark(Format::Bf16, ulysses) };
+        assert_eq!(video.tokens(), 21.0 * 80.0 * 45.0);
+        let flops: f64 = video.operators(&pricer, false).iter().map(|own| own.flops.0).sum();
+        assert_near(flops * 20.0 * f64::from(video.gpus()), 261e15, 0.005);
+    }
+}
+
+#[test]
+fn step_caching_skips_its_blocks_in_its_steps() {
+    let (pricer, plain) = (video::pricer(Device::find("h200_sxm").unwrap()), Video::benchmark(Format::Bf16, 4));
+    // Of twelve steps, eight skip half of the blocks.
+    let cached = Video { cache: StepCache { interval: 3, steps: 4..16, blocks: 0..20 }, ..plain.clone() };
+    assert_near(cached.time(&pricer) / plain.time(&pricer), (12.0 + 8.0 / 2.0) / 20.0, 0.002);
+}
+
+#[test]
+fn gpus_are_known_by_the_names_that_drivers_give() {
+    let id = |name| Device::reported_as(name).map(|device| device.id.as_str());
+    let names = ["NVIDIA H100 80GB HBM3", "NVIDIA H100 PCIe", "NVIDIA GB300", "AMD Instinct MI300X", "Tesla T4"];
+    assert_eq!(names.map(id), [Some("h100_sxm"), Some("h100_pcie"), Some("gb300"), Some("mi300x"), None]);
+}

@@ -1,0 +1,158 @@
+//! The scenario that is being edited, its place in the URL, and the worker that answers it.
+
+use leptos::ev;
+use leptos::prelude::*;
+use leptos::task::spawn_local;
+use wasm_bindgen::JsValue;
+
+use super::pane::Pane;
+use crate::error::Error;
+use crate::plan::export::FileKind;
+use crate::plan::scenario::Scenario;
+use crate::ui::client::Client;
+use crate::ui::dom;
+use crate::worker::messages::{AddToPlan, ExportPlan, NamedBlob, Question, ShowPlan};
+
+/// A search that has run this long is not waited for once the scenario has changed.
+const PATIENCE_MS: f64 = 400.0;
+
+#[derive(Clone, Copy)]
+pub struct Planner {
+    pub is_shown: RwSignal<bool>,
+    pub pane: Pane,
+    pub error: RwSignal<Option<Error>>,
+    /// The scenario has figures from a trace, and stays out of the URL until the user saves it.
+    pub is_private: RwSignal<bool>,
+    /// What the user said of the open trace, in Analyze.
+    pub of_trace: RwSignal<Scenario>,
+    /// When the running search began.
+    searching_since: RwSignal<Option<f64>>,
+    errands: RwSignal<u32>,
+    worker: StoredValue<Option<Client>, LocalStorage>,
+}
+
+impl Planner {
+    /// `run` changes whenever another trace is opened.
+    pub fn new(run: RwSignal<u32>) -> Self {
+        let (is_shown, scenario, error, is_private, of_trace, searching_since, errands) = Default::default();
+        let (pane, worker) = (Pane::new(scenario), StoredValue::new_local(None));
+        let planner = Self { is_shown, pane, error, is_private, of_trace, searching_since, errands, worker };
+        planner.read_url();
+        dom::on_window(ev::hashchange, move |_| planner.read_url());
+        Effect::new(move || {
+            run.track();
+            of_trace.set(Scenario::default());
+        });
+        Effect::new(move || planner.write_url());
+        Effect::new(move || {
+            if is_shown.get() {
+                scenario.track();
+                untrack(|| planner.search());
+            }
+        });
+        planner
+    }
+
+    /// For `<body data-state>`.
+    pub fn state(self) -> &'static str {
+        match self.error.with(Option::is_some) {
+            _ if self.is_searching() || self.errands.get() > 0 || self.pane.is_behind() => "working",
+            true => "error",
+            false => "ready",
+        }
+    }
+
+    pub fn is_searching(self) -> bool {
+        self.searching_since.get().is_some()
+    }
+
+    /// `is_private` is for a scenario with figures from a trace.
+    pub fn show(self, scenario: Scenario, is_private: bool) {
+        self.is_private.set(is_private);
+        self.error.set(None);
+        self.pane.scenario.set(scenario);
+        self.is_shown.set(true);
+    }
+
+    /// Does nothing for a fragment that is not a scenario's.
+    pub fn open_fragment(self, fragment: &str) {
+        match Scenario::from_fragment(fragment) {
+            Some(Ok(scenario)) => self.show(scenario, false),
+            Some(Err(error)) => {
+                self.is_shown.set(true);
+                self.error.set(Some(error));
+            }
+            None => {}
+        }
+    }
+
+    fn read_url(self) {
+        self.open_fragment(&window().location().hash().unwrap_or_default());
+    }
+
+    fn write_url(self) {
+        let is_public = self.is_shown.get() && !self.is_private.get();
+        let address = window().location().href().unwrap_or_default();
+        let page = address.split('#').next().unwrap_or_default();
+        let url = if is_public { format!("{page}#{}", self.pane.scenario.read().to_fragment()) } else { page.into() };
+        if url != address {
+            // Browsers limit how often this may be called. The next edit then catches up.
+            let _ = window().history().map(|history| history.replace_state_with_url(&JsValue::NULL, "", Some(&url)));
+        }
+    }
+
+    fn worker(self) -> Client {
+        let worker =
+            self.worker.get_value().filter(|worker| !worker.has_ended()).unwrap_or_else(|| Client::start(drop));
+        self.worker.set_value(Some(worker.clone()));
+        worker
+    }
+
+    /// One search runs at a time, and edits that come meanwhile are answered together by the next.
+    fn search(self) {
+        if let Some(since) = self.searching_since.get_untracked() {
+            if js_sys::Date::now() - since > PATIENCE_MS && self.errands.get_untracked() == 0 {
+                self.worker().end();
+            }
+            return;
+        }
+        let scenario = self.pane.scenario.get_untracked();
+        self.searching_since.set(Some(js_sys::Date::now()));
+        spawn_local(async move {
+            let outcome = self.worker().ask(ShowPlan { scenario: scenario.clone() }).await;
+            self.searching_since.set(None);
+            match outcome.map_err(|failure| failure.error()) {
+                Ok(screen) => self.pane.show(&scenario, screen),
+                Err(Some(error)) => {
+                    self.pane.give_up(&scenario);
+                    self.error.set(Some(error));
+                }
+                Err(None) => {}
+            }
+            if untrack(|| self.pane.is_behind()) {
+                self.search();
+            }
+        });
+    }
+
+    fn errand<Q: Question + 'static>(self, question: Q, finish: impl FnOnce(Q::Answer) + 'static) {
+        self.error.set(None);
+        self.errands.update(|count| *count += 1);
+        spawn_local(async move {
+            match self.worker().ask(question).await {
+                Ok(answer) => finish(answer),
+                Err(failure) => self.error.set(failure.error()),
+            }
+            self.errands.update(|count| *count -= 1);
+        });
+    }
+
+    pub fn open(self, files: Vec<NamedBlob>) {
+        let scenario = self.pane.scenario;
+        self.errand(AddToPlan { scenario: scenario.get_untracked(), files }, move |opened| scenario.set(opened));
+    }
+
+    pub fn export(self, kind: FileKind) {
+        self.errand(ExportPlan { scenario: self.pane.scenario.get_untracked(), kind }, |file| dom::save(&file));
+    }
+}
