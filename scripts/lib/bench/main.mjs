@@ -11,6 +11,7 @@ import { download, launch, settled, tab } from "../browser.mjs";
 import { files as serve, listen } from "../server.mjs";
 import { RECIPES, prepare } from "./cases.mjs";
 import { bareRead, redraws, watch } from "./in-page.mjs";
+import { planSearches } from "./plan.mjs";
 
 const BESIDE_NSYS = "tp4-1000";
 const NSYS_REPORTS = "cuda_gpu_kern_sum,cuda_api_sum,cuda_kern_exec_sum,nvtx_sum";
@@ -93,7 +94,7 @@ print(f"{time.time() - start:.1f} s and {resource.getrusage(resource.RUSAGE_CHIL
 }
 
 const names = process.argv.slice(2).filter((name) => name !== "--no-nsys");
-const known = RECIPES.map(({ name }) => name);
+const known = [...RECIPES.map(({ name }) => name), "plan"];
 assert.ok(names.every((name) => known.includes(name)), `The cases are ${known.join(", ")}.`);
 const cases = new Map(RECIPES.filter(({ name }) => names.length === 0 || names.includes(name)).map((recipe) => [recipe.name, prepare(recipe)]));
 const server = await listen(serve("dist"));
@@ -106,6 +107,7 @@ for (const [name, benchCase] of cases) {
   const bytes = benchCase.files.reduce((sum, file) => sum + fs.statSync(file).size, 0);
   row([name, `${Math.round(bytes / 1e6)} MB`, ...(await measure(server.origin, benchCase))]);
 }
+if (names.length === 0 || names.includes("plan")) console.log(`\n${await planSearches(server.origin)}`);
 server.close();
 const [compared] = cases.get(BESIDE_NSYS)?.files ?? [];
 if (compared && !process.argv.includes("--no-nsys")) console.log(`\nnsys stats on ${BESIDE_NSYS}: ${nsysStats(compared)}.`);
