@@ -72,9 +72,13 @@ impl Unit {
             Self::Moment => text::moment(Ns::rounded(value)),
             Self::Bytes => text::bytes(value),
             Self::BytesPerSecond => format!("{}/s", text::bytes(value)),
+            Self::Estimate if (1e-7..0.01).contains(&value) => {
+                format!("{value:.*}", (1.0 - value.log10().floor()) as usize)
+            }
             Self::Estimate => text::significant(rounded(value, 3)),
             Self::Memory => format!("{} GiB", text::significant(value / f64::from(1 << 30))),
             Self::Dollars if (1.0..100.0).contains(&value) => format!("${value:.2}"),
+            Self::Dollars if value < 1.0 => format!("${}", Self::Estimate.format(value)),
             Self::Dollars => format!("${}", text::significant(value)),
         }
     }

@@ -63,8 +63,9 @@ fn when_nothing_fits_each_hint_is_enough() {
         "model=deepseek-v3&gpus=2&tpot=2",
         "ttft=50&tpot=5&input=16000",
     ] {
-        let scenario = scenario("view=size&mode=aggregated").with(fields);
+        let scenario = scenario("view=size").with(fields);
         assert!(answer(&scenario).headline.contains("does not meet"), "{fields}");
+        assert!(!answer(&scenario).headline.contains(", ."), "{fields}");
         for key in keys(&table(&answer(&scenario), "What to relax")) {
             assert!(answer(&scenario.clone().with(&key)).headline.contains(" serve "), "{fields}, then {key}");
         }

@@ -190,9 +190,9 @@ fn close_call(offers: &[Offer], rank: Rank) -> Option<String> {
     let share = next.merit(rank) / top.merit(rank);
     (share > top.trust().throughput?.low).then(|| {
         format!(
-            "The {} is {:.0}% behind, which is inside the error. Measure both before you commit.",
+            "The {} is within {:.0}% of it, which is less than the error. Measure both before you commit.",
             next.name(),
-            100.0 * (1.0 - share)
+            (100.0 * (1.0 - share)).ceil().max(1.0)
         )
     })
 }

@@ -15,23 +15,24 @@ pub fn answer(asked: Asked, form: &mut Reader) -> Answer {
     let modes = Vec::from_iter(Mode::ALL.into_iter().filter(|own| mode == "all" || mode == own.key()));
     let cost = Cost { usd_per_gpu_hour: search.device.usd_per_hour().filter(|_| wants_money) };
     let found = search.run(&modes);
-    let (best, picked) = (recommended(search, &found, &modes), picked(asked, &found, &modes));
+    // A ratio meets any limit on size, so it is an answer only where nothing else was asked for.
+    let answering = Vec::from_iter(modes.iter().copied().filter(|mode| *mode != Mode::Ratio || modes.len() == 1));
+    let answers = Vec::from_iter(found.deployments.iter().filter(|own| answering.contains(&own.mode)).copied());
+    let (best, picked) = (recommended(search, &answers), picked(asked, &found, &modes));
     let mut answer = match picked.or(best) {
         Some(own) => describe(search, &own, cost),
         None => {
             let (model, device) = (&search.study.model.name, &search.device.name);
-            let headline = format!(
-                "{model} does not meet these limits on the {device}. {}",
-                relax::reason(search, &found.deployments)
-            );
+            let headline =
+                format!("{model} does not meet these limits on the {device}. {}", relax::reason(search, &answers));
             Answer { headline, ..Answer::default() }
         }
     };
     if best.is_none() {
-        answer.blocks.push(relax::block(asked, &[(search, found.deployments.clone())], &modes));
+        answer.blocks.push(relax::block(asked, &[(search, answers)], &answering));
     }
     answer.blocks.extend(sweep::block(asked, &|asked| {
-        Some((asked.main().device, recommended(asked.main(), &asked.main().run(&modes), &modes)?))
+        Some((asked.main().device, recommended(asked.main(), &asked.main().run(&answering).deployments)?))
     }));
     answer.blocks.extend((modes.len() > 1).then(|| by_mode(search, &found, cost)));
     if !found.deployments.is_empty() {
@@ -63,10 +64,9 @@ pub fn answer(asked: Asked, form: &mut Reader) -> Answer {
     answer
 }
 
-/// What was measured comes before what is predicted, and what can be deployed before a ratio.
-fn recommended(search: Search, found: &Candidates, modes: &[Mode]) -> Option<Deployment> {
-    let eligible = || found.deployments.iter().filter(|own| own.mode != Mode::Ratio || modes == [Mode::Ratio]);
-    search.best(eligible().filter(|own| own.is_measured())).or_else(|| search.best(eligible())).copied()
+/// What was measured comes before what is predicted.
+fn recommended(search: Search, deployments: &[Deployment]) -> Option<Deployment> {
+    search.best(deployments.iter().filter(|own| own.is_measured())).or_else(|| search.best(deployments)).copied()
 }
 
 /// Where only a prefill or a decode row is picked, its partner is the best for it.
@@ -111,6 +111,9 @@ fn describe(search: Search, own: &Deployment, cost: Cost) -> Answer {
         ),
     };
     let mut warnings = if own.is_measured() { Vec::new() } else { words::caveats(search, &own.decode.instance.setup) };
+    if own.mode == Mode::Ratio && study.usd_per_hour.or(study.least_tokens_per_s).is_some() {
+        warnings.push("A ratio has no size, so the budget and the throughput floor are not held against it.".into());
+    }
     let broken = words::breaches(search, own);
     warnings.extend((!broken.is_empty()).then(|| format!("This pick is outside the limits: {broken}.")));
     if own.pools().any(|pool| pool.instance.setup.precision != own.decode.instance.setup.precision) {

@@ -1,6 +1,7 @@
 //! Saved scenarios. They are all that the page stores in the browser, and only when the user asks.
 
 use leptos::prelude::*;
+use wasm_bindgen::prelude::*;
 
 use super::Planner;
 use crate::error::Error;
@@ -8,15 +9,26 @@ use crate::error::Error;
 const KEY: &str = "stallscope.plans";
 const MOST_ENTRIES: usize = 50;
 
+// Each throws where storage is turned off.
+#[wasm_bindgen(js_namespace = localStorage)]
+extern "C" {
+    #[wasm_bindgen(js_name = getItem, catch)]
+    fn get_item(key: &str) -> Result<Option<String>, JsValue>;
+
+    #[wasm_bindgen(js_name = setItem, catch)]
+    fn set_item(key: &str, value: &str) -> Result<(), JsValue>;
+
+    #[wasm_bindgen(js_name = removeItem, catch)]
+    fn remove_item(key: &str) -> Result<(), JsValue>;
+}
+
 /// A line for each, the latest first: its fragment, when it was saved, and its answer, between tabs.
 fn read() -> Vec<String> {
-    let text = window().local_storage().ok().flatten().and_then(|storage| storage.get_item(KEY).ok()?);
-    text.iter().flat_map(|text| text.lines()).map(Into::into).collect()
+    get_item(KEY).ok().flatten().unwrap_or_default().lines().map(Into::into).collect()
 }
 
 fn write(lines: &[String]) -> Option<()> {
-    let storage = window().local_storage().ok()??;
-    if lines.is_empty() { storage.remove_item(KEY) } else { storage.set_item(KEY, &lines.join("\n")) }.ok()
+    if lines.is_empty() { remove_item(KEY) } else { set_item(KEY, &lines.join("\n")) }.ok()
 }
 
 fn without(fragment: &str) -> Vec<String> {

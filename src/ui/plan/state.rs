@@ -3,7 +3,7 @@
 use leptos::ev;
 use leptos::prelude::*;
 use leptos::task::spawn_local;
-use wasm_bindgen::JsValue;
+use wasm_bindgen::prelude::*;
 
 use super::pane::Pane;
 use crate::error::Error;
@@ -15,6 +15,12 @@ use crate::worker::messages::{AddToPlan, ExportPlan, NamedBlob, Question, ShowPl
 
 /// A search that has run this long is not waited for once the scenario has changed.
 const PATIENCE_MS: f64 = 400.0;
+
+#[wasm_bindgen(js_namespace = history)]
+extern "C" {
+    #[wasm_bindgen(js_name = replaceState, catch)]
+    fn replace_state(state: JsValue, unused: &str, url: &str) -> Result<(), JsValue>;
+}
 
 #[derive(Clone, Copy)]
 pub struct Planner {
@@ -97,7 +103,7 @@ impl Planner {
         let url = if is_public { format!("{page}#{}", self.pane.scenario.read().to_fragment()) } else { page.into() };
         if url != address {
             // Browsers limit how often this may be called. The next edit then catches up.
-            let _ = window().history().map(|history| history.replace_state_with_url(&JsValue::NULL, "", Some(&url)));
+            let _ = replace_state(JsValue::NULL, "", &url);
         }
     }
 
