@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::section::Section;
-use super::stats::{Tally, percentiles, ranked};
+use super::stats::{Tally, each, joint_percentiles, ranked};
 use super::window::Scope;
 use crate::trace::*;
 
@@ -80,11 +80,17 @@ pub struct ProcessKernels {
 }
 
 impl Durations {
-    fn of(values: &mut [Ns]) -> Self {
-        let mut tally = Tally::default();
-        values.iter().for_each(|value| tally.add(*value));
-        let [p50_ns, p90_ns, p99_ns] = percentiles(values, [0.5, 0.9, 0.99]).map_or([None; 3], |found| found.map(Some));
-        Self { tally, min_ns: values.iter().min().copied().unwrap_or_default(), p50_ns, p90_ns, p99_ns }
+    fn of(lists: &[&[Ns]]) -> Self {
+        let (mut tally, mut least) = (Tally::default(), Ns::MAX);
+        for list in lists {
+            each(list, |value| {
+                tally.add(value);
+                least = least.min(value);
+            });
+        }
+        let [p50_ns, p90_ns, p99_ns] =
+            joint_percentiles(lists, [0.5, 0.9, 0.99]).map_or([None; 3], |found| found.map(Some));
+        Self { tally, min_ns: least.min(tally.max_ns), p50_ns, p90_ns, p99_ns }
     }
 }
 
@@ -127,22 +133,19 @@ impl Sorted {
         Self { durations, offsets }
     }
 
-    fn of(&mut self, name: WorkName) -> &mut [Ns] {
-        &mut self.durations[self.offsets[name.index()]..self.offsets[name.index() + 1]]
+    fn of(&self, name: WorkName) -> &[Ns] {
+        &self.durations[self.offsets[name.index()]..self.offsets[name.index() + 1]]
     }
 }
 
-fn gather(gpus: &mut [Sorted], names: &[WorkName]) -> Vec<Ns> {
-    let count = gpus.iter_mut().map(|gpu| names.iter().map(|name| gpu.of(*name).len()).sum::<usize>()).sum();
-    let mut all = Vec::with_capacity(count);
-    gpus.iter_mut().for_each(|gpu| names.iter().for_each(|name| all.extend_from_slice(gpu.of(*name))));
-    all
+fn gather<'a>(gpus: &'a [Sorted], names: &[WorkName]) -> Vec<&'a [Ns]> {
+    gpus.iter().flat_map(|gpu| names.iter().map(|name| gpu.of(*name))).collect()
 }
 
 pub fn analyse(scope: Scope) -> Section<Kernels> {
     let trace = scope.trace;
     let mut totals = vec![Totals::default(); trace.work_names.len()];
-    let mut sorted: Vec<_> = trace.gpus.iter().map(|gpu| Sorted::new(scope, gpu, &mut totals)).collect();
+    let sorted: Vec<_> = trace.gpus.iter().map(|gpu| Sorted::new(scope, gpu, &mut totals)).collect();
     let named = |is_kernel: bool| {
         let names = trace.work_names.iter().map(|(name, _)| name);
         let names = names
@@ -159,10 +162,10 @@ pub fn analyse(scope: Scope) -> Section<Kernels> {
     let ids: Vec<_> = trace.gpu_ids().collect();
     let processes: Vec<_> = ids.chunk_by(|a, b| trace.gpu(*a).process == trace.gpu(*b).process).collect();
     let range = |gpus: &[GpuId]| gpus[0].index()..gpus[0].index() + gpus.len();
-    let mut row = |name: &WorkName| {
-        let mut over = |gpus: &[GpuId]| (gpus[0], Durations::of(&mut gather(&mut sorted[range(gpus)], &[*name])));
+    let row = |name: &WorkName| {
+        let over = |gpus: &[GpuId]| (gpus[0], Durations::of(&gather(&sorted[range(gpus)], &[*name])));
         let ran = |(_, durations): &(GpuId, Durations)| durations.tally.count > 0;
-        let gpus: Vec<_> = ids.chunks(1).map(&mut over).filter(ran).collect();
+        let gpus: Vec<_> = ids.chunks(1).map(over).filter(ran).collect();
         let totals = &totals[name.index()];
         KernelRow {
             name: trace.work_names[*name].into(),
@@ -170,17 +173,17 @@ pub fn analyse(scope: Scope) -> Section<Kernels> {
             durations: if let [(_, only)] = gpus[..] { only } else { over(&ids).1 },
             own_ns: totals.own,
             longest: totals.longest,
-            processes: processes.iter().filter(|gpus| gpus.len() > 1).map(|gpus| over(gpus)).filter(ran).collect(),
+            processes: processes.iter().filter(|gpus| gpus.len() > 1).copied().map(over).filter(ran).collect(),
             gpus,
         }
     };
-    let rows = names.iter().take(MOST_KERNELS).map(&mut row).collect();
-    let graph_rows = graphs.iter().take(MOST_KERNELS).map(&mut row).collect();
-    let overall = sizes(trace, &mut sorted, &names);
+    let rows = names.iter().take(MOST_KERNELS).map(row).collect();
+    let graph_rows = graphs.iter().take(MOST_KERNELS).map(row).collect();
+    let overall = sizes(trace, &sorted, &names);
     let process = |gpus: &&[GpuId]| ProcessKernels {
         pid: Some(trace.process_of(trace.gpu(gpus[0])).pid),
         gpus: gpus.to_vec(),
-        sizes: if gpus.len() == ids.len() { overall.clone() } else { sizes(trace, &mut sorted[range(gpus)], &names) },
+        sizes: if gpus.len() == ids.len() { overall.clone() } else { sizes(trace, &sorted[range(gpus)], &names) },
     };
     let processes = processes.iter().map(process).collect();
     let category = |category| CategoryRow {
@@ -199,28 +202,23 @@ pub fn analyse(scope: Scope) -> Section<Kernels> {
     })
 }
 
-/// Not inlined, since a browser optimises a hot function only for its next call.
-#[inline(never)]
-fn count_small(durations: &[Ns], under_5_10_20_us: &mut [u64; 3], tiny: &mut Tally) {
-    for &duration in durations {
-        under_5_10_20_us[0] += u64::from(duration < Ns::from_us(5));
-        under_5_10_20_us[1] += u64::from(duration < Ns::from_us(10));
-        under_5_10_20_us[2] += u64::from(duration < Ns::from_us(20));
-        if duration <= TINY {
-            tiny.add(duration);
-        }
-    }
-}
-
-fn sizes(trace: &Trace, gpus: &mut [Sorted], names: &[WorkName]) -> Sizes {
+fn sizes(trace: &Trace, gpus: &[Sorted], names: &[WorkName]) -> Sizes {
     let mut under = [0u64; 3];
     let tiny = names.iter().filter_map(|name| {
         let mut tally = Tally::default();
-        gpus.iter_mut().for_each(|gpu| count_small(gpu.of(*name), &mut under, &mut tally));
+        let mut count = |duration: Ns| {
+            under[0] += u64::from(duration < Ns::from_us(5));
+            under[1] += u64::from(duration < Ns::from_us(10));
+            under[2] += u64::from(duration < Ns::from_us(20));
+            if duration <= TINY {
+                tally.add(duration);
+            }
+        };
+        gpus.iter().for_each(|gpu| each(gpu.of(*name), &mut count));
         (tally.count > 0).then(|| TinyRow { name: trace.work_names[*name].into(), tally })
     });
     let tiny = ranked(tiny, 10, |row| Ns(row.tally.count as i64), |row| row.name.clone());
-    let durations = Durations::of(&mut gather(gpus, names));
+    let durations = Durations::of(&gather(gpus, names));
     Sizes {
         durations,
         pct_under_5_10_20_us: under.map(|count| 100.0 * ratio(count as f64, durations.tally.count as f64)),

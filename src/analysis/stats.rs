@@ -22,6 +22,43 @@ pub fn percentiles<const N: usize>(values: &mut [Ns], quantiles: [f64; N]) -> Op
     }))
 }
 
+/// `percentiles` of several lists taken together, none below zero. Only the values near each quantile are copied.
+pub fn joint_percentiles<const N: usize>(lists: &[&[Ns]], quantiles: [f64; N]) -> Option<[f64; N]> {
+    /// Below this, counting costs more than copying.
+    const FEW: usize = if cfg!(test) { 4 } else { 1 << 16 };
+    let total: usize = lists.iter().map(|list| list.len()).sum();
+    if total < FEW {
+        return percentiles(&mut lists.concat(), quantiles);
+    }
+    // 256 bins to each doubling.
+    let bin = |value: Ns| ((value.0 as f32).to_bits() >> 15) as u16 as usize;
+    let mut ends = vec![0; 1 << 16];
+    lists.iter().for_each(|list| each(list, |value| ends[bin(value)] += 1));
+    (1..ends.len()).for_each(|bin| ends[bin] += ends[bin - 1]);
+    let positions = quantiles.map(|quantile| quantile * (total - 1) as f64);
+    let bin_of = |rank: f64| ends.partition_point(|end| *end <= rank as usize);
+    let mut kept = vec![None::<Vec<Ns>>; ends.len()];
+    positions.iter().flat_map(|at| [at.floor(), at.ceil()]).for_each(|rank| kept[bin_of(rank)] = Some(Vec::new()));
+    lists.iter().for_each(|list| each(list, |value| kept[bin(value)].iter_mut().for_each(|kept| kept.push(value))));
+    let mut at_rank = |rank: f64| {
+        let values = kept[bin_of(rank)].get_or_insert_default();
+        let index = rank as usize - (ends[bin_of(rank)] - values.len());
+        values.select_nth_unstable(index).1.as_f64()
+    };
+    Some(positions.map(|position| {
+        let low = at_rank(position.floor());
+        low + position.fract() * (at_rank(position.ceil()) - low)
+    }))
+}
+
+/// Not inlined, since a browser optimises a hot function only for its next call.
+#[inline(never)]
+pub fn each(values: &[Ns], mut visit: impl FnMut(Ns)) {
+    for value in values {
+        visit(*value);
+    }
+}
+
 pub fn median(values: impl IntoIterator<Item = Ns>) -> Option<Ns> {
     percentiles(&mut Vec::from_iter(values), [0.5]).map(|[median]| Ns::rounded(median))
 }
@@ -120,6 +157,14 @@ mod tests {
         let mut values = [40, 10, 50, 20, 30].map(Ns);
         assert_eq!(percentiles(&mut values, [0.0, 0.5, 0.875, 1.0]), Some([10.0, 30.0, 45.0, 50.0]));
         assert_eq!(percentiles(&mut [], [0.5]), None);
+    }
+
+    #[test]
+    fn percentiles_of_several_lists_are_those_of_all_their_values() {
+        // The squares of 0 to 1,000, dealt out to three lists.
+        let lists = [0, 1, 2].map(|first| Vec::from_iter((first..=1000).step_by(3).map(|root| Ns(root * root))));
+        let found = joint_percentiles(&lists.each_ref().map(Vec::as_slice), [0.0, 0.0625, 0.5, 1.0]);
+        assert_eq!(found, Some([0.0, (62.0 * 62.0 + 63.0 * 63.0) / 2.0, 250_000.0, 1e6]));
     }
 
     #[test]

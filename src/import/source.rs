@@ -113,7 +113,7 @@ pub struct Cached {
     misses: RefCell<foldhash::HashMap<u64, u32>>,
 }
 
-const CACHED_CHUNKS: usize = 4;
+const CACHED_CHUNKS: usize = 3;
 /// So many small reads take as long as one of a chunk.
 const READS_PER_CHUNK: u32 = 16;
 

@@ -101,14 +101,17 @@ impl<'a> Sequence<'a> {
         anchors.iter().rev().find(is_plain).map(|anchor| (*anchor, false))
     }
 
-    /// Each cycle begins where the host usually pauses longest.
+    /// A capture that is a whole number of cycles begins with one. Otherwise each begins at the longest usual pause.
     fn exact_period(&mut self, sample: Range<usize>) -> Option<Anchor> {
         let indices: Vec<_> = self.kernel_indices(sample).collect();
         let (end, kernels) =
             repeating_end(&indices.iter().map(|index| self.gpu.work[*index].name).collect::<Vec<_>>())?;
         let indices = Some(&indices[end]).filter(|end| 2 * end.len() > indices.len())?;
         let pause = |offset: &usize| median(indices[*offset..].iter().step_by(kernels).map(|index| self.pause(*index)));
-        let first = indices[(1..=kernels).max_by_key(pause)?];
+        let before = |end| self.kernels(0..end).count();
+        let is_whole = before(self.gpu.work.len()).is_multiple_of(kernels);
+        let first =
+            indices[if is_whole { kernels - before(indices[0]) % kernels } else { (1..=kernels).max_by_key(pause)? }];
         let cycle = indices[0]..indices[kernels];
         (self.kernels(cycle.clone()).any(is_heavy) && self.has_layers(cycle))
             .then_some(Anchor::Period { kernels, first })
