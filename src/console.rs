@@ -158,7 +158,7 @@ impl Console {
         if statement.column_count() == 0 {
             return Err(Error::new("There is no query to run. Write a SELECT, or pick an example."));
         }
-        let columns: Vec<String> = statement.column_names().into_iter().map(Into::into).collect();
+        let columns: Vec<String> = statement.column_names().map(Into::into).collect();
         let mut rows = statement.raw_query();
         while let Some(row) = rows.next().map_err(explain)? {
             let values =

@@ -183,7 +183,7 @@ fn steady(trace: &Trace, capture: Span) -> (Span, String) {
     if parts.is_empty() {
         return whole;
     }
-    let busy: Ns = trace.gpus.iter().map(|gpu| super::budget::busy(gpu)).sum();
+    let busy: Ns = trace.gpus.iter().map(super::budget::busy).sum();
     let reason = format!(
         "Left out {}. The whole capture is {} long, with {} busy{}.",
         parts.join(" and "),

@@ -94,6 +94,9 @@ impl<'a> Args<'a> {
     }
 }
 
+/// A range's start, layer and name.
+type Begun = (Option<i64>, Option<Layer>, Label);
+
 pub struct Events<'a> {
     pub builder: &'a mut Builder,
     /// Complete events that were understood.
@@ -102,7 +105,7 @@ pub struct Events<'a> {
     pub pids: Names<Label>,
     pub allocations: HashMap<(ProcessKey, i64), Column<Sample>>,
     /// Ranges that were given as a begin and an end.
-    begun: HashMap<(ProcessKey, i64), Vec<(Option<i64>, Option<Layer>, Label)>>,
+    begun: HashMap<(ProcessKey, i64), Vec<Begun>>,
     overhead: Ranges,
 }
 

@@ -84,7 +84,11 @@ impl Stage {
             stage.moved.notify();
         });
         Effect::new(move || {
-            (lanes.track(), moved.track(), camera.span.track(), camera.open.track(), search.track());
+            lanes.track();
+            moved.track();
+            camera.span.track();
+            camera.open.track();
+            search.track();
             stage.keep_drawn();
             blank(strip).inspect(|canvas| {
                 paint::strip(canvas, &activity, camera.extent.get_untracked(), camera.span.get_untracked())
