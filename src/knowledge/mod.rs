@@ -15,7 +15,8 @@ use serde::de::DeserializeOwned;
 /// The tables are compiled in and every one is parsed by a test, so no input can make this fail.
 #[expect(clippy::expect_used)]
 pub fn table<T: DeserializeOwned>(toml: &str) -> T {
-    toml::from_str(toml).expect("a built-in table is valid")
+    // By way of JSON, whose reader compiles to much less code for each type.
+    serde_json::from_value(toml::from_str(toml).expect("a built-in table is TOML")).expect("a built-in table is valid")
 }
 
 /// A regular expression, as a table writes it.
