@@ -341,6 +341,8 @@ pub enum Mark {
     Line,
     Area,
     Dots,
+    /// Dots, each with its label beside it.
+    Named,
     /// A line with a dot at each point.
     Path,
     /// Singles out points that another series draws.

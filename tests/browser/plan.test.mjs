@@ -119,7 +119,7 @@ inBrowser("a scenario is saved, exported, and opened again", async (page) => {
   await plan(page, "view=size&model=qwen3-8b");
   const headline = await answer(page);
   assert.ok((await exported(page, "Markdown")).includes(headline));
-  assert.match(await exported(page, "CSV"), /^table,mode,deployment,batch,ttft_ms,tpot_ms/);
+  assert.match(await exported(page, "CSV"), /^table,mode,deployment,gpus,batch,ttft_ms,tpot_ms/);
   const file = write("plan.txt", await exported(page, "JSON"));
   await page.click("#plan-save");
   await plan(page);

@@ -7,7 +7,6 @@ use crate::plan::device::Vendor;
 use crate::plan::form::Reader;
 use crate::plan::search::{Deployment, Mode, Role, Search};
 use crate::report::view::*;
-use crate::text::{count, significant};
 
 const MODES: &[Mode] = &[Mode::Aggregated];
 const CHARTED: usize = 12;
@@ -271,23 +270,17 @@ fn scatter<'a>(
     cost: fn(&Offer<'a>) -> Option<f64>,
 ) -> Block {
     let dot = |offer: &&Offer<'a>| {
-        let label = format!(
-            "{} × {}: {} tokens/s",
-            count(offer.best.gpus as u64),
-            offer.name(),
-            significant(offer.best.tokens_per_s)
-        );
         let pick = Some(Pick { key: offer.key(), verb: String::new() });
-        Some(Point { label: Some(label), pick, ..point(cost(offer)?, offer.best.tokens_per_s) })
+        Some(Point { label: Some(offer.name().into()), pick, ..point(cost(offer)?, offer.best.tokens_per_s) })
     };
     Block::Plot(Plot {
         title: format!("Throughput against {}", title.to_lowercase()),
-        about: "Click a GPU to size it.".into(),
+        about: "Of each GPU's best deployment. Click one to size it.".into(),
         x: axis(title, unit),
         y: axis("Output tokens/s", Unit::Estimate),
         series: vec![
-            series("In the Pareto set", "compute", Mark::Dots, pareto.iter().filter_map(dot)),
-            series("Dominated", "glue", Mark::Dots, dominated.iter().filter_map(dot)),
+            series("In the Pareto set", "compute", Mark::Named, pareto.iter().filter_map(dot)),
+            series("Dominated", "glue", Mark::Named, dominated.iter().filter_map(dot)),
         ],
     })
 }

@@ -80,6 +80,7 @@ pub fn deployment_table<T>(rows: TableOf<T>, search: Search, cost: Cost, of: imp
     let trust = |row: &T| Trust::of(search, &of(row));
     rows.column("Mode", |row| of(row).mode.name())
         .column("Deployment", |row| words::deployment(search.study, &of(row)))
+        .column("GPUs", |row| Some(of(row)).filter(|own| own.mode != Mode::Ratio).map(|own| own.gpus as u32))
         .column("Batch", |row| Unit::Count.of(of(row).decode.instance.concurrency))
         .column("TTFT", |row| of(row).ttft)
         .column("TPOT", |row| of(row).tpot)

@@ -55,6 +55,9 @@ pub fn answer(asked: Asked, form: &mut Reader) -> Answer {
     if picked.zip(best).is_some_and(|(picked, best)| words::deployment_key(&picked) != words::deployment_key(&best)) {
         answer.actions.push(("Back to the best".into(), "pick_both&pick_prefill&pick_decode&pick_mode".into()));
     }
+    if !search.study.concurrencies.is_empty() {
+        answer.actions.push(("Search all loads".into(), "concurrency&pick_both&pick_prefill&pick_decode".into()));
+    }
     if wants_money && cost.usd_per_gpu_hour.is_none() {
         answer
             .warnings
@@ -141,7 +144,7 @@ fn by_mode(search: Search, found: &Candidates, cost: Cost) -> Block {
         search.best(found.deployments.iter().filter(|own| own.mode == mode && own.is_measured() == is_measured))
     };
     let kinds = [true, false].into_iter().flat_map(|is_measured| Mode::ALL.map(|mode| (is_measured, mode)));
-    let about = "Inside the limits. The ideal ratio has fractions of replicas and no queue, so it bounds what disaggregation can give.";
+    let about = "The most tokens per second in all, inside the limits. The ideal ratio has fractions of replicas and no queue, so it bounds what disaggregation can give.";
     deployment_table(table("Best of each mode", about, kinds.filter_map(best)), search, cost, |own| **own)
         .csv("modes")
         .block()

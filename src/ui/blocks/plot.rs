@@ -47,11 +47,26 @@ impl Frame {
             Mark::Area => {
                 vec![("area", format!("M{}L{}L{}Z", floor(series.points.first()), line(), floor(series.points.last())))]
             }
-            Mark::Dots => vec![(if series.points.len() > 300 { "dots small" } else { "dots" }, self.dots(points()))],
+            Mark::Dots | Mark::Named => {
+                vec![(if series.points.len() > 300 { "dots small" } else { "dots" }, self.dots(points()))]
+            }
             Mark::Path => vec![("line", format!("M{}", line())), ("dots", self.dots(points()))],
             Mark::Rings => vec![("dots ring", self.dots(points()))],
             Mark::Columns => vec![("columns", points().filter(|point| point.y > 0.0).map(column).collect())],
         }
+    }
+
+    /// A name that would cover an earlier one is left to the tip.
+    fn names(&self, plot: &Plot) -> Vec<AnyView> {
+        let (mut taken, mut names) = (Vec::<(f64, f64)>::new(), Vec::new());
+        for point in plot.series.iter().filter(|series| series.mark == Mark::Named).flat_map(|series| &series.points) {
+            let (x, y) = (self.x.share(point.x), self.y.share(point.y));
+            if taken.iter().all(|other| (other.0 - x).abs() > 0.1 || (other.1 - y).abs() > 0.045) {
+                taken.push((x, y));
+                names.push(view! { <span class="point-name" style:left=percent(x) style:bottom=percent(y)>{point.label.clone()}</span> }.into_any());
+            }
+        }
+        names
     }
 
     /// The series and point nearest to the pointer.
@@ -109,6 +124,7 @@ pub fn draw(mut plot: Plot, links: Links) -> Option<AnyView> {
         {plot.x.limit.clone().map(|(name, value)| view! { <div class="column limit" style:left=percent(frame.x.share(value))><span>{name}</span></div> })}
         {plot.y.limit.clone().map(|(name, value)| view! { <div class="row limit" style:bottom=percent(frame.y.share(value))><span>{name}</span></div> })}
     };
+    let names = frame.names(&plot);
     let key = legend(plot.series.iter().map(|series| (series.name.clone(), series.tone.clone())));
     let [x_title, y_title] =
         [&plot.x, &plot.y].map(|axis| format!("{}{}", axis.title, if axis.is_log { " (log scale)" } else { "" }));
@@ -132,7 +148,7 @@ pub fn draw(mut plot: Plot, links: Links) -> Option<AnyView> {
         <div class="plot">
             <span class="y-title">{y_title}</span>
             <div class="frame">
-                {rows}{columns}{limits}
+                {rows}{columns}{limits}{names}
                 <svg viewBox=format!("0 0 {SIZE} {SIZE}") preserveAspectRatio="none" role="img" aria-label=title.clone()>{marks}<path class="dots picked" d=picked style:color="var(--ink)" /></svg>
                 {tip}
                 <div class="sensor" on:click=follow on:mouseleave=move |_| hovered.set(None)

@@ -69,7 +69,11 @@ fn share(planner: Planner, close: Callback<()>) -> AnyView {
 fn menu(title: &'static str, planner: Planner, content: fn(Planner, Callback<()>) -> AnyView) -> AnyView {
     let is_open = RwSignal::new(false);
     let close = Callback::new(move |()| is_open.set(false));
-    dom::on_window(ev::keydown, move |event| (event.key() == "Escape").then(|| close.run(())).unwrap_or_default());
+    dom::on_window(ev::keydown, move |event| {
+        if event.key() == "Escape" {
+            close.run(());
+        }
+    });
     dom::on_window(ev::pointerdown, move |event| {
         let target = event.target().and_then(|target| target.dyn_into::<web_sys::Element>().ok());
         if target.and_then(|target| target.closest(&format!("#menu-{title}")).ok()?).is_none() {
