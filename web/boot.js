@@ -11,18 +11,33 @@ function showFailure(cause) {
   document.body.dataset.state = "error";
 }
 
+/** Decoded in one go. A multiple of four. */
+const PIECE_LETTERS = 1 << 19;
+
+/** Lets the page breathe. A timer would be slowed down in a tab that is not in front. */
+function pause() {
+  const { port1, port2 } = new MessageChannel();
+  port2.postMessage(null);
+  return new Promise((done) => (port1.onmessage = done));
+}
+
 /**
  * A part that scripts/lib/package.mjs put into the document, gzipped and in base 64.
  * @param {string} name
  * @returns {Promise<ArrayBuffer>}
  */
-function unpack(name) {
+async function unpack(name) {
   const element = document.querySelector(`[data-part="${name}"]`);
-  const text = atob(element?.textContent ?? "");
+  const [text, pieces] = [element?.textContent ?? "", []];
   element?.remove();
-  const bytes = new Uint8Array(text.length);
-  for (let index = 0; index < text.length; index++) bytes[index] = text.charCodeAt(index);
-  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).arrayBuffer();
+  for (let start = 0; start < text.length; start += PIECE_LETTERS) {
+    const piece = atob(text.slice(start, start + PIECE_LETTERS));
+    const bytes = new Uint8Array(piece.length);
+    for (let index = 0; index < piece.length; index++) bytes[index] = piece.charCodeAt(index);
+    pieces.push(bytes);
+    await pause();
+  }
+  return new Response(new Blob(pieces).stream().pipeThrough(new DecompressionStream("gzip"))).arrayBuffer();
 }
 
 /** A worker from a URL is not bound by the page's policy, so once ours is registered no other may start. */
@@ -47,7 +62,7 @@ async function start() {
     worker.postMessage(code);
     return worker;
   };
-  Object.assign(window, { stallscope: { startWorker, showFailure } });
+  Object.assign(window, { stallscope: { startWorker, showFailure, pause } });
   await wasm_bindgen({ module_or_path: code });
 }
 

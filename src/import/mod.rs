@@ -134,7 +134,7 @@ struct Opener<'a> {
 
 impl Opener<'_> {
     fn open_file(&mut self, input: &Input) {
-        let capacity = input.source.size().min(CHUNK_BYTES as u64) as usize;
+        let capacity = input.source.size().min(CHUNK_BYTES as u64 / 2) as usize;
         let mut stream = self.meter.counting(BufReader::with_capacity(capacity, Reader::new(input.source.clone())));
         let first_file = self.found.trace.files.len();
         self.open(&input.name, &mut stream, Some(&input.source), 0);

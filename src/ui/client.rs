@@ -66,7 +66,11 @@ impl Client {
 
     pub async fn ask<Q: Question>(&self, question: Q) -> Result<Q::Answer, Failure> {
         let answer = self.0.send(question.into()).await?;
-        serde_wasm_bindgen::from_value(answer.0).map_err(|error| crash(&error.to_string()))
+        // Receiving, decoding and drawing a large answer would together hold the page up.
+        dom::pause().await;
+        let answer = serde_wasm_bindgen::from_value(answer.0).map_err(|error| crash(&error.to_string()));
+        dom::pause().await;
+        self.0.end.borrow().clone().map_or(answer, Err)
     }
 
     /// Stops whatever it is doing. Questions that wait are answered with `Failure::Ended`.

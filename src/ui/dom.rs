@@ -16,6 +16,8 @@ extern "C" {
 
     #[wasm_bindgen(js_name = showFailure)]
     pub fn show_failure(cause: &str);
+    /// Lets the page draw and take input.
+    pub async fn pause();
 }
 
 pub fn url_option(name: &str) -> Option<String> {

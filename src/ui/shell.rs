@@ -30,7 +30,7 @@ pub fn shell() -> impl IntoView {
         planner.is_shown.set(false);
         analyzer.open(Some(dom::picked(&event)));
     };
-    let theme = theme_button();
+    let (theme, analyze) = (theme_button(), analyze::workspace(analyzer));
     view! {
         <header class="top">
             <h1><span class="logo" aria-hidden="true"><i></i><i></i><i></i></span>"Stallscope"</h1>
@@ -43,7 +43,7 @@ pub fn shell() -> impl IntoView {
             {progress(analyzer)}
             {move || error().get().map(|own| widgets::alert(&own, move || error().set(None)))}
         </div>
-        {move || if is_planning.get() { plan::workspace(planner) } else { analyze::workspace(analyzer).into_any() }}
+        {move || if is_planning.get() { plan::workspace(planner) } else { analyze() }}
         <div class="veil" class:shown=is_dragging></div>
         <input id="open" class="unseen" type="file" multiple tabindex="-1" aria-label="Trace files" on:change=open_trace />
         <input id="baseline" class="unseen" type="file" multiple tabindex="-1" aria-label="Baseline files" on:change=move |event| analyzer.add_baseline(dom::picked(&event)) />

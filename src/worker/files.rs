@@ -13,7 +13,7 @@ use super::messages::NamedBlob;
 use crate::error::Error;
 use crate::import::{Host, Input, Source, Spool};
 
-const PROGRESS_EVERY_MS: f64 = 50.0;
+const PROGRESS_EVERY_MS: f64 = 100.0;
 
 struct BlobSource {
     blob: Blob,
@@ -37,10 +37,19 @@ impl Source for BlobSource {
             return Err(io::Error::other("it has become shorter"));
         }
         Uint8Array::new(&bytes).copy_to(buffer);
-        // Frees the bytes now: the collector would let hundreds of megabytes pile up. Older browsers cannot.
-        drop(bytes.transfer_with_length(0));
+        drop(discard(&bytes));
         Ok(())
     }
+}
+
+/// Frees a buffer now, by handing it to a port that is then closed. The collector would let hundreds of megabytes
+/// pile up, and more still after `transfer(0)`.
+fn discard(bytes: &js_sys::ArrayBuffer) -> Result<(), JsValue> {
+    let channel = web_sys::MessageChannel::new()?;
+    channel.port1().post_message_with_transferable(&JsValue::NULL, &Array::of1(bytes))?;
+    channel.port1().close();
+    channel.port2().close();
+    Ok(())
 }
 
 fn source(blob: Blob) -> Rc<dyn Source> {

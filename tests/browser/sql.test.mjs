@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 
-import { download, inBrowser, report, sample, shows, tab } from "./harness.mjs";
+import { download, inBrowser, job, open, report, sample, shows, tab, torchTrace, write } from "./harness.mjs";
 
 const COUNTING = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n)";
 
@@ -44,4 +44,14 @@ inConsole("writing is refused, and cancelling loses nothing", async (page) => {
   assert.equal((await report(page)).metrics.gpus.length, 4);
   await tab(page, "Timeline");
   await page.waitForSelector("#timeline[data-view]");
+});
+
+inConsole("a query outlasts a visit to Plan, and a PyTorch trace has no console", async (page) => {
+  await run(page, "SELECT 6 * 7 * 1001");
+  await shows(page, "42042");
+  for (const name of ["Plan", "Analyze"]) await job(page, page.getByRole("button", { name, exact: true }).click());
+  await shows(page, "42042");
+  await open(page, write("trace.json", torchTrace()));
+  await tab(page, "SQL");
+  await shows(page, "SQL needs an Nsight Systems export");
 });

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
 use crate::analysis::kernels::Kernels;
@@ -36,11 +37,13 @@ pub fn trace_back(scope: Scope, kernels: &Kernels) -> Vec<OriginRow> {
     // An odd stride, since a kernel is often launched from two places in turn.
     let strides: Vec<_> = hot.iter().map(|row| (row.durations.tally.count / SAMPLES) | 1).collect();
     let (mut skip, mut places) = (vec![0; hot.len()], vec![BTreeMap::<Place, Ns>::new(); hot.len()]);
+    let mut is_step = HashMap::default();
     for gpu in &trace.gpus {
         scope.work(gpu).for_each(|work| match slots[work.name.index()] {
             Some(slot) if skip[slot] == 0 => {
                 skip[slot] = strides[slot] - 1;
-                *places[slot].entry(place(trace, trace.process_of(gpu), work)).or_default() += work.span.duration();
+                let place = place(trace, trace.process_of(gpu), work, &mut is_step);
+                *places[slot].entry(place).or_default() += work.span.duration();
             }
             Some(slot) => skip[slot] -= 1,
             None => {}
@@ -62,12 +65,12 @@ pub fn trace_back(scope: Scope, kernels: &Kernels) -> Vec<OriginRow> {
     rows.collect()
 }
 
-fn place<'a>(trace: &'a Trace, process: &'a Process, work: &Work) -> Place<'a> {
+fn place<'a>(trace: &'a Trace, process: &'a Process, work: &Work, is_step: &mut HashMap<&'a str, bool>) -> Place<'a> {
     let Some(id) = work.call_id() else { return Place::default() };
     let (thread, moment) = (&process.threads[id.thread.index()], process.call(id).span.middle());
     let names = |ranges: &'a Ranges| ranges.around(moment).map(|range| &trace.labels[range.name]);
     // Under `emit_nvtx`, operators are NVTX ranges.
-    let operator =
-        names(&thread.operators).chain(names(&thread.annotations).filter(|name| labels::step(name).is_none())).next();
+    let is_no_step = |name: &&'a str| !*is_step.entry(name).or_insert_with(|| labels::step(name).is_some());
+    let operator = names(&thread.operators).next().or_else(|| names(&thread.annotations).find(is_no_step));
     (work.origin != Origin::Single, operator, names(&thread.python).find(|frame| labels::is_own_code(frame)))
 }

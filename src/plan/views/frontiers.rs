@@ -8,7 +8,7 @@ use crate::report::view::*;
 
 /// Of the three marked points.
 const MARKS: [(&str, &str); 3] =
-    [("Best inside the limits", "accent"), ("Best overall", "wait"), ("Quickest inside the limits", "moe")];
+    [("Best per GPU inside the limits", "accent"), ("Best overall", "wait"), ("Quickest inside the limits", "moe")];
 
 /// What a thousand requests cost, in dollars if they are asked for and known, else in GPU-hours.
 #[derive(Clone, Copy)]
@@ -68,7 +68,8 @@ fn listed(entries: &[Entry]) -> Vec<(usize, Cell)> {
     order.order_by(|a, b| {
         place(*a).cmp(&place(*b)).then(entries[*b].tokens_per_gpu_s.total_cmp(&entries[*a].tokens_per_gpu_s))
     });
-    let tag = |mark: usize| Cell::Tag(["best", "best, but over", "quickest"][mark].into(), MARKS[mark].1.into());
+    let tag =
+        |mark: usize| Cell::Tag(["best per GPU", "best, but over", "quickest"][mark].into(), MARKS[mark].1.into());
     order.into_iter().map(|index| (index, mark(index).map_or(Cell::Empty, tag))).collect()
 }
 

@@ -16,12 +16,19 @@ pub use self::compare::BASELINE_ZONE;
 pub use self::state::Analyzer;
 use super::dom;
 use crate::text::duration;
+use crate::ui::timeline::Camera;
 use crate::worker::messages::{Download, Overview};
 
-pub fn workspace(analyzer: Analyzer) -> impl IntoView {
-    move || match analyzer.run.get() {
-        0 => welcome::page(analyzer),
-        _ => untrack(|| tabs::report(analyzer)),
+/// Gives what draws it. The query and the timeline's view last as long as the run, also while Plan is shown.
+pub fn workspace(analyzer: Analyzer) -> impl Fn() -> AnyView + Copy {
+    let fresh = move |_: Option<&_>| {
+        analyzer.run.track();
+        (sql::Console::new(), Camera::new())
+    };
+    let kept = Memo::new_with_compare(fresh, |_, _| true);
+    move || match (analyzer.run.get(), kept.get()) {
+        (0, _) => welcome::page(analyzer),
+        (_, (console, camera)) => untrack(|| tabs::report(analyzer, console, camera)),
     }
 }
 

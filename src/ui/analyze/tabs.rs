@@ -49,9 +49,7 @@ fn position(tab: Tab) -> usize {
     TABS.iter().position(|(own, ..)| *own == tab).unwrap_or(0)
 }
 
-/// What it holds lasts as long as the run is open.
-pub fn report(analyzer: Analyzer) -> AnyView {
-    let (console, camera) = (sql::Console::new(), timeline::Camera::new());
+pub fn report(analyzer: Analyzer, console: sql::Console, camera: timeline::Camera) -> AnyView {
     let chosen = Memo::new(move |_| analyzer.tab.get());
     let panel = move || {
         let tab = chosen.get();
