@@ -74,6 +74,7 @@ impl<'a> Loss<'a> {
             .waits
             .iter()
             .flat_map(Column::iter)
+            .filter(|wait| wait.by_host[self.cause] > Ns::ZERO)
             .for_each(|wait| add(wait.late, wait.span, wait.by_host[self.cause]));
         let stretch = |index: i64| Span::new(Ns::ZERO, length).shifted(case.window.start + Ns(index * length.0));
         // Of the costliest, the one in which other causes and other late hosts blur the picture least.

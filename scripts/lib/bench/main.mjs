@@ -44,7 +44,7 @@ async function readSeconds(files) {
 /**
  * @param {string} home
  * @param {import("./cases.mjs").Case} benchCase
- * @returns {Promise<string[]>}
+ * @returns {Promise<{ seconds: number, cells: string[] }>}
  */
 async function measure(home, { files, kernels }) {
   const read = await readSeconds(files);
@@ -71,7 +71,8 @@ async function measure(home, { files, kernels }) {
   const { seconds, blockedMs, haltedSeconds } = await watched.jsonValue();
   await browser.close();
   const blocked = blockedMs ? `${Math.round(blockedMs)} ms` : "< 50 ms";
-  return [kernels.toLocaleString("en"), `${read.toFixed(2)} s`, `${seconds.toFixed(2)} s`, memory, blocked, `${haltedSeconds.toFixed(1)} s`, `${Math.round(redraw)} ms`];
+  const cells = [kernels.toLocaleString("en"), `${read.toFixed(2)} s`, `${seconds.toFixed(2)} s`, memory, blocked, `${haltedSeconds.toFixed(1)} s`, `${Math.round(redraw)} ms`];
+  return { seconds, cells };
 }
 
 /**
@@ -103,11 +104,19 @@ const row = (/** @type {string[]} */ cells) => console.log(`| ${cells.join(" | "
 console.log(`${os.availableParallelism()} cores of ${os.cpus()[0].model}. First load: ${(gzipSync(fs.readFileSync("dist/index.html")).length / 1e6).toFixed(2)} MB gzipped.\n`);
 row(["Case", "Size", "Kernels", "Bare read", "Drop to findings", "Peak memory", "Longest task", "Longest halt of the bar", "Redraw p95"]);
 row(["---", ...Array(8).fill("--:")]);
+let beside = "";
 for (const [name, benchCase] of cases) {
   const bytes = benchCase.files.reduce((sum, file) => sum + fs.statSync(file).size, 0);
-  row([name, `${Math.round(bytes / 1e6)} MB`, ...(await measure(server.origin, benchCase))]);
+  const runs = [await measure(server.origin, benchCase)];
+  // A shared machine's speed drifts, so nsys runs between the runs that it is compared with.
+  if (name === BESIDE_NSYS && !process.argv.includes("--no-nsys")) {
+    const nsys = nsysStats(benchCase.files[0]);
+    runs.push(await measure(server.origin, benchCase), await measure(server.origin, benchCase));
+    runs.sort((a, b) => a.seconds - b.seconds);
+    beside = `\n${name} is the median of ${runs.map(({ seconds }) => seconds.toFixed(1)).join(", ")} s. nsys stats takes ${nsys}.\n`;
+  }
+  row([name, `${Math.round(bytes / 1e6)} MB`, ...runs[runs.length >> 1].cells]);
 }
+process.stdout.write(beside);
 if (names.length === 0 || names.includes("plan")) console.log(`\n${await planSearches(server.origin)}`);
 server.close();
-const [compared] = cases.get(BESIDE_NSYS)?.files ?? [];
-if (compared && !process.argv.includes("--no-nsys")) console.log(`\nnsys stats on ${BESIDE_NSYS}: ${nsysStats(compared)}.`);

@@ -192,30 +192,34 @@ pub fn analyse(
     let (mut operations, mut sizes) = (BTreeMap::new(), Sizes::new());
     for gpu in trace.gpu_ids() {
         let (mut waits, mut first) = (Column::default(), FirstClaim::default());
-        for (member, instance, split) in splitter.split(gpu, &exposures[gpu.index()]) {
-            let kind = matching.kinds[usize::from(member.kind)];
-            let row = operations.entry(kind.operation).or_insert_with(|| OperationRow {
-                operation: kind.operation.into(),
-                ranks: blank_ranks(),
-                ..OperationRow::default()
-            });
-            let totals = Totals::of(member, first.claim(member.span).clip(scope.window), &split);
-            if totals.kernels.max_ns > row.totals.kernels.max_ns || row.kernel.is_empty() {
-                row.kernel = trace.work_names[member.name].into();
-            }
-            [&mut row.totals, &mut row.ranks[gpu.index()].totals, &mut detail.by_kernel[member.name.index()]]
-                .into_iter()
-                .for_each(|sum| sum.merge(&totals));
-            if let Some(wait) = split.wait {
-                row.ranks[wait.late.index()].lateness.add(&wait);
-                waits.push(wait);
-            }
-            // An instance is counted once, at its late rank.
-            if instance.is_none_or(|instance| instance.late.gpu == gpu) {
-                instance.into_iter().for_each(|instance| row.count(instance, member));
-                note_size(&mut sizes, &matching, member, instance, split.is_complete);
-            }
-        }
+        // Not inlined, since a browser optimises a hot function only for its next call.
+        splitter.split(gpu, &exposures[gpu.index()]).for_each(
+            #[inline(never)]
+            |(member, instance, split)| {
+                let kind = matching.kinds[usize::from(member.kind)];
+                let row = operations.entry(kind.operation).or_insert_with(|| OperationRow {
+                    operation: kind.operation.into(),
+                    ranks: blank_ranks(),
+                    ..OperationRow::default()
+                });
+                let totals = Totals::of(member, first.claim(member.span).clip(scope.window), &split);
+                if totals.kernels.max_ns > row.totals.kernels.max_ns || row.kernel.is_empty() {
+                    row.kernel = trace.work_names[member.name].into();
+                }
+                [&mut row.totals, &mut row.ranks[gpu.index()].totals, &mut detail.by_kernel[member.name.index()]]
+                    .into_iter()
+                    .for_each(|sum| sum.merge(&totals));
+                if let Some(wait) = split.wait {
+                    row.ranks[wait.late.index()].lateness.add(&wait);
+                    waits.push(wait);
+                }
+                // An instance is counted once, at its late rank.
+                if instance.is_none_or(|instance| instance.late.gpu == gpu) {
+                    instance.into_iter().for_each(|instance| row.count(instance, member));
+                    note_size(&mut sizes, &matching, member, instance, split.is_complete);
+                }
+            },
+        );
         detail.waits.push(waits);
         detail.spans.push(matching.members[gpu.index()].iter().map(|member| member.span).collect());
     }

@@ -59,32 +59,37 @@ impl<'a> Splitter<'a> {
     ) -> impl Iterator<Item = (&'a Member, Option<&'a Instance>, Split)> {
         let (mut first, mut cursor) = (FirstClaim::default(), exposure.collective.cursor());
         let members = self.matching.members[gpu.index()].iter().zip(self.lead_ins[gpu.index()].iter());
-        members.map(move |(member, own)| {
-            let claimed = first.claim(member.span);
-            let instance = member.instance.map(|index| &self.matching.instances[index as usize]);
-            let recorded = self.matching.message(member).and_then(|message| message.ranks);
-            let is_complete =
-                instance.is_some_and(|instance| recorded.map_or(!self.ranks_missing, |ranks| instance.ranks >= ranks));
-            let wait = instance.filter(|instance| member.span.duration() > instance.transfer).map(|instance| {
-                let span = Span::new(member.span.start, member.span.end - instance.transfer);
-                let exposed = cursor.within(span.clip(claimed));
-                let late = self.lead_ins[instance.late.gpu.index()][instance.late.member as usize];
-                // Idle time that the waiting rank had too did not make the other one late.
-                let extra = |theirs: Ns, ours: Ns, most: Ns| (theirs - ours).clamp(Ns::ZERO, most);
-                let host = extra(late.host.total(), own.host.total(), span.duration());
-                let rest = span.duration() - host - extra(late.unexplained, own.unexplained, span.duration() - host);
-                let visible = exposed.share_of(span.duration());
-                let by_host = late.host.scaled(host.share_of(late.host.total()) * visible);
-                // With a rank unseen, the "late" one may itself have been waiting for that.
-                Wait {
-                    span,
-                    late: instance.late.gpu,
-                    exposed,
-                    by_host,
-                    by_gpu: if is_complete { rest.scaled(visible) } else { Ns::ZERO },
-                }
-            });
-            (member, instance, Split { exposed: cursor.within(claimed), wait, is_complete })
-        })
+        // Not inlined, since a browser optimises a hot function only for its next call.
+        members.map(
+            #[inline(never)]
+            move |(member, own)| {
+                let claimed = first.claim(member.span);
+                let instance = member.instance.map(|index| &self.matching.instances[index as usize]);
+                let recorded = self.matching.message(member).and_then(|message| message.ranks);
+                let is_complete = instance
+                    .is_some_and(|instance| recorded.map_or(!self.ranks_missing, |ranks| instance.ranks >= ranks));
+                let wait = instance.filter(|instance| member.span.duration() > instance.transfer).map(|instance| {
+                    let span = Span::new(member.span.start, member.span.end - instance.transfer);
+                    let exposed = cursor.within(span.clip(claimed));
+                    let late = self.lead_ins[instance.late.gpu.index()][instance.late.member as usize];
+                    // Idle time that the waiting rank had too did not make the other one late.
+                    let extra = |theirs: Ns, ours: Ns, most: Ns| (theirs - ours).clamp(Ns::ZERO, most);
+                    let host = extra(late.host.total(), own.host.total(), span.duration());
+                    let rest =
+                        span.duration() - host - extra(late.unexplained, own.unexplained, span.duration() - host);
+                    let visible = exposed.share_of(span.duration());
+                    let by_host = late.host.scaled(host.share_of(late.host.total()) * visible);
+                    // With a rank unseen, the "late" one may itself have been waiting for that.
+                    Wait {
+                        span,
+                        late: instance.late.gpu,
+                        exposed,
+                        by_host,
+                        by_gpu: if is_complete { rest.scaled(visible) } else { Ns::ZERO },
+                    }
+                });
+                (member, instance, Split { exposed: cursor.within(claimed), wait, is_complete })
+            },
+        )
     }
 }

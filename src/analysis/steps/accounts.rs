@@ -10,20 +10,25 @@ use crate::trace::*;
 #[derive(Default)]
 pub struct Periods {
     near: usize,
+    /// Of the step at `near`, once one was found.
+    period: Span,
 }
 
 impl Periods {
     #[inline]
     pub fn find(&mut self, steps: &[Step], moment: Ns) -> Option<usize> {
-        if !steps.get(self.near).is_some_and(|step| step.period().holds(moment)) {
+        if !self.period.holds(moment) {
             self.near = steps.partition_point(|step| step.period().end <= moment);
+            self.period = steps.get(self.near).map(Step::period).unwrap_or_default();
         }
-        steps.get(self.near).filter(|step| step.span.start <= moment).map(|_| self.near)
+        self.period.holds(moment).then_some(self.near)
     }
 
     #[inline]
     pub fn share(&mut self, steps: &mut [Step], span: Span, mut credit: impl FnMut(usize, &mut Step, Ns)) {
-        self.find(steps, span.start);
+        if let Some(index) = self.find(steps, span.start).filter(|_| span.end <= self.period.end) {
+            return credit(index, &mut steps[index], span.duration());
+        }
         for (index, step) in steps.iter_mut().enumerate().skip(self.near) {
             if step.span.start >= span.end {
                 break;
