@@ -53,12 +53,10 @@ pub fn steps(scope: Scope, gpu: &Gpu) -> Vec<Step> {
     cuts.push(all.end);
     let mut pieces: Vec<_> = cuts.windows(2).map(|pair| pair[0]..pair[1]).collect();
     // What lies before the first cut and after the last is a step only if it is as large as one.
-    let smallest = match anchor {
-        Anchor::Period { kernels, .. } => kernels,
-        _ => pieces[1..pieces.len() - 1].iter().map(Range::len).min().unwrap_or(0),
-    };
-    let mut is_whole = |piece: &Range<usize>| {
-        piece.len() as f64 >= WHOLE * smallest as f64 && (!has_layers || sequence.has_layers(piece.clone()))
+    let smallest = pieces[1..pieces.len() - 1].iter().map(Range::len).min().unwrap_or(0);
+    let mut is_whole = |piece: &Range<usize>| match anchor {
+        Anchor::Period { kernels, .. } => sequence.kernels(piece.clone()).count() == kernels,
+        _ => piece.len() as f64 >= WHOLE * smallest as f64 && (!has_layers || sequence.has_layers(piece.clone())),
     };
     pieces.pop_if(|last| !is_whole(last));
     let first = usize::from(!is_whole(&pieces[0]));
