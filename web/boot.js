@@ -28,7 +28,8 @@ function pause() {
  */
 async function unpack(name) {
   const element = document.querySelector(`[data-part="${name}"]`);
-  const [text, pieces] = [element?.textContent ?? "", []];
+  const text = element?.textContent ?? "";
+  const pieces = [];
   element?.remove();
   for (let start = 0; start < text.length; start += PIECE_LETTERS) {
     const piece = atob(text.slice(start, start + PIECE_LETTERS));
