@@ -82,7 +82,7 @@ test("the first load is under 2 MB gzipped", () => {
   assert.ok(gzipSync(fs.readFileSync(path.join(SITE, "index.html"))).length < 2_000_000);
 });
 
-test("Firefox does the main job, hosted and from disk", async () => {
+test("Firefox does the main job and plans, hosted and from disk", async () => {
   const downloads = fs.mkdtempSync(path.join(scratch, "downloads"));
   const extraPrefsFirefox = { "browser.download.dir": downloads, "browser.download.folderList": 2 };
   const firefox = await puppeteer.launch({ browser: "firefox", executablePath: process.env.FIREFOX, extraPrefsFirefox });
@@ -108,6 +108,8 @@ test("Firefox does the main job, hosted and from disk", async () => {
       assert.deepEqual(await saved(page), [240]);
       await page.click("[data-finding] h3");
       await page.waitForSelector("#timeline[data-view]");
+      await page.evaluate(() => (location.hash = "plan=1&view=size&gpus=32"));
+      await page.waitForFunction(() => document.querySelector("#plan")?.textContent.includes("serve Qwen3 32B"));
     }
   } finally {
     await firefox.close();
