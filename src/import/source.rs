@@ -9,6 +9,12 @@ pub trait Source: std::any::Any {
     fn size(&self) -> u64;
     /// Fills all of `buffer`, which the caller keeps inside the file.
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()>;
+
+    /// Only for a source that is known to be small.
+    fn read_all(&self) -> io::Result<Vec<u8>> {
+        let mut bytes = vec![0; self.size() as usize];
+        self.read_at(0, &mut bytes).map(|()| bytes)
+    }
 }
 
 impl Source for Vec<u8> {

@@ -40,7 +40,7 @@ pub fn file(scenario: &Scenario, kind: FileKind) -> Result<(&'static str, String
                 "summary": answer.headline,
                 "basis": answer.basis.as_ref().map(|(badge, _)| badge.text()),
                 "warnings": answer.warnings,
-                "tables": Map::from_iter(tables.map(|table| (key(&table.title), records(table).into()))),
+                "tables": Map::from_iter(tables.map(|table| (csv::key(&table.title), records(table).into()))),
             });
             ("stallscope-plan.json", format!("{json:#}\n"))
         }
@@ -84,11 +84,6 @@ fn as_markdown(scenario: &Scenario, groups: &[Group], answer: &Answer, blocks: &
     document.0
 }
 
-fn key(heading: &str) -> String {
-    let heading = heading.to_lowercase().replace("/s", " per s").replace("1,000", "1000");
-    Vec::from_iter(heading.split(|letter: char| !letter.is_alphanumeric()).filter(|word| !word.is_empty())).join("_")
-}
-
 /// Each key ends in its unit, unless its heading names it.
 fn records(table: &Table) -> Vec<Map<String, Value>> {
     let entry = |(heading, cell): (&String, &Cell)| {
@@ -103,15 +98,16 @@ fn records(table: &Table) -> Vec<Map<String, Value>> {
             Cell::Amount(_, value) => ("", json!(value)),
             text => ("", json!(text.text())),
         };
-        Some((key(heading) + suffix, value))
+        Some((csv::key(heading) + suffix, value))
     };
     table.rows.iter().map(|row| table.columns.iter().zip(&row.cells).filter_map(entry).collect()).collect()
 }
 
 /// The rows of all tables under one header. The first column says which table each is from.
 fn as_csv<'a>(tables: impl Iterator<Item = &'a Table>) -> String {
-    let rows =
-        Vec::from_iter(tables.flat_map(|table| records(table).into_iter().map(|record| (key(&table.title), record))));
+    let rows = Vec::from_iter(
+        tables.flat_map(|table| records(table).into_iter().map(|record| (csv::key(&table.title), record))),
+    );
     let mut keys: Vec<&String> = Vec::new();
     rows.iter()
         .flat_map(|(_, record)| record.keys())

@@ -26,9 +26,7 @@ pub fn file(bytes: impl Into<Vec<u8>>) -> Input {
 }
 
 pub fn bytes_of(input: &Input) -> Vec<u8> {
-    let mut bytes = vec![0; input.source.size() as usize];
-    input.source.read_at(0, &mut bytes).unwrap();
-    bytes
+    input.source.read_all().unwrap()
 }
 
 pub fn report_with(inputs: &[Input], options: &Options) -> Report {

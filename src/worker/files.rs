@@ -70,9 +70,7 @@ fn whole(source: &dyn Source) -> io::Result<Blob> {
         let pieces = spool.pieces().iter().map(|piece| whole(&**piece)).collect::<io::Result<Array>>()?;
         return Blob::new_with_blob_sequence(&pieces).map_err(failure);
     }
-    let mut bytes = vec![0; source.size() as usize];
-    source.read_at(0, &mut bytes)?;
-    blob_of(&bytes)
+    blob_of(&source.read_all()?)
 }
 
 impl NamedBlob {

@@ -114,8 +114,7 @@ fn read_text(file: NamedBlob) -> Result<String, Error> {
     if input.source.size() > TEXT_BYTES {
         return Err(failed(Problem::OverLimit(format!("a phase map may take {} MiB at most", TEXT_BYTES >> 20))));
     }
-    let mut bytes = vec![0; input.source.size() as usize];
-    input.source.read_at(0, &mut bytes).map_err(|error| failed(error.into()))?;
+    let bytes = input.source.read_all().map_err(|error| failed(error.into()))?;
     Ok(unicode::decode(&bytes))
 }
 
@@ -124,8 +123,7 @@ fn add_to_plan(scenario: plan::scenario::Scenario, file: NamedBlob) -> Result<pl
     if input.source.size() > plan::files::MOST_BYTES {
         return Err(plan::files::too_large(&input.name));
     }
-    let mut bytes = vec![0; input.source.size() as usize];
-    input.source.read_at(0, &mut bytes).map_err(|error| Error::in_file(&input.name, &error.into()))?;
+    let bytes = input.source.read_all().map_err(|error| Error::in_file(&input.name, &error.into()))?;
     plan::files::open(scenario, &input.name, &bytes)
 }
 

@@ -40,16 +40,14 @@ fn field(value: &Value) -> String {
     }
 }
 
+/// "Tokens/s per GPU" as `tokens_per_s_per_gpu`.
+pub fn key(heading: &str) -> String {
+    let heading = heading.to_lowercase().replace('\'', "").replace("/s", " per s").replace("1,000", "1000");
+    Vec::from_iter(heading.split(|letter: char| !letter.is_alphanumeric()).filter(|word| !word.is_empty())).join("_")
+}
+
 /// Headings become keys. Times are in nanoseconds, sizes in bytes, shares in percent.
 pub fn from_table(table: &Table) -> String {
-    let key = |heading: &String| {
-        let heading = heading.to_lowercase().replace('\'', "").replace("/s", " per s");
-        heading
-            .split(|letter: char| !letter.is_alphanumeric())
-            .filter(|word| !word.is_empty())
-            .collect::<Vec<_>>()
-            .join("_")
-    };
     let cell = |cell: &Cell| match cell {
         Cell::Empty => String::new(),
         Cell::Amount(Unit::Time | Unit::TimeChange | Unit::Moment, ns) => ns.round().to_string(),
@@ -57,7 +55,7 @@ pub fn from_table(table: &Table) -> String {
         Cell::Name { full: text, .. } | Cell::Text(text) | Cell::Prose(text) | Cell::Tag(text, _) => inert(text),
     };
     write(
-        [table.columns.iter().map(key).collect()]
+        [table.columns.iter().map(|heading| key(heading)).collect()]
             .into_iter()
             .chain(table.rows.iter().map(|row| row.cells.iter().map(cell).collect())),
     )
