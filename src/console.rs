@@ -8,14 +8,16 @@ use crate::error::Error;
 use crate::import::Input;
 use crate::import::nsight::Database;
 use crate::import::nsight::schema::{Schema, quoted};
-use crate::order::Order;
-use crate::report::export::csv;
 use crate::text::truncated;
+use crate::view::csv;
 
 pub const PAGE_ROWS: usize = 100;
+
 /// Kept from one run of a query, so that turning a page seldom runs it again.
 const KEPT_ROWS: usize = 50 * PAGE_ROWS;
+
 const SHOWN_CHARS: usize = 1000;
+
 const CSV_BYTES: usize = 512 << 20;
 
 /// As text, since JavaScript's numbers would round a 64-bit id.
@@ -84,7 +86,7 @@ impl Console {
         let guarded = guarded.and_then(|schema| database.connection.authorizer(Some(only_reading)).map(|()| schema));
         let mut tables = guarded.map_err(|error| in_file(database.explain(&error)))?.tables;
         // Dozens of lists of constants would bury the events.
-        tables.order_by_key(|table| table.name.starts_with("ENUM_"));
+        tables.sort_by_key(|table| table.name.starts_with("ENUM_"));
         let tables = tables.into_iter().map(|table| TableInfo {
             query: format!("SELECT * FROM {}", quoted(&table.name)),
             name: table.name,
@@ -191,10 +193,10 @@ impl Console {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::sample::Scenario;
+    use crate::sample::Simulation;
 
     fn console() -> Console {
-        Console::open(&Scenario::default().input().unwrap()).unwrap()
+        Console::open(&Simulation::default().input().unwrap()).unwrap()
     }
 
     #[test]

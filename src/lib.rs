@@ -13,6 +13,7 @@
 #![cfg_attr(not(target_arch = "wasm32"), allow(dead_code, unused_imports))]
 
 mod analysis;
+mod bundle;
 mod clock;
 mod compare;
 mod console;
@@ -20,12 +21,13 @@ mod error;
 mod findings;
 mod import;
 mod knowledge;
-mod order;
+mod pages;
 mod plan;
-mod privacy;
 mod report;
 mod run;
 mod sample;
+mod stats;
+mod structure;
 #[cfg(test)]
 mod testing;
 mod text;
@@ -33,16 +35,17 @@ mod timeline;
 mod trace;
 #[cfg(target_arch = "wasm32")]
 mod ui;
+mod view;
 #[cfg(target_arch = "wasm32")]
 mod worker;
 
-pub use analysis::window::WindowChoice;
+pub use bundle::Bundle;
 pub use error::Error;
 pub use import::Input;
 #[cfg(not(target_arch = "wasm32"))]
 pub use plan::{Fit, Forecast, fit, forecast};
-pub use report::export::Bundle;
 pub use run::{Options, Run};
+pub use structure::window::WindowChoice;
 
 /// The page and its workers run one module. Two would each carry the standard library, serde and SQLite.
 #[cfg(target_arch = "wasm32")]

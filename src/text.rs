@@ -71,8 +71,9 @@ pub fn bytes(value: f64) -> String {
 }
 
 /// "a", "a and b", "a, b and c".
-pub fn listed(items: &[String]) -> String {
-    match items {
+pub fn listed(items: &[impl ToString]) -> String {
+    let items: Vec<_> = items.iter().map(ToString::to_string).collect();
+    match &items[..] {
         [] => String::new(),
         [only] => only.clone(),
         [most @ .., last] => format!("{} and {last}", most.join(", ")),

@@ -1,58 +1,19 @@
 //! Where host threads wait or pause, and how much GPU idle time that really cost.
 
 use foldhash::HashMap;
-use serde::{Deserialize, Serialize};
 
-use super::blame::Activity;
-use super::idle::{Cause, Gaps};
-use super::section::Section;
-use super::stats::{Tally, ranked};
-use super::window::Scope;
 use crate::knowledge::calls;
-use crate::order::Order;
-use crate::trace::*;
+use crate::report::barriers::ProcessBarriers;
+use crate::report::barriers::{BarrierKind, BarrierRow, Barriers, CallRow, LAUNCHER_GAP};
+use crate::report::idle::{ActivityKind, Cause};
+use crate::report::section::Section;
+use crate::report::tally::Tally;
+use crate::stats::ranked;
+use crate::structure::gaps::Gaps;
+use crate::structure::scope::Scope;
+use crate::trace::{CallKind, Id, Label, Ns, Thread, Trace};
 
-pub const LAUNCHER_GAP: Ns = Ns::from_us(50);
 const LISTED: usize = 200;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum BarrierKind {
-    SyncApi,
-    BlockingMemcpy,
-    HostWait,
-    CpuLauncherGap,
-}
-
-impl BarrierKind {
-    pub fn title(self) -> &'static str {
-        ["Sync call", "Blocking copy", "Host wait", "Launcher gap"][self as usize]
-    }
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Barriers {
-    pub rows: Vec<BarrierRow>,
-    pub processes: Vec<(i64, Vec<BarrierRow>)>,
-    /// Every API call, barrier or not.
-    pub calls: Vec<CallRow>,
-    pub call_time_ns: Ns,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct BarrierRow {
-    pub kind: BarrierKind,
-    pub api: String,
-    pub tally: Tally,
-    /// Summed over GPUs.
-    pub idle_ns: Option<Ns>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct CallRow {
-    pub api: String,
-    pub tally: Tally,
-}
 
 type Totals = HashMap<(BarrierKind, Option<Label>), (Tally, Ns)>;
 
@@ -80,7 +41,8 @@ pub fn analyse(scope: Scope, gaps: &[Gaps]) -> Section<Barriers> {
             sum.0.merge(*tally);
             sum.1 += *idle;
         }
-        processes.extend((!totals.is_empty()).then(|| (process.pid, rows(trace, &totals))));
+        processes
+            .extend((!totals.is_empty()).then(|| ProcessBarriers { pid: process.pid, rows: rows(trace, &totals) }));
     }
     if calls.is_empty() && overall.is_empty() {
         return Section::lacking(
@@ -88,7 +50,7 @@ pub fn analyse(scope: Scope, gaps: &[Gaps]) -> Section<Barriers> {
             "Capture with `nsys profile -t cuda,osrt`.",
         );
     }
-    processes.order_by_key(|(pid, _)| *pid);
+    processes.sort_by_key(|process| process.pid);
     let call_time_ns = calls.values().map(|tally| tally.total_ns).sum();
     let calls = calls.into_iter().map(|(name, tally)| CallRow { api: trace.labels[name].into(), tally });
     let calls = ranked(calls, LISTED, |row| row.tally.total_ns, |row| row.api.clone());
@@ -137,9 +99,9 @@ fn charge(trace: &Trace, gaps: &Gaps, totals: &mut Totals) {
     for ((cause, blame), (tally, _)) in &gaps.by_blame {
         let kind = match (blame.activity, blame.name.map(|name| calls::kind(&trace.labels[name]))) {
             _ if *cause == Cause::LateLaunch => continue,
-            (Activity::OsWait, _) => BarrierKind::HostWait,
-            (Activity::Call, Some(CallKind::Sync)) => BarrierKind::SyncApi,
-            (Activity::Call, Some(CallKind::BlockingCopy | CallKind::AsyncCopy)) => BarrierKind::BlockingMemcpy,
+            (ActivityKind::OsWait, _) => BarrierKind::HostWait,
+            (ActivityKind::Call, Some(CallKind::Sync)) => BarrierKind::SyncApi,
+            (ActivityKind::Call, Some(CallKind::BlockingCopy | CallKind::AsyncCopy)) => BarrierKind::BlockingMemcpy,
             _ => continue,
         };
         if let Some((_, idle)) = totals.get_mut(&(kind, blame.name)) {

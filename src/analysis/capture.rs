@@ -2,67 +2,25 @@
 
 use std::collections::BTreeSet;
 
-use serde::{Deserialize, Serialize};
-
-use super::window::Scope;
 use crate::knowledge::capture::{Focus, script};
 use crate::knowledge::engines::Engine;
-use crate::order::Order;
+use crate::report::capture::EventKind;
+use crate::report::capture::{Capture, ContentRow, FileRow, SkippedRow};
+use crate::structure::scope::Scope;
 use crate::text::{count, counted, listed};
-use crate::trace::*;
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Capture {
-    pub files: Vec<FileRow>,
-    pub contents: Vec<ContentRow>,
-    pub skipped: Vec<SkippedRow>,
-    pub diagnostics: Vec<Diagnostic>,
-    pub missing_ranks: Option<String>,
-    /// In the window, and not while a graph was being captured.
-    pub launches_without_work: u64,
-    pub graph_launches_without_work: u64,
-    pub has_python_stacks: bool,
-    /// In the window, on the thread that has the most.
-    pub profiler_overhead_ns: Ns,
-    /// Would record what is lacking.
-    pub command: String,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct FileRow {
-    pub name: String,
-    pub format: Format,
-    pub version: Option<String>,
-    pub gpus: Vec<GpuId>,
-    pub clock_correction_ns: Ns,
-    pub losses: Vec<String>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct ContentRow {
-    pub what: String,
-    /// In the whole capture.
-    pub count: u64,
-    /// The flag that records it.
-    pub needs: String,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct SkippedRow {
-    pub what: String,
-    pub count: u64,
-    pub loses_data: bool,
-}
+use crate::trace::{
+    CallKind, Category, Channel, Defect, Diagnostic, Id, Intervals, Process, Thread, Trace, TraceFile, TraceFormat,
+};
 
 pub fn analyse(scope: Scope, engine: Option<Engine>) -> Capture {
     let trace = scope.trace;
     let file = |(index, file): (usize, &TraceFile)| FileRow {
-        name: file.name.clone(),
+        name: file.name.as_str().into(),
         format: file.format,
-        version: file.version.clone(),
+        version: file.version.as_deref().map(Into::into),
         gpus: scope.gpus().filter(|(_, gpu)| trace.process_of(gpu).file.index() == index).map(|(id, _)| id).collect(),
         clock_correction_ns: file.clock_correction,
-        losses: file.losses.clone(),
+        losses: file.losses.iter().map(|text| text.as_str().into()).collect(),
     };
     let (contents, focus) = contents(scope);
     let (launches_without_work, graph_launches_without_work) = lost_launches(scope);
@@ -79,12 +37,12 @@ pub fn analyse(scope: Scope, engine: Option<Engine>) -> Capture {
         contents,
         skipped: trace.defects.iter().map(skipped).collect(),
         diagnostics: diagnostics(trace),
-        missing_ranks: missing_ranks(trace),
+        missing_ranks: missing_ranks(trace).map(Into::into),
         launches_without_work,
         graph_launches_without_work,
         has_python_stacks: trace.threads().any(|thread| !thread.python.is_empty()),
         profiler_overhead_ns: trace.threads().map(overhead).max().unwrap_or_default(),
-        command: script(engine, focus),
+        command: script(engine, focus).into(),
     }
 }
 
@@ -111,38 +69,29 @@ fn contents(scope: Scope) -> (Vec<ContentRow>, Focus) {
     );
     let (waits, memory) =
         (on_threads(|thread| thread.waits.0.len()), trace.gpus.iter().map(|gpu| gpu.memory.len()).sum());
-    let flag = |nsight, pytorch| if scope.is_from(Format::Pytorch) { pytorch } else { nsight };
+    let flag = |nsight, pytorch| if scope.is_from(TraceFormat::Pytorch) { pytorch } else { nsight };
     const NSIGHT_ONLY: &str = "Nsight Systems";
     let rows = [
-        ("Kernels", kernels, flag("-t cuda --trace-fork-before-exec=true", "activities=[CPU, CUDA]")),
-        ("Copies and memsets", work[Category::Copy as usize], flag("-t cuda", "activities=[CPU, CUDA]")),
-        ("API calls", on_threads(|thread| thread.calls.len()), flag("-t cuda", "activities=[CPU, CUDA]")),
+        (EventKind::Kernels, kernels, flag("-t cuda --trace-fork-before-exec=true", "activities=[CPU, CUDA]")),
+        (EventKind::Copies, work[Category::Copy as usize], flag("-t cuda", "activities=[CPU, CUDA]")),
+        (EventKind::Calls, on_threads(|thread| thread.calls.len()), flag("-t cuda", "activities=[CPU, CUDA]")),
+        (EventKind::Annotations, on_threads(|thread| thread.annotations.0.len()), flag("-t nvtx", "record_function")),
+        (EventKind::MessageSizes, sizes, flag("nsys export --include-json=true", "record_shapes=True")),
+        (EventKind::HostWaits, waits, flag("-t osrt", NSIGHT_ONLY)),
         (
-            "NVTX ranges and annotations",
-            on_threads(|thread| thread.annotations.0.len()),
-            flag("-t nvtx", "record_function"),
-        ),
-        ("Collective message sizes", sizes, flag("nsys export --include-json=true", "record_shapes=True")),
-        ("Host waits", waits, flag("-t osrt", NSIGHT_ONLY)),
-        (
-            "Python frames",
+            EventKind::PythonFrames,
             on_threads(|thread| thread.python.0.len()),
             flag("PyTorch profiler, with_stack=True", "with_stack=True"),
         ),
-        ("GPU memory changes", memory, flag("--cuda-memory-usage=true", "profile_memory=True")),
-        ("SM, tensor and DRAM samples", compute, flag("--gpu-metrics-devices=all", NSIGHT_ONLY)),
-        ("NVLink samples", nvlink, flag("--gpu-metrics-devices=all", NSIGHT_ONLY)),
+        (EventKind::MemoryChanges, memory, flag("--cuda-memory-usage=true", "profile_memory=True")),
+        (EventKind::ComputeSamples, compute, flag("--gpu-metrics-devices=all", NSIGHT_ONLY)),
+        (EventKind::NvlinkSamples, nvlink, flag("--gpu-metrics-devices=all", NSIGHT_ONLY)),
     ];
-    let graphs =
-        ("Graph replays without their kernels", work[Category::Graph as usize], "--cuda-graph-trace=node shows them");
+    let graphs = (EventKind::WholeGraphs, work[Category::Graph as usize], "--cuda-graph-trace=node shows them");
     let rows = rows.into_iter().chain((graphs.1 > 0).then_some(graphs));
     let interconnect = work[Category::Collective as usize] > 0 && (nvlink == 0 || sizes == 0);
     let focus = Focus { cpu: true, compute: compute == 0, memory: memory == 0, interconnect };
-    (
-        rows.map(|(what, count, needs)| ContentRow { what: what.into(), count: count as u64, needs: needs.into() })
-            .collect(),
-        focus,
-    )
+    (rows.map(|(what, count, needs)| ContentRow { what, count: count as u64, needs: needs.into() }).collect(), focus)
 }
 
 fn lost_launches(scope: Scope) -> (u64, u64) {
@@ -164,7 +113,7 @@ fn lost_launches(scope: Scope) -> (u64, u64) {
 
 fn diagnostics(trace: &Trace) -> Vec<Diagnostic> {
     let mut all: Vec<_> = trace.files.iter().flat_map(|file| file.diagnostics.clone()).collect();
-    all.order_by(|a, b| (a.severity, &a.text).cmp(&(b.severity, &b.text)));
+    all.sort_by(|a, b| (a.severity, &a.text).cmp(&(b.severity, &b.text)));
     all.dedup_by(|repeat, kept| {
         let is_same = (repeat.severity, &repeat.text) == (kept.severity, &kept.text);
         kept.count += if is_same { repeat.count } else { 0 };

@@ -3,37 +3,11 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use serde::{Deserialize, Serialize};
-
-use super::budget::Exposure;
-use super::stats::Longest;
-use super::window::Scope;
-use crate::trace::*;
-
-/// Wall times, summed over GPUs.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Concurrency {
-    pub compute_ns: Ns,
-    pub collective_ns: Ns,
-    pub copy_ns: Ns,
-    pub compute_and_collective_ns: Ns,
-    pub compute_and_copy_ns: Ns,
-    pub collective_and_copy_ns: Ns,
-    pub compute_beside_either_ns: Ns,
-    pub collective_beside_either_ns: Ns,
-    pub copy_beside_either_ns: Ns,
-    pub most_at_once: u64,
-    pub longest: Vec<LongEvent>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct LongEvent {
-    pub name: String,
-    pub category: Category,
-    pub gpu: GpuId,
-    pub stream: i64,
-    pub span: Span,
-}
+use crate::report::concurrency::{Concurrency, LongEvent};
+use crate::stats::Longest;
+use crate::structure::scope::Scope;
+use crate::structure::sweep::Exposure;
+use crate::trace::{Category, GpuId, Id, Intervals, Work};
 
 pub fn analyse(scope: Scope, exposures: &[Exposure]) -> Concurrency {
     let (mut all, mut longest) = (Concurrency::default(), Longest::new(50));

@@ -2,43 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
-
-use super::budget::Exposure;
-use super::section::Section;
-use super::stats::{Longest, Tally, ranked};
-use super::window::Scope;
-use crate::trace::*;
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Copies {
-    pub routes: Vec<RouteRow>,
-    pub longest: Vec<CopyRow>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct RouteRow {
-    pub route: Route,
-    pub tally: Tally,
-    /// Absent when the profiler left out the size of any.
-    pub bytes: Option<u64>,
-    /// Summed over GPUs.
-    pub exposed_ns: Ns,
-    pub longest: Span,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct CopyRow {
-    pub gpu: Option<GpuId>,
-    pub stream: Option<i64>,
-    pub route: Route,
-    pub bytes: Option<u64>,
-    pub span: Span,
-}
-
-pub fn bytes_per_s(bytes: Option<u64>, time: Ns) -> Option<f64> {
-    bytes.filter(|_| time > Ns::ZERO).map(|bytes| bytes as f64 / time.seconds())
-}
+use crate::report::copies::{Copies, CopyRow, RouteRow};
+use crate::report::section::Section;
+use crate::report::tally::Tally;
+use crate::stats::{Longest, ranked};
+use crate::structure::scope::Scope;
+use crate::structure::sweep::Exposure;
+use crate::trace::{FirstClaim, Id, Ns, Route, Transfer};
 
 pub fn analyse(scope: Scope, exposures: &[Exposure]) -> Section<Copies> {
     let (mut routes, mut longest) = (BTreeMap::new(), Longest::new(100));

@@ -1,33 +1,14 @@
 //! The GPU's sampled counters, per kernel. A sample counts only where one kernel runs alone.
 
-use serde::{Deserialize, Serialize};
-
 use super::nvlink::COUNTER_FLAGS;
-use super::section::Section;
-use super::stats::ranked;
-use super::window::Scope;
-use crate::trace::*;
+use crate::report::counters::CounterRow;
+use crate::report::section::Section;
+use crate::stats::ranked;
+use crate::structure::scope::Scope;
+use crate::trace::{Category, Channel, Counter, FirstClaim, Id, Ns, Span, ratio};
 
 const CHANNELS: [Channel; 5] =
     [Channel::SmActive, Channel::TensorActive, Channel::Dram, Channel::Flops, Channel::DramBytes];
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct CounterRow {
-    pub name: String,
-    pub category: Category,
-    pub count: u64,
-    pub time_ns: Ns,
-    pub samples: u64,
-    pub sm_pct: Option<f64>,
-    pub tensor_pct: Option<f64>,
-    /// Reads plus writes.
-    pub dram_pct: Option<f64>,
-    /// `dram_pct` of the bandwidth that the device reports.
-    pub dram_bytes_per_s: Option<f64>,
-    /// Only from counters of operations and bytes, which Nsight's usual sets lack.
-    pub flops_per_s: Option<f64>,
-    pub flops_per_byte: Option<f64>,
-}
 
 #[derive(Clone, Copy, Default)]
 struct Sum {

@@ -1,83 +1,14 @@
 //! Totals and percentiles for each kernel: overall, per process and per GPU.
 
-use serde::{Deserialize, Serialize};
-
-use super::section::Section;
-use super::stats::{Tally, each, joint_percentiles, ranked};
-use super::window::Scope;
-use crate::trace::*;
-
-/// A report holds this many, so that the number listed can change without the trace.
-pub const MOST_KERNELS: usize = 500;
-pub const TINY: Ns = Ns::from_us(5);
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Kernels {
-    pub distinct: u64,
-    pub sizes: Sizes,
-    pub rows: Vec<KernelRow>,
-    pub categories: Vec<CategoryRow>,
-    pub processes: Vec<ProcessKernels>,
-    /// Replays of graphs whose kernels were not recorded.
-    pub graphs: Vec<KernelRow>,
-}
-
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub struct Durations {
-    #[serde(flatten)]
-    pub tally: Tally,
-    pub min_ns: Ns,
-    pub p50_ns: Option<f64>,
-    pub p90_ns: Option<f64>,
-    pub p99_ns: Option<f64>,
-}
-
-/// How large the kernels of some GPUs are.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Sizes {
-    pub durations: Durations,
-    pub pct_under_5_10_20_us: [f64; 3],
-    pub tiny: Vec<TinyRow>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct TinyRow {
-    pub name: String,
-    pub tally: Tally,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct KernelRow {
-    pub name: String,
-    pub category: Category,
-    pub durations: Durations,
-    /// Its part of the wall time in compute, over all GPUs: overlapped time goes to the kernel that began first.
-    pub own_ns: Ns,
-    pub longest: Span,
-    pub gpus: Vec<(GpuId, Durations)>,
-    /// By first GPU, and only for processes that have several.
-    pub processes: Vec<(GpuId, Durations)>,
-}
-
-impl KernelRow {
-    pub fn in_process(&self, process: &ProcessKernels) -> Option<&Durations> {
-        let rows = if process.gpus.len() > 1 { &self.processes } else { &self.gpus };
-        rows.iter().find(|(gpu, _)| Some(gpu) == process.gpus.first()).map(|(_, durations)| durations)
-    }
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct CategoryRow {
-    pub category: Category,
-    pub tally: Tally,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct ProcessKernels {
-    pub pid: Option<i64>,
-    pub gpus: Vec<GpuId>,
-    pub sizes: Sizes,
-}
+use crate::report::kernels::{
+    CategoryRow, Durations, KernelRow, Kernels, MOST_KERNELS, ProcessKernels, Sizes, TINY, TinyRow,
+};
+use crate::report::kernels::{GpuDurations, SmallShares};
+use crate::report::section::Section;
+use crate::report::tally::Tally;
+use crate::stats::{each, joint_percentiles, ranked};
+use crate::structure::scope::Scope;
+use crate::trace::{Category, FirstClaim, Gpu, GpuId, Id, Ns, Span, Trace, WorkName, ratio};
 
 impl Durations {
     fn of(lists: &[&[Ns]]) -> Self {
@@ -163,14 +94,17 @@ pub fn analyse(scope: Scope) -> Section<Kernels> {
     let processes: Vec<_> = ids.chunk_by(|a, b| trace.gpu(*a).process == trace.gpu(*b).process).collect();
     let range = |gpus: &[GpuId]| gpus[0].index()..gpus[0].index() + gpus.len();
     let row = |name: &WorkName| {
-        let over = |gpus: &[GpuId]| (gpus[0], Durations::of(&gather(&sorted[range(gpus)], &[*name])));
-        let ran = |(_, durations): &(GpuId, Durations)| durations.tally.count > 0;
+        let over = |gpus: &[GpuId]| GpuDurations {
+            gpu: gpus[0],
+            durations: Durations::of(&gather(&sorted[range(gpus)], &[*name])),
+        };
+        let ran = |row: &GpuDurations| row.durations.tally.count > 0;
         let gpus: Vec<_> = ids.chunks(1).map(over).filter(ran).collect();
         let totals = &totals[name.index()];
         KernelRow {
             name: trace.work_names[*name].into(),
             category: totals.category.unwrap_or(Category::Other),
-            durations: if let [(_, only)] = gpus[..] { only } else { over(&ids).1 },
+            durations: if let [only] = gpus[..] { only.durations } else { over(&ids).durations },
             own_ns: totals.own,
             longest: totals.longest,
             processes: processes.iter().filter(|gpus| gpus.len() > 1).copied().map(over).filter(ran).collect(),
@@ -219,9 +153,7 @@ fn sizes(trace: &Trace, gpus: &[Sorted], names: &[WorkName]) -> Sizes {
     });
     let tiny = ranked(tiny, 10, |row| Ns(row.tally.count as i64), |row| row.name.clone());
     let durations = Durations::of(&gather(gpus, names));
-    Sizes {
-        durations,
-        pct_under_5_10_20_us: under.map(|count| 100.0 * ratio(count as f64, durations.tally.count as f64)),
-        tiny,
-    }
+    let [under_5_us_pct, under_10_us_pct, under_20_us_pct] =
+        under.map(|count| 100.0 * ratio(count as f64, durations.tally.count as f64));
+    Sizes { durations, small: SmallShares { under_5_us_pct, under_10_us_pct, under_20_us_pct }, tiny }
 }

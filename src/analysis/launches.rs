@@ -1,57 +1,15 @@
 //! The time from a launch call's end to its kernel's start. A long queue is healthy, so launches that met one are kept apart.
 
-use serde::{Deserialize, Serialize};
-
-use super::section::Section;
-use super::stats::{Longest, Tally, percentiles};
-use super::window::Scope;
-use crate::trace::*;
+use crate::report::launches::{Bin, Latency, LaunchRow, Launches};
+use crate::report::section::Section;
+use crate::report::tally::Tally;
+use crate::stats::{Longest, percentiles};
+use crate::structure::scope::Scope;
+use crate::trace::{Call, Category, GpuId, Id, Ns, Origin, Span, Work};
 
 const BINS_PER_DECADE: f64 = 4.0;
+
 const LISTED: usize = 50;
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Launches {
-    pub all: Latency,
-    pub onto_idle: Option<Latency>,
-    pub queued: Option<Latency>,
-    pub histogram: Vec<Bin>,
-    /// The slowest onto an idle GPU, then the slowest queued.
-    pub worst: Vec<LaunchRow>,
-}
-
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub struct Latency {
-    #[serde(flatten)]
-    pub tally: Tally,
-    pub p50_ns: f64,
-    pub p95_ns: f64,
-    pub p99_ns: f64,
-}
-
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Bin {
-    pub latency: Span,
-    pub count: u64,
-    pub onto_idle: Option<u64>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct LaunchRow {
-    pub gpu: Option<GpuId>,
-    pub stream: Option<i64>,
-    pub api: String,
-    pub kernel: String,
-    pub call: Span,
-    pub work: Span,
-    pub queued: Option<bool>,
-}
-
-impl LaunchRow {
-    pub fn latency(&self) -> Ns {
-        Span::new(self.call.end, self.work.start).duration()
-    }
-}
 
 impl Latency {
     fn of(values: &mut [Ns]) -> Option<Self> {

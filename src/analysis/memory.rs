@@ -1,27 +1,17 @@
 //! GPU memory in use over time.
 
-use serde::{Deserialize, Serialize};
-
-use super::section::Section;
-use super::window::Scope;
-use crate::trace::*;
+use crate::report::memory::MemoryRow;
+use crate::report::section::Section;
+use crate::structure::scope::Scope;
+use crate::trace::{Column, GpuId, Sample, Span, TraceFormat};
 
 const POINTS: i64 = 200;
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct MemoryRow {
-    pub gpu: GpuId,
-    pub peak_bytes: f64,
-    pub final_bytes: f64,
-    /// The most in use in each of equal slices of the window.
-    pub series: Vec<Sample>,
-}
 
 pub fn analyse(scope: Scope) -> Section<Vec<MemoryRow>> {
     let recorded = scope.gpus().filter(|(_, gpu)| !gpu.memory.is_empty());
     let rows: Vec<_> = recorded.map(|(id, gpu)| row(scope, id, &gpu.memory)).collect();
     match rows.is_empty() {
-        true if scope.is_from(Format::Pytorch) => {
+        true if scope.is_from(TraceFormat::Pytorch) => {
             Section::lacking("GPU memory use was not recorded.", "Profile with `profile_memory=True`.")
         }
         true => Section::lacking("GPU memory use was not recorded.", "Capture with `--cuda-memory-usage=true`."),

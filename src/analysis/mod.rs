@@ -1,88 +1,31 @@
 //! One question per file, each a pure function of a trace and a window.
 
-pub mod barriers;
-pub mod blame;
-pub mod budget;
-pub mod capture;
-pub mod collectives;
-pub mod concurrency;
-pub mod copies;
-pub mod counters;
-pub mod idle;
-pub mod kernels;
-pub mod launches;
-pub mod memory;
-pub mod nvlink;
+mod barriers;
+mod budget;
+mod capture;
+mod collectives;
+mod concurrency;
+mod copies;
+mod counters;
+mod idle;
+mod kernels;
+mod launches;
+mod memory;
+mod nvlink;
 pub mod phase_map;
-pub mod ranges;
-pub mod section;
-pub mod stats;
-pub mod steps;
+mod ranges;
+mod steps;
 #[cfg(test)]
 mod tests;
-pub mod triage;
-pub mod window;
-
-use serde::{Deserialize, Serialize};
+mod triage;
 
 use self::phase_map::PhaseMap;
-use self::section::Section;
-use self::window::Scope;
 use crate::knowledge::engines::Engine;
-use crate::trace::{Column, GpuId, Id, Ns};
-
-/// The answers. Their size does not grow with the number of events.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Analysis {
-    pub gpus: Vec<budget::GpuRow>,
-    pub idle: Section<idle::Idle>,
-    pub steps: Section<steps::Steps>,
-    pub kernels: Section<kernels::Kernels>,
-    pub collectives: Section<collectives::Collectives>,
-    pub barriers: Section<barriers::Barriers>,
-    pub launches: Section<launches::Launches>,
-    pub copies: Section<copies::Copies>,
-    pub memory: Section<Vec<memory::MemoryRow>>,
-    pub ranges: Section<ranges::RangeReport>,
-    pub nvlink: Section<Vec<nvlink::LinkRow>>,
-    pub counters: Section<Vec<counters::CounterRow>>,
-    pub triage: Section<triage::Triage>,
-    pub concurrency: Section<concurrency::Concurrency>,
-    pub capture: Section<capture::Capture>,
-}
-
-/// Per GPU, and too large for a report: what the rules and the timeline need besides.
-pub struct Detail {
-    pub gaps: Vec<idle::Gaps>,
-    pub waits: Vec<Column<collectives::Wait>>,
-    pub steps: Vec<Vec<steps::Step>>,
-}
-
-impl Analysis {
-    /// A report from a file may name a GPU that it does not list.
-    pub fn gpu(&self, id: GpuId) -> Option<&budget::GpuRow> {
-        self.gpus.get(id.index())
-    }
-
-    pub fn label(&self, id: GpuId) -> &str {
-        self.gpu(id).map_or("GPU ?", |gpu| &gpu.label)
-    }
-
-    pub fn per_gpu(&self, total: Ns) -> Ns {
-        total.per(self.gpus.len() as u64)
-    }
-
-    pub fn mean_budget(&self) -> budget::Budget {
-        budget::Budget::mean(self.gpus.iter().map(|gpu| &gpu.budget))
-    }
-
-    /// Idle time in which graphs were running unrecorded; where it matters, no idle figure can be trusted.
-    pub fn idle_is_unknown(&self) -> bool {
-        let unrecorded = self.idle.get().map_or(Ns::ZERO, |idle| idle.of(idle::Cause::UnrecordedGraph).total_ns);
-        self.per_gpu(unrecorded).share_of(self.mean_budget().total()) >= 0.05
-    }
-}
+use crate::report::analysis::Analysis;
+use crate::report::section::Section;
+use crate::structure::Structure;
+use crate::structure::scope::Scope;
+use crate::structure::{gaps, sweep};
 
 /// `progress` gets the name of each stage and the share of them that is done.
 pub fn analyse(
@@ -90,11 +33,11 @@ pub fn analyse(
     engine: Option<Engine>,
     phase_map: Option<&PhaseMap>,
     progress: &dyn Fn(&str, f64),
-) -> (Analysis, Detail) {
+) -> (Analysis, Structure) {
     let trace = scope.trace;
     progress("Dividing up the GPUs' time", 0.0);
     let capture = capture::analyse(scope, engine);
-    let exposures: Vec<_> = trace.gpus.iter().map(|gpu| budget::exposure(gpu, scope.window)).collect();
+    let exposures: Vec<_> = trace.gpus.iter().map(|gpu| sweep::exposure(gpu, scope.window)).collect();
     let gpus = trace
         .gpus
         .iter()
@@ -108,7 +51,7 @@ pub fn analyse(
     progress("Reading ranges", 0.3);
     let ranges = ranges::analyse(scope, phase_map);
     progress("Explaining idle time", 0.4);
-    let gaps: Vec<_> = trace.gpus.iter().map(|gpu| idle::gaps(scope, gpu)).collect();
+    let gaps: Vec<_> = trace.gpus.iter().map(|gpu| gaps::gaps(scope, gpu)).collect();
     progress("Matching collectives", 0.5);
     let (collectives, detail) =
         collectives::analyse(scope, &exposures, &gaps, capture.missing_ranks.is_some() || trace.is_partial());
@@ -139,5 +82,5 @@ pub fn analyse(
         copies,
         ranges,
     };
-    (analysis, Detail { gaps, waits: detail.waits, steps: per_gpu_steps })
+    (analysis, Structure { gaps, waits: detail.waits, steps: per_gpu_steps })
 }

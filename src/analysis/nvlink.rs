@@ -1,45 +1,17 @@
 //! NVLink use during each GPU's own collectives, and outside them.
 
-use serde::{Deserialize, Serialize};
-
-use super::section::Section;
-use super::window::Scope;
-use crate::trace::*;
+use crate::report::nvlink::{LinkPoint, LinkRow};
+use crate::report::section::Section;
+use crate::structure::scope::Scope;
+use crate::trace::{Channel, Counter, Intervals, Sample};
 
 /// Over all series.
 const MOST_POINTS: usize = 4800;
+
 const POINTS_PER_SERIES: usize = 600;
+
 pub const COUNTER_FLAGS: &str =
     "Capture with Nsight Systems and `--gpu-metrics-devices=all --gpu-metrics-frequency=10000`.";
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct LinkRow {
-    pub gpu: Option<GpuId>,
-    /// RX or TX.
-    pub direction: Option<String>,
-    pub source_id: Option<i64>,
-    pub metrics: Vec<String>,
-    /// Of the link's peak; otherwise in the export's own unit.
-    pub is_percent: bool,
-    pub samples: u64,
-    pub samples_during: u64,
-    pub mean_during: Option<f64>,
-    pub mean_outside: Option<f64>,
-    pub max_during: Option<f64>,
-    /// Absent when either side never varies.
-    pub correlation: Option<f64>,
-    /// Packet headers, which the figures above leave out.
-    pub protocol_during: Option<f64>,
-    pub series: Vec<LinkPoint>,
-}
-
-/// The mean of consecutive samples.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct LinkPoint {
-    pub time_ns: Ns,
-    pub value: f64,
-    pub share_during: f64,
-}
 
 #[derive(Default)]
 struct Moments {
@@ -107,7 +79,7 @@ fn describe(scope: Scope, counter: &Counter, collectives: &Intervals, points: us
     let [outside, during] = sides;
     LinkRow {
         source_id: Some(counter.source_id),
-        metrics: counter.metric_names.clone(),
+        metrics: counter.metric_names.iter().map(|text| text.as_str().into()).collect(),
         is_percent: counter.is_percent,
         samples: outside.count + during.count,
         samples_during: during.count,

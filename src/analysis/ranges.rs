@@ -1,74 +1,15 @@
 //! NVTX ranges and annotations: their host time, and the GPU time of what was launched inside them.
 
 use foldhash::HashMap;
-use serde::{Deserialize, Serialize};
 
 use super::phase_map::PhaseMap;
-use super::section::Section;
-use super::stats::{Longest, ranked};
-use super::window::Scope;
 use crate::knowledge::labels;
-use crate::order::Order;
-use crate::trace::*;
-
-pub const UNMAPPED: &str = "unmapped";
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct RangeReport {
-    pub overall: RangeTotals,
-    pub processes: Vec<(i64, RangeTotals)>,
-    pub longest: Vec<RangeInstance>,
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct RangeTotals {
-    pub rows: Vec<RangeRow>,
-    /// Kernels and whole graphs, inside ranges or not.
-    pub all: Launched,
-    pub covered: Launched,
-    /// By the user's phase map.
-    pub phases: Option<Vec<PhaseRow>>,
-    /// By the words prefill, decode and sampling.
-    pub worded_phases: Vec<PhaseRow>,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Launched {
-    pub count: u64,
-    pub time_ns: Ns,
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct RangeRow {
-    pub name: String,
-    pub count: u64,
-    pub host_ns: Ns,
-    pub host_self_ns: Option<Ns>,
-    pub gpu: Option<Launched>,
-    pub gpu_self_ns: Option<Ns>,
-}
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct PhaseRow {
-    pub phase: String,
-    pub host_ns: Ns,
-    pub gpu_ns: Ns,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct RangeInstance {
-    pub name: String,
-    pub span: Span,
-    pub pid: Option<i64>,
-    pub tid: Option<i64>,
-}
-
-impl Launched {
-    fn add(&mut self, other: Self) {
-        self.count += other.count;
-        self.time_ns += other.time_ns;
-    }
-}
+use crate::report::ranges::ProcessRanges;
+use crate::report::ranges::{Launched, PhaseRow, RangeInstance, RangeReport, RangeRow, RangeTotals, UNMAPPED};
+use crate::report::section::Section;
+use crate::stats::{Longest, ranked};
+use crate::structure::scope::Scope;
+use crate::trace::{Category, FirstClaim, Id, Label, Names, Ns, ProcessId, Range, Span, Thread, Trace, TraceFormat};
 
 /// What a label counts towards: its group, and its phase by the map and by words.
 #[derive(Clone, Copy)]
@@ -137,10 +78,13 @@ pub fn analyse(scope: Scope, map: Option<&PhaseMap>) -> Section<RangeReport> {
             }
         }
         overall.merge(&ledger);
-        processes.extend((!ledger.groups.is_empty()).then(|| (process.pid, ledger.totals(&meanings, 50))));
+        processes.extend(
+            (!ledger.groups.is_empty())
+                .then(|| ProcessRanges { pid: process.pid, totals: ledger.totals(&meanings, 50) }),
+        );
     }
     if overall.groups.is_empty() {
-        let remedy = match scope.is_from(Format::Pytorch) {
+        let remedy = match scope.is_from(TraceFormat::Pytorch) {
             true => "Mark the code with `torch.profiler.record_function`.",
             false => {
                 "Capture with `-t cuda,nvtx`, and mark the code with `torch.cuda.nvtx.range` or the engine's own NVTX switch."
@@ -148,7 +92,7 @@ pub fn analyse(scope: Scope, map: Option<&PhaseMap>) -> Section<RangeReport> {
         };
         return Section::lacking("No NVTX range or annotation was recorded in the window.", remedy);
     }
-    processes.order_by_key(|(pid, _)| *pid);
+    processes.sort_by_key(|process| process.pid);
     Section::Present(RangeReport { overall: overall.totals(&meanings, 200), processes, longest: longest.finish() })
 }
 

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::sample::Scenario;
+use crate::sample::Simulation;
 use crate::testing::*;
 use crate::trace::Ns;
 use crate::{Options, WindowChoice};
@@ -235,7 +235,7 @@ fn kernels_that_overlap_on_one_stream_are_both_kept_and_counted_once() {
 #[test]
 fn steps_are_the_same_with_labels_and_without() {
     let [labelled, inferred] = [true, false].map(|has_labels| {
-        simulate(&Scenario { has_labels, ..Scenario::default() }).to_json()["metrics"]["steps"].take()
+        simulate(&Simulation { has_labels, ..Simulation::default() }).to_json()["metrics"]["steps"].take()
     });
     assert_eq!([&labelled["inferred"], &inferred["inferred"]], [false, true]);
     // 8 layers of 12 kernels, the head and the sampler; 40 steps on 2 GPUs.

@@ -2,48 +2,20 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
-
-use super::Verdict;
 use super::verdict::Matched;
-use crate::analysis::budget::Budget;
-use crate::analysis::stats::ranked;
 use crate::knowledge::kernel_names::comparison_key;
 use crate::report::Report;
-use crate::report::view::Tone;
+use crate::report::budget::Budget;
+use crate::report::comparison::{KernelChange, Part, PartChange, RunSummary, Verdict};
+use crate::stats::ranked;
 use crate::trace::{Category, Ns, ratio};
 
 const LISTED_KERNELS: usize = 100;
+
 /// Of compute, in graphs whose kernels were not recorded.
 const SAME_HIDDEN_SHARE: f64 = 0.1;
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Part {
-    Idle,
-    /// All categories together.
-    Compute,
-    #[serde(untagged)]
-    Work(Category),
-}
-
 impl Part {
-    pub fn title(self) -> &'static str {
-        match self {
-            Self::Idle => "Idle",
-            Self::Compute => "Compute",
-            Self::Work(category) => category.title(),
-        }
-    }
-
-    pub fn tone(self) -> Tone {
-        match self {
-            Self::Idle => "idle".into(),
-            Self::Compute => "compute".into(),
-            Self::Work(category) => category.into(),
-        }
-    }
-
     fn all() -> impl Iterator<Item = Self> {
         Category::ALL.map(Self::Work).into_iter().chain([Self::Idle])
     }
@@ -59,18 +31,11 @@ impl Part {
     }
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct PartChange {
-    pub part: Part,
-    pub before_ns: Ns,
-    pub after_ns: Ns,
-}
-
 pub fn parts(matched: &Matched) -> Vec<PartChange> {
     let change = |part: Part| {
         let [before_ns, after_ns] = matched.weighted(|group| {
             part.time(&group.typical.budget, |category| {
-                group.typical.compute.iter().filter(|own| own.0 == category).map(|own| own.1).sum()
+                group.typical.compute.iter().filter(|part| part.category == category).map(|part| part.time).sum()
             })
         });
         PartChange { part, before_ns, after_ns }
@@ -82,27 +47,6 @@ pub fn parts(matched: &Matched) -> Vec<PartChange> {
     let merged = [Part::Compute, Part::Work(Category::Collective), Part::Work(Category::Copy), Part::Idle];
     let parts = if is_merged { merged.into() } else { Vec::from_iter(Part::all()) };
     parts.into_iter().map(change).filter(|change| change.before_ns + change.after_ns > Ns::ZERO).collect()
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct KernelChange {
-    pub kernel: String,
-    pub category: Category,
-    pub before: Option<KernelSide>,
-    pub after: Option<KernelSide>,
-}
-
-/// Per matched step; without steps, the number of runs and the mean time of one.
-#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub struct KernelSide {
-    pub runs: f64,
-    pub time_ns: Ns,
-}
-
-impl KernelChange {
-    pub fn change(&self) -> Ns {
-        self.after.unwrap_or_default().time_ns - self.before.unwrap_or_default().time_ns
-    }
 }
 
 pub fn kernels(matched: &Matched, baseline: &Report, current: &Report) -> Vec<KernelChange> {
@@ -151,19 +95,6 @@ pub fn kernels(matched: &Matched, baseline: &Report, current: &Report) -> Vec<Ke
     let sides = largest.iter_mut().flat_map(|change| [&mut change.before, &mut change.after]).flatten();
     sides.for_each(|side| side.time_ns = side.time_ns.scaled(ratio(1.0, side.runs)));
     largest
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct RunSummary {
-    pub path: String,
-    pub model: Option<String>,
-    pub gpu_count: u64,
-    pub window_ns: Ns,
-    /// Per GPU.
-    pub steps: f64,
-    /// The window, as the mean over GPUs.
-    pub parts: Vec<(Part, Ns)>,
-    pub verdict: Option<Verdict>,
 }
 
 pub fn run(report: &Report, verdict: Option<Verdict>) -> RunSummary {

@@ -5,38 +5,12 @@ mod explain;
 mod tests;
 mod verdict;
 
-use serde::{Deserialize, Serialize};
-
-pub use self::explain::{KernelChange, PartChange, RunSummary};
-pub use self::verdict::Verdict;
-use self::verdict::{GroupChange, Matched};
-use crate::findings::ABOUT_KERNELS;
+use self::verdict::Matched;
 use crate::report::Report;
+use crate::report::comparison::{Comparison, FindingChange, PartChange, Verdict};
+use crate::report::finding::ABOUT_KERNELS;
 use crate::text::{duration, percent, quoted};
 use crate::trace::Ns;
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Comparison {
-    pub baseline: String,
-    pub verdict: Verdict,
-    pub summary: String,
-    pub caveats: Vec<String>,
-    pub groups: Vec<GroupChange>,
-    /// Per matched step. They add up to its period, on both sides.
-    pub parts: Vec<PartChange>,
-    pub kernels: Vec<KernelChange>,
-    pub findings: Vec<FindingChange>,
-    /// The baselines, then this run.
-    pub runs: Vec<RunSummary>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct FindingChange {
-    pub id: String,
-    pub title: String,
-    pub before_pct: Option<f64>,
-    pub after_pct: Option<f64>,
-}
 
 /// The verdict is against the first baseline; the others stand beside it.
 pub fn compare(baselines: &[Report], current: &Report) -> Option<Comparison> {
@@ -48,8 +22,8 @@ pub fn compare(baselines: &[Report], current: &Report) -> Option<Comparison> {
     Some(Comparison {
         baseline: baseline.trace.path.clone(),
         verdict,
-        summary: summary(&matched, &parts, baseline, current),
-        caveats: caveats(&matched, baseline, current),
+        summary: summary(&matched, &parts, baseline, current).into(),
+        caveats: caveats(&matched, baseline, current).into_iter().map(Into::into).collect(),
         groups: matched.pairs.iter().map(|pair| pair.change()).collect(),
         kernels: explain::kernels(&matched, baseline, current),
         findings: findings(baseline, current),
@@ -118,7 +92,7 @@ fn caveats(matched: &Matched, baseline: &Report, current: &Report) -> Vec<String
             differ(|report| Some(report.analysis.gpus.len().to_string())),
             "The runs use different numbers of GPUs. Times are per step, not per GPU-second.".into(),
         ),
-        (differ(|report| report.analysis.gpus.first()?.name.clone()), "The runs use different GPU models.".into()),
+        (differ(|report| report.analysis.gpus.first()?.name.as_deref().map(Into::into)), "The runs use different GPU models.".into()),
         (
             differ(|report| Some(report.analysis.capture.get()?.has_python_stacks.to_string())),
             "Only one run recorded Python stacks, which slows its host.".into(),
@@ -153,7 +127,7 @@ fn findings(baseline: &Report, current: &Report) -> Vec<FindingChange> {
             .map(|impact| impact.pct_of(report.window.span.duration()))
     };
     let resolved = baseline.findings.iter().filter(|old| current.findings.iter().all(|new| new.id != old.id));
-    let change = |finding: &crate::findings::Finding| FindingChange {
+    let change = |finding: &crate::report::finding::Finding| FindingChange {
         id: finding.id.clone(),
         title: finding.title.clone(),
         before_pct: share(baseline, &finding.id),

@@ -1,30 +1,30 @@
-use super::explain::Part;
-use super::{Comparison, Verdict, compare};
-use crate::sample::Scenario;
+use super::compare;
+use crate::report::comparison::{Comparison, Part, Verdict};
+use crate::sample::Simulation;
 use crate::testing::{Export, GEMM, report_of, simulate};
 use crate::trace::{Category, Ns};
 
-fn against_healthy(scenario: Scenario) -> Comparison {
-    compare(&[simulate(&Scenario::default())], &simulate(&Scenario { seed: 99, ..scenario })).unwrap()
+fn against_healthy(scenario: Simulation) -> Comparison {
+    compare(&[simulate(&Simulation::default())], &simulate(&Simulation { seed: 99, ..scenario })).unwrap()
 }
 
 #[test]
 fn another_capture_of_the_same_run_is_the_same_at_any_length() {
     for steps in [25, 40, 130] {
-        assert_eq!(against_healthy(Scenario { steps, ..Scenario::default() }).verdict, Verdict::Same);
+        assert_eq!(against_healthy(Simulation { steps, ..Simulation::default() }).verdict, Verdict::Same);
     }
 }
 
 #[test]
 fn another_mix_of_steps_is_no_change() {
-    assert_eq!(against_healthy(Scenario { prefill_every: 3, ..Scenario::default() }).verdict, Verdict::Same);
+    assert_eq!(against_healthy(Simulation { prefill_every: 3, ..Simulation::default() }).verdict, Verdict::Same);
 }
 
 #[test]
 fn five_percent_more_in_one_category_is_slower_and_pinned_on_it() {
     let cases = [
-        (Scenario { gemm_factor: 1.05, ..Scenario::default() }, Category::Gemm),
-        (Scenario { attention_factor: 1.05, ..Scenario::default() }, Category::Attention),
+        (Simulation { gemm_factor: 1.05, ..Simulation::default() }, Category::Gemm),
+        (Simulation { attention_factor: 1.05, ..Simulation::default() }, Category::Attention),
     ];
     for (scenario, category) in cases {
         let comparison = against_healthy(scenario);
@@ -38,8 +38,8 @@ fn five_percent_more_in_one_category_is_slower_and_pinned_on_it() {
 
 #[test]
 fn the_parts_add_up_to_the_step() {
-    let only_decode = Scenario { prefill_every: 1000, ..Scenario::default() };
-    let after = simulate(&Scenario { transfer_us: 2.0, gemm_factor: 0.8, ..only_decode.clone() });
+    let only_decode = Simulation { prefill_every: 1000, ..Simulation::default() };
+    let after = simulate(&Simulation { transfer_us: 2.0, gemm_factor: 0.8, ..only_decode.clone() });
     let comparison = compare(&[simulate(&only_decode)], &after).unwrap();
     let decode = comparison.groups.last().unwrap();
     let change: Ns = comparison.parts.iter().map(|part| part.after_ns - part.before_ns).sum();
@@ -48,11 +48,11 @@ fn the_parts_add_up_to_the_step() {
 
 #[test]
 fn new_kernels_and_findings_are_named() {
-    let comparison = against_healthy(Scenario {
+    let comparison = against_healthy(Simulation {
         glue_kernels: 25,
         output_us: 3000.0,
         waits_for_tokens: true,
-        ..Scenario::default()
+        ..Simulation::default()
     });
     assert!(
         comparison.kernels.iter().any(|kernel| kernel.before.is_none() && kernel.kernel.contains("CUDAFunctor_add"))
@@ -64,6 +64,6 @@ fn new_kernels_and_findings_are_named() {
 fn runs_without_like_steps_are_inconclusive() {
     let [short, long] = [10, 1000].map(|length| report_of(Export::new().launch(0, 5..5 + length, GEMM).input()));
     assert_eq!(compare(&[short], &long).unwrap().verdict, Verdict::Inconclusive);
-    let other_batch = Scenario { batch_sizes: vec![200], prefill_every: 1000, ..Scenario::default() };
+    let other_batch = Simulation { batch_sizes: vec![200], prefill_every: 1000, ..Simulation::default() };
     assert_eq!(against_healthy(other_batch).verdict, Verdict::Inconclusive);
 }

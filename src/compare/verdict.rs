@@ -1,32 +1,19 @@
 //! Matches the steps of two runs, and judges the change against their spread.
 
-use serde::{Deserialize, Serialize};
-
-use crate::analysis::steps::StepGroup;
-use crate::knowledge::labels::Phase;
 use crate::report::Report;
+use crate::report::comparison::{GroupChange, Verdict};
+use crate::report::steps::StepGroup;
 use crate::trace::{Ns, ratio};
 
 /// Two captures of the same thing differ by about this, however steady their steps are.
 const SMALLEST_CHANGE: f64 = 0.005;
+
 /// "Same" rules out a change larger than this.
 const SAME_WITHIN: f64 = 0.02;
+
 const SAME_TOKENS: f64 = 0.1;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Verdict {
-    Faster,
-    Slower,
-    Same,
-    Inconclusive,
-}
-
 impl Verdict {
-    pub fn name(self) -> &'static str {
-        ["faster", "slower", "same", "inconclusive"][self as usize]
-    }
-
     /// The mean and the median must agree: a few odd steps move the one and not the other.
     fn judge(before: Ns, change: Ns, median_change: Ns, margin: Option<Ns>) -> Self {
         let Some(margin) = margin else { return Self::Inconclusive };
@@ -42,18 +29,6 @@ impl Verdict {
             () => Self::Inconclusive,
         }
     }
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct GroupChange {
-    pub phase: Phase,
-    pub batch_size: Option<u32>,
-    pub before_ns: Ns,
-    pub after_ns: Ns,
-    pub margin_ns: Option<Ns>,
-    /// Per GPU, before and after.
-    pub steps: [f64; 2],
-    pub verdict: Verdict,
 }
 
 pub struct Pair<'a> {

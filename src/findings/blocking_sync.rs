@@ -1,14 +1,14 @@
 //! A sync or a blocking copy drains the queue again and again.
 
 use super::host::Loss;
-use super::{Case, Draft, facts};
-use crate::analysis::idle::Cause;
+use super::{Draft, RuleInput, facts};
 use crate::knowledge::advice::Fact;
+use crate::report::idle::Cause;
 use crate::text::{counted, duration};
 
 const FEWEST_DRAINS: u64 = 3;
 
-pub fn find(case: &Case) -> Option<Draft> {
+pub fn find(case: &RuleInput) -> Option<Draft> {
     let loss = Loss::of(case, Cause::Sync).filter(|loss| loss.gaps.count >= FEWEST_DRAINS)?;
     let main = &loss.culprits[0].doing;
     let mut evidence = vec![

@@ -1,11 +1,11 @@
 //! The transfer itself, not hidden behind compute. Only collectives whose ranks were all seen can blame the link.
 
-use super::{Case, Draft, facts};
+use super::{Draft, RuleInput, facts};
 use crate::knowledge::advice::Fact;
 use crate::text::{bytes, counted, duration, listed, percent};
 use crate::trace::Ns;
 
-pub fn find(case: &Case) -> Option<Draft> {
+pub fn find(case: &RuleInput) -> Option<Draft> {
     let analysis = case.analysis;
     let collectives = analysis.collectives.get()?;
     let totals = collectives.totals();

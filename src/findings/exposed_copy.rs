@@ -1,15 +1,14 @@
 //! Copies that no compute hides.
 
-use super::{Case, Draft, facts};
-use crate::analysis::copies::{RouteRow, bytes_per_s};
+use super::{Draft, RuleInput, facts};
 use crate::knowledge::advice::Fact;
-use crate::order::Order;
+use crate::report::copies::{RouteRow, bytes_per_s};
 use crate::text::{bytes, counted, percent};
 use crate::trace::Ns;
 
-pub fn find(case: &Case) -> Option<Draft> {
+pub fn find(case: &RuleInput) -> Option<Draft> {
     let mut routes: Vec<_> = case.analysis.copies.get()?.routes.iter().collect();
-    routes.order_by_key(|row| std::cmp::Reverse(row.exposed_ns));
+    routes.sort_by_key(|row| std::cmp::Reverse(row.exposed_ns));
     let lost: Ns = case.analysis.gpus.iter().map(|gpu| gpu.budget.exposed_copy_ns).sum();
     let main = *routes.first()?;
     routes.retain(|row| row.exposed_ns.share_of(lost) >= 0.1);

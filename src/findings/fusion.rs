@@ -1,15 +1,14 @@
 //! Repeated runs of small kernels that could be one.
 
-use super::{Case, Draft};
+use super::{Draft, RuleInput};
 use crate::knowledge::engines::Engine;
 use crate::knowledge::fusions;
 use crate::knowledge::kernel_names::short_name;
-use crate::order::Order;
 use crate::text::{count, counted, duration, listed, quoted};
 
 const NAMED: usize = 4;
 
-pub fn find(case: &Case) -> Option<Draft> {
+pub fn find(case: &RuleInput) -> Option<Draft> {
     let runs = &case.analysis.triage.get()?.fusions;
     let (main, lost) = (runs.first()?, runs.iter().map(|run| run.saving_ns).sum());
     let mut names: Vec<_> = main.kernels.iter().take(NAMED).map(|name| quoted(&short_name(name))).collect();
@@ -28,7 +27,7 @@ pub fn find(case: &Case) -> Option<Draft> {
         ),
     ];
     let mut known: Vec<_> = runs.iter().take(3).flat_map(|run| fusions::within(&run.kernels)).collect();
-    known.order_by_key(|fusion| &fusion.name);
+    known.sort_by_key(|fusion| &fusion.name);
     known.dedup_by_key(|fusion| &fusion.name);
     let names: Vec<_> = known.iter().map(|fusion| fusion.name.clone()).collect();
     evidence.extend((!names.is_empty()).then(|| format!("Fused kernels are known for {}.", listed(&names))));

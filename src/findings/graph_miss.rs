@@ -1,14 +1,13 @@
 //! Steps outside CUDA graphs, while others of their phase use them.
 
 use super::launch_bound::lost_in;
-use super::{Case, Draft};
-use crate::analysis::stats::median;
-use crate::analysis::steps::Step;
-use crate::knowledge::labels::Phase;
+use super::{Draft, RuleInput};
+use crate::stats::median;
+use crate::structure::steps::Step;
 use crate::text::{count, duration};
-use crate::trace::GpuId;
+use crate::trace::{GpuId, Phase};
 
-pub fn steps<'a>(case: &'a Case) -> impl Iterator<Item = (GpuId, &'a Step)> + Clone {
+pub fn steps<'a>(case: &'a RuleInput) -> impl Iterator<Item = (GpuId, &'a Step)> + Clone {
     // Steps of unknown phase without a graph may simply be prefill.
     let has_graphs = Phase::ALL.map(|phase| {
         phase != Phase::Unknown && case.steps().any(|(_, step)| step.batch.phase == phase && step.graph_launches > 0)
@@ -16,7 +15,7 @@ pub fn steps<'a>(case: &'a Case) -> impl Iterator<Item = (GpuId, &'a Step)> + Cl
     case.steps().filter(move |(_, step)| step.graph_launches == 0 && has_graphs[step.batch.phase as usize])
 }
 
-pub fn find(case: &Case) -> Option<Draft> {
+pub fn find(case: &RuleInput) -> Option<Draft> {
     let (gpu, worst) = steps(case).max_by_key(|(_, step)| lost_in(step))?;
     let phase = worst.batch.phase;
     let alike = case.steps().filter(|(own, step)| *own == gpu && step.batch.phase == phase).map(|(_, step)| step);

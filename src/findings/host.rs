@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use super::Case;
-use crate::analysis::idle::{Cause, Culprit};
-use crate::analysis::stats::{Tally, ranked};
-use crate::analysis::steps::LateStep;
-use crate::knowledge::labels::Phase;
+use super::RuleInput;
+use crate::report::collectives::LateReason;
+use crate::report::idle::{ActivityRow, Cause};
+use crate::report::steps::LateStep;
+use crate::report::tally::Tally;
+use crate::stats::ranked;
 use crate::text::{duration, listed, percent};
-use crate::trace::{Column, GpuId, Id, Ns, Span};
+use crate::trace::{Column, GpuId, Id, Ns, Phase, Span};
 
 const CANDIDATE_STRETCHES: usize = 16;
 
@@ -18,13 +19,13 @@ pub struct Loss<'a> {
     pub gaps: Tally,
     /// Other ranks' waiting for the GPUs that had these gaps.
     pub waiting: Ns,
-    pub culprits: Vec<&'a Culprit>,
+    pub culprits: Vec<&'a ActivityRow>,
 }
 
 impl<'a> Loss<'a> {
-    pub fn of(case: &Case<'a>, cause: Cause) -> Option<Self> {
+    pub fn of(case: &RuleInput<'a>, cause: Cause) -> Option<Self> {
         let idle = case.analysis.idle.get()?;
-        let waiting = case.detail.waits.iter().flat_map(Column::iter).map(|wait| wait.by_host[cause]).sum();
+        let waiting = case.structure.waits.iter().flat_map(Column::iter).map(|wait| wait.by_host[cause]).sum();
         let culprits: Vec<_> = idle.culprits.iter().filter(|culprit| culprit.cause == cause).collect();
         (!culprits.is_empty()).then(|| Self { cause, gaps: idle.of(cause), waiting, culprits })
     }
@@ -46,7 +47,7 @@ impl<'a> Loss<'a> {
     }
 
     /// The evidence about other ranks, when their waiting is a real part of the loss.
-    pub fn waiting_evidence(&self, case: &Case, phase: Option<Phase>) -> Vec<String> {
+    pub fn waiting_evidence(&self, case: &RuleInput, phase: Option<Phase>) -> Vec<String> {
         if self.waiting.share_of(self.total()) < 0.05 {
             return Vec::new();
         }
@@ -58,19 +59,19 @@ impl<'a> Loss<'a> {
     }
 
     /// A stretch of some dozens of gaps in which one GPU is starved most, and holds the others up if any wait.
-    pub fn worst_stretch(&self, case: &Case) -> Span {
+    pub fn worst_stretch(&self, case: &RuleInput) -> Span {
         let length = self.gaps.mean().scaled(40.0).clamp(Ns::from_us(200), Ns::from_ms(20));
         let mut losses = foldhash::HashMap::<(i64, GpuId), Ns>::default();
         let mut add = |gpu, span: Span, time| {
             *losses.entry(((span.start - case.window.start).0 / length.0, gpu)).or_default() += time
         };
-        for (gpu, gaps) in case.detail.gaps.iter().enumerate() {
+        for (gpu, gaps) in case.structure.gaps.iter().enumerate() {
             gaps.all
                 .iter()
                 .filter(|gap| gap.cause == self.cause)
                 .for_each(|gap| add(GpuId::from_index(gpu), gap.span, gap.span.duration()));
         }
-        case.detail
+        case.structure
             .waits
             .iter()
             .flat_map(Column::iter)
@@ -79,7 +80,7 @@ impl<'a> Loss<'a> {
         let stretch = |index: i64| Span::new(Ns::ZERO, length).shifted(case.window.start + Ns(index * length.0));
         // Of the costliest, the one in which other causes and other late hosts blur the picture least.
         let clarity = |(index, gpu): &(i64, GpuId)| {
-            let late: Vec<_> = case.detail.gaps.iter().map(|gaps| gaps.within(stretch(*index), &mut 0).0).collect();
+            let late: Vec<_> = case.structure.gaps.iter().map(|gaps| gaps.within(stretch(*index), &mut 0).0).collect();
             let own = late[gpu.index()][self.cause];
             own + own - late.iter().map(|time| time.total()).sum()
         };
@@ -89,7 +90,7 @@ impl<'a> Loss<'a> {
 }
 
 /// Names the late rank, step by step where it changes.
-fn late_ranks(case: &Case, cause: Cause, phase: Option<Phase>) -> Option<String> {
+fn late_ranks(case: &RuleInput, cause: Cause, phase: Option<Phase>) -> Option<String> {
     const LISTED_RUNS: usize = 6;
     let analysis = case.analysis;
     if analysis.capture.get()?.missing_ranks.is_some() {
@@ -97,7 +98,9 @@ fn late_ranks(case: &Case, cause: Cause, phase: Option<Phase>) -> Option<String>
     }
     let steps = analysis.steps.get().into_iter().flat_map(|steps| &steps.late);
     let steps: Vec<_> = steps
-        .filter(|step| phase.is_none_or(|phase| step.phase == phase) && step.lateness.reason() == Some("host"))
+        .filter(|step| {
+            phase.is_none_or(|phase| step.phase == phase) && step.lateness.reason() == Some(LateReason::Host)
+        })
         .collect();
     let runs: Vec<_> = steps.chunk_by(|a, b| a.gpu == b.gpu).collect();
     // Late launches run through whole steps; the other causes strike here and there.
@@ -112,7 +115,7 @@ fn late_ranks(case: &Case, cause: Cause, phase: Option<Phase>) -> Option<String>
         ));
     }
     let mut caused = BTreeMap::<GpuId, Ns>::new();
-    case.detail
+    case.structure
         .waits
         .iter()
         .flat_map(Column::iter)

@@ -1,14 +1,13 @@
 //! Long gaps while the host does something else.
 
 use super::host::Loss;
-use super::{Case, Draft, facts};
-use crate::analysis::blame::Activity;
-use crate::analysis::idle::Cause;
+use super::{Draft, RuleInput, facts};
 use crate::knowledge::advice::Fact;
+use crate::report::idle::{ActivityKind, Cause};
 use crate::text::{counted, duration, percent};
 use crate::trace::Ns;
 
-pub fn find(case: &Case) -> Option<Draft> {
+pub fn find(case: &RuleInput) -> Option<Draft> {
     let loss = Loss::of(case, Cause::HostWork)?;
     let main = loss.culprits[0];
     let share = |activity| {
@@ -33,8 +32,8 @@ pub fn find(case: &Case) -> Option<Draft> {
             .then(|| format!("{} of this time lies between steps.", percent(between.pct_of(loss.gaps.total_ns)))),
     );
     evidence.extend(loss.waiting_evidence(case, None));
-    let is_profiler = share(Activity::Profiler) >= 0.25;
-    let is_allocation = main.doing.activity == Activity::Call
+    let is_profiler = share(ActivityKind::Profiler) >= 0.25;
+    let is_allocation = main.doing.activity == ActivityKind::Call
         && main
             .doing
             .name
@@ -55,7 +54,7 @@ pub fn find(case: &Case) -> Option<Draft> {
         lost: loss.total(),
         place: main.worst,
         evidence,
-        facts: facts([(Fact::BetweenSteps, is_between_steps), (Fact::Untraced, share(Activity::Untraced) >= 0.25)]),
+        facts: facts([(Fact::BetweenSteps, is_between_steps), (Fact::Untraced, share(ActivityKind::Untraced) >= 0.25)]),
         advice: advice.into_iter().filter(|(applies, _)| *applies).map(|(_, text)| text.into()).collect(),
     })
 }

@@ -1,6 +1,6 @@
 //! One kernel, summed over GPUs, is a large share of compute.
 
-use super::{Case, Draft, facts};
+use super::{Draft, RuleInput, facts};
 use crate::knowledge::advice::Fact;
 use crate::knowledge::kernel_names::short_name;
 use crate::knowledge::labels::short_frame;
@@ -9,7 +9,7 @@ use crate::trace::{Category, Ns};
 
 const LARGE_SHARE: f64 = 0.25;
 
-pub fn find(case: &Case) -> Option<Draft> {
+pub fn find(case: &RuleInput) -> Option<Draft> {
     let analysis = case.analysis;
     let compute: Ns = analysis.gpus.iter().map(|gpu| gpu.budget.compute_ns).sum();
     let row = analysis
@@ -28,8 +28,10 @@ pub fn find(case: &Case) -> Option<Draft> {
     )];
     let origin =
         analysis.triage.get().and_then(|triage| triage.origins.iter().find(|origin| origin.kernel == row.name));
-    let places =
-        origin.filter(|origin| !origin.in_graph).into_iter().flat_map(|origin| [&origin.operator, &origin.source]);
+    let places = origin
+        .filter(|origin| !origin.in_graph)
+        .into_iter()
+        .flat_map(|origin| [origin.operator.as_deref(), origin.source.as_deref()]);
     let places: Vec<_> = places.flatten().map(|place| quoted(short_frame(place))).collect();
     evidence.extend((!places.is_empty()).then(|| format!("It is launched from {}.", places.join(" at "))));
     let counters = analysis.counters.get().and_then(|rows| rows.iter().find(|own| own.name == row.name));

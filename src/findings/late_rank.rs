@@ -1,13 +1,13 @@
 //! Ranks wait for one whose GPU work is slower.
 
-use super::{Case, Draft, facts};
-use crate::analysis::kernels::KernelRow;
+use super::{Draft, RuleInput, facts};
 use crate::knowledge::advice::Fact;
 use crate::knowledge::kernel_names::short_name;
+use crate::report::kernels::KernelRow;
 use crate::text::{count, duration, percent, quoted};
 use crate::trace::{Category, Column, GpuId, Ns};
 
-pub fn find(case: &Case) -> Option<Draft> {
+pub fn find(case: &RuleInput) -> Option<Draft> {
     let analysis = case.analysis;
     let collectives = analysis.collectives.get()?;
     let lost: Ns = collectives.ranks.iter().map(|rank| rank.lateness.by_gpu_ns).sum();
@@ -41,7 +41,7 @@ pub fn find(case: &Case) -> Option<Draft> {
         ));
     }
     let longest = case
-        .detail
+        .structure
         .waits
         .iter()
         .flat_map(Column::iter)
@@ -63,6 +63,6 @@ pub fn find(case: &Case) -> Option<Draft> {
 
 /// Over the mean of the other GPUs that run it.
 fn excess(row: &KernelRow, gpu: GpuId) -> Ns {
-    let own: Ns = row.gpus.iter().filter(|(id, _)| *id == gpu).map(|(_, durations)| durations.tally.total_ns).sum();
+    let own: Ns = row.gpus.iter().filter(|row| row.gpu == gpu).map(|row| row.durations.tally.total_ns).sum();
     own - (row.durations.tally.total_ns - own).per(row.gpus.len() as u64 - u64::from(own > Ns::ZERO))
 }

@@ -1,13 +1,12 @@
 //! Many short gaps: the host issues kernels more slowly than the GPU runs them.
 
 use super::host::Loss;
-use super::{Case, Draft, facts, graph_miss};
-use crate::analysis::idle::Cause;
-use crate::analysis::steps::Step;
+use super::{Draft, RuleInput, facts, graph_miss};
 use crate::knowledge::advice::Fact;
-use crate::knowledge::labels::Phase;
+use crate::report::idle::Cause;
+use crate::structure::steps::Step;
 use crate::text::{capitalised, count, counted, duration, percent};
-use crate::trace::Ns;
+use crate::trace::{Ns, Phase};
 
 const FEWEST_GAPS: u64 = 10;
 
@@ -15,7 +14,7 @@ pub fn lost_in(step: &Step) -> Ns {
     step.host_idle[Cause::LateLaunch] + step.host_wait[Cause::LateLaunch]
 }
 
-pub fn find(case: &Case) -> Option<Draft> {
+pub fn find(case: &RuleInput) -> Option<Draft> {
     let loss = Loss::of(case, Cause::LateLaunch).filter(|loss| loss.gaps.count >= FEWEST_GAPS)?;
     let missed: Ns = graph_miss::steps(case).map(|(_, step)| lost_in(step)).sum();
     let in_phase = |phase: Phase| case.steps().map(|(_, step)| step).filter(move |step| step.batch.phase == phase);

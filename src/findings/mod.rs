@@ -17,69 +17,25 @@ pub mod summary;
 mod tests;
 pub mod warnings;
 
-use serde::{Deserialize, Serialize};
-
-use crate::analysis::steps::Step;
-use crate::analysis::{Analysis, Detail};
 use crate::knowledge::advice::{Adviser, Fact};
-use crate::order::Order;
+use crate::report::analysis::Analysis;
+use crate::report::finding::{Finding, HOT_KERNEL, Severity};
+use crate::structure::Structure;
+use crate::structure::steps::Step;
 use crate::text::{duration, percent};
 use crate::trace::{GpuId, Id, Ns, Span};
 
 /// Shares of the window.
 const HIGH: f64 = 0.15;
+
 const MEDIUM: f64 = 0.05;
+
 const WORTH_LISTING: f64 = 0.01;
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Finding {
-    /// Empty in the original tool's reports, as are the optional fields.
-    #[serde(default)]
-    pub id: String,
-    pub severity: Severity,
-    pub title: String,
-    #[serde(default)]
-    pub evidence: Vec<String>,
-    #[serde(default)]
-    pub recommendation: Vec<String>,
-    /// The most that fixing it could recover: exposed time, as the mean over GPUs.
-    pub impact_ms: Option<f64>,
-    pub start_ns: Option<Ns>,
-    pub end_ns: Option<Ns>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Severity {
-    Low,
-    Medium,
-    High,
-}
-
-impl Severity {
-    pub fn name(self) -> &'static str {
-        ["low", "medium", "high"][self as usize]
-    }
-}
-
-impl Finding {
-    pub fn impact(&self) -> Option<Ns> {
-        self.impact_ms.map(|ms| Ns::rounded(ms * 1e6))
-    }
-
-    pub fn place(&self) -> Option<Span> {
-        Some(Span::new(self.start_ns?, self.end_ns?))
-    }
-}
 
 pub struct Rule {
     pub id: &'static str,
-    find: fn(&Case) -> Option<Draft>,
+    find: fn(&RuleInput) -> Option<Draft>,
 }
-
-pub const HOT_KERNEL: &str = "hot-kernel";
-/// The rules that need to see single kernels.
-pub const ABOUT_KERNELS: [&str; 2] = [HOT_KERNEL, "fusion"];
 
 pub const RULES: [Rule; 11] = [
     Rule { id: "launch-bound", find: launch_bound::find },
@@ -96,9 +52,9 @@ pub const RULES: [Rule; 11] = [
 ];
 
 /// What the rules may look at.
-pub struct Case<'a> {
+pub struct RuleInput<'a> {
     pub analysis: &'a Analysis,
-    pub detail: &'a Detail,
+    pub structure: &'a Structure,
     pub window: Span,
     pub adviser: Adviser,
 }
@@ -116,9 +72,9 @@ struct Draft {
     advice: Vec<String>,
 }
 
-impl Case<'_> {
+impl RuleInput<'_> {
     fn steps(&self) -> impl Iterator<Item = (GpuId, &Step)> + Clone {
-        self.detail
+        self.structure
             .steps
             .iter()
             .enumerate()
@@ -145,7 +101,7 @@ impl Case<'_> {
 
     fn general_facts(&self) -> Vec<Fact> {
         let queued_ahead = self
-            .detail
+            .structure
             .steps
             .iter()
             .flat_map(|steps| steps.windows(2))
@@ -165,7 +121,7 @@ fn facts<const N: usize>(candidates: [(Fact, bool); N]) -> Vec<Fact> {
 }
 
 /// Sorted by impact.
-pub fn find(case: &Case) -> Vec<Finding> {
+pub fn find(case: &RuleInput) -> Vec<Finding> {
     // Without kernels, all that is left to "find" is that the GPU was idle.
     if case.analysis.kernels.get().is_none() {
         return Vec::new();
@@ -186,15 +142,15 @@ pub fn find(case: &Case) -> Vec<Finding> {
         Some(Finding {
             id: rule.id.into(),
             severity,
-            title: draft.title,
-            evidence: draft.evidence,
-            recommendation: draft.advice,
+            title: draft.title.into(),
+            evidence: draft.evidence.into_iter().map(Into::into).collect(),
+            recommendation: draft.advice.into_iter().map(Into::into).collect(),
             impact_ms: Some(impact.ms()),
             start_ns: Some(place.start),
             end_ns: Some(place.end),
         })
     };
     let mut findings: Vec<_> = RULES.iter().filter_map(weigh).collect();
-    findings.order_by_key(|finding| std::cmp::Reverse(finding.impact()));
+    findings.sort_by_key(|finding| std::cmp::Reverse(finding.impact()));
     findings
 }

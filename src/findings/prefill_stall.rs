@@ -1,23 +1,23 @@
 //! Prefill that holds up requests which are already decoding.
 
-use super::{Case, Draft, facts};
-use crate::analysis::stats::median;
-use crate::analysis::steps::Step;
+use super::{Draft, RuleInput, facts};
 use crate::knowledge::advice::Fact;
-use crate::knowledge::labels::Phase;
+use crate::stats::median;
+use crate::structure::steps::Step;
 use crate::text::{counted, duration};
-use crate::trace::{Ns, Span};
+use crate::trace::{Ns, Phase, Span};
 
 /// Continuous batching always pauses decode for prefill. A pause within both of these is that, working as meant.
 const USUAL_STEPS: f64 = 5.0;
+
 const UNNOTICED: Ns = Ns::from_ms(50);
 
-pub fn find(case: &Case) -> Option<Draft> {
+pub fn find(case: &RuleInput) -> Option<Draft> {
     let decode =
         median(case.steps().filter(|(_, step)| step.batch.phase == Phase::Decode).map(|(_, step)| step.period_ns))?;
     let allowed = decode.scaled(USUAL_STEPS).max(UNNOTICED);
     let per_gpu: Vec<Vec<_>> = case
-        .detail
+        .structure
         .steps
         .iter()
         .map(|steps| {

@@ -2,18 +2,19 @@
 
 use std::collections::BTreeMap;
 
-use super::{Case, Draft};
-use crate::analysis::stats::median;
-use crate::analysis::steps::Step;
-use crate::knowledge::labels::Phase;
+use super::{Draft, RuleInput};
+use crate::stats::median;
+use crate::structure::steps::Step;
 use crate::text::{count, duration};
-use crate::trace::Ns;
+use crate::trace::{Ns, Phase};
 
 const SLOW: f64 = 2.0;
+
 const RARE: f64 = 0.1;
+
 const FEWEST_STEPS: usize = 10;
 
-pub fn find(case: &Case) -> Option<Draft> {
+pub fn find(case: &RuleInput) -> Option<Draft> {
     let mut groups = BTreeMap::<_, Vec<&Step>>::new();
     for (gpu, step) in case.steps() {
         // Without a token count, a long prefill is only a long prompt.

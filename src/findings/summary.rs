@@ -1,22 +1,18 @@
 //! The one sentence that a report opens on.
 
-use super::{Finding, HIGH, HOT_KERNEL, Severity};
-use crate::analysis::Analysis;
-use crate::analysis::idle::Cause;
-use crate::analysis::window::Window;
+use super::HIGH;
+use crate::report::analysis::Analysis;
+use crate::report::finding::{Finding, HOT_KERNEL, Severity};
+use crate::report::idle::Cause;
+use crate::report::window::Window;
 use crate::text::{duration, percent};
 use crate::trace::Ns;
 
 pub fn summarise(analysis: &Analysis, window: &Window, findings: &[Finding]) -> String {
     let length = window.span.duration();
     if analysis.kernels.get().is_none() {
-        let has = |what: &str| {
-            analysis
-                .capture
-                .get()
-                .is_some_and(|capture| capture.contents.iter().any(|row| row.what.starts_with(what) && row.count > 0))
-        };
-        return match (analysis.gpus.is_empty(), has("Kernels") || has("Graph")) {
+        let has_kernels = analysis.capture.get().is_some_and(|capture| capture.has_kernels());
+        return match (analysis.gpus.is_empty(), has_kernels) {
             (true, _) => "No GPU work was recorded in this capture, so it cannot show what is slow.",
             (false, false) => "No kernels were recorded in this capture, only copies, so it cannot show what is slow.",
             (false, true) => "No kernel starts in this window, so there is no data to judge.",

@@ -1,17 +1,17 @@
 //! The simulator plants one fault at a time. In the drawings `#` is compute, `=` transfer, `~` waiting and `.` idle.
 
-use super::{Finding, Severity};
 use crate::report::Report;
-use crate::sample::Scenario;
+use crate::report::finding::{Finding, Severity};
+use crate::sample::Simulation;
 use crate::testing::{ALL_REDUCE, Export, GEMM, report_of, simulate};
 use crate::trace::Ns;
 
-fn healthy() -> Scenario {
-    Scenario::default()
+fn healthy() -> Simulation {
+    Simulation::default()
 }
 
-fn eager() -> Scenario {
-    Scenario { largest_graph: 0, ..healthy() }
+fn eager() -> Simulation {
+    Simulation { largest_graph: 0, ..healthy() }
 }
 
 #[track_caller]
@@ -26,7 +26,7 @@ fn first(report: &Report, id: &str) -> Finding {
 #[test]
 fn a_healthy_run_has_no_high_finding_and_says_so() {
     for (ranks, has_labels, seed) in [(1, true, 1), (2, true, 2), (2, false, 3), (8, true, 4)] {
-        let report = simulate(&Scenario { launch_us: vec![4.0; ranks], has_labels, seed, ..healthy() });
+        let report = simulate(&Simulation { launch_us: vec![4.0; ranks], has_labels, seed, ..healthy() });
         assert!(report.findings.iter().all(|finding| finding.severity < Severity::High), "{:#?}", report.findings);
         assert!(report.summary.starts_with("No s"), "{}", report.summary);
     }
@@ -36,7 +36,7 @@ fn a_healthy_run_has_no_high_finding_and_says_so() {
 // GPU 1  #..#..=#..#..=
 #[test]
 fn a_slow_host_is_launch_bound_and_owns_the_others_waiting() {
-    let report = simulate(&Scenario { launch_us: vec![4.0, 90.0], ..eager() });
+    let report = simulate(&Simulation { launch_us: vec![4.0, 90.0], ..eager() });
     let finding = first(&report, "launch-bound");
     assert!(finding.evidence.concat().contains("The late rank is GPU 1"), "{:#?}", finding.evidence);
     assert!(finding.recommendation.concat().contains("Turn on CUDA graphs"));
@@ -47,7 +47,7 @@ fn a_slow_host_is_launch_bound_and_owns_the_others_waiting() {
 
 #[test]
 fn graphs_are_not_recommended_to_a_run_that_has_them() {
-    let finding = first(&simulate(&Scenario::sample()), "launch-bound");
+    let finding = first(&simulate(&Simulation::sample()), "launch-bound");
     assert!(finding.title.contains("in prefill") && !finding.recommendation.concat().contains("Turn on"));
 }
 
@@ -55,7 +55,7 @@ fn graphs_are_not_recommended_to_a_run_that_has_them() {
 // host  [step][out][step][out]
 #[test]
 fn work_between_steps_is_a_host_gap_named_by_its_range() {
-    let finding = first(&simulate(&Scenario { output_us: 3000.0, waits_for_tokens: true, ..healthy() }), "host-gap");
+    let finding = first(&simulate(&Simulation { output_us: 3000.0, waits_for_tokens: true, ..healthy() }), "host-gap");
     assert!(finding.title.contains("process_outputs"));
     // 39 pauses of 3 ms, and a few microseconds of launching after each.
     assert!((117.0..118.0).contains(&finding.impact_ms.unwrap()), "{finding:?}");
@@ -65,7 +65,7 @@ fn work_between_steps_is_a_host_gap_named_by_its_range() {
 // host  [sync] [sync] [sync]
 #[test]
 fn a_sync_in_every_layer_drains_the_queue() {
-    let finding = first(&simulate(&Scenario { layer_sync_us: Some(200.0), ..eager() }), "blocking-sync");
+    let finding = first(&simulate(&Simulation { layer_sync_us: Some(200.0), ..eager() }), "blocking-sync");
     assert!(finding.title.contains("cudaStreamSynchronize"));
 }
 
@@ -73,7 +73,7 @@ fn a_sync_in_every_layer_drains_the_queue() {
 // GPU 1  ######=######=
 #[test]
 fn a_slow_gpu_is_the_late_rank() {
-    let scenario = Scenario { launch_us: vec![4.0; 4], slow_gpu: Some((2, 1.6)), ..healthy() };
+    let scenario = Simulation { launch_us: vec![4.0; 4], slow_gpu: Some((2, 1.6)), ..healthy() };
     assert!(first(&simulate(&scenario), "late-rank").title.contains("GPU 2"));
 }
 
@@ -81,7 +81,7 @@ fn a_slow_gpu_is_the_late_rank() {
 // GPU 1  ##====##====
 #[test]
 fn a_slow_link_is_an_exposed_collective() {
-    let finding = first(&simulate(&Scenario { transfer_us: 150.0, ..healthy() }), "exposed-collective");
+    let finding = first(&simulate(&Simulation { transfer_us: 150.0, ..healthy() }), "exposed-collective");
     // 16 all-reduces a step: 36 decode steps at 150 µs and 4 prefill steps at 450 µs, give or take 2%.
     assert!((finding.impact_ms.unwrap() / 115.2 - 1.0).abs() < 0.02, "{finding:?}");
 }
@@ -89,26 +89,28 @@ fn a_slow_link_is_an_exposed_collective() {
 // GPU  cccc####cccc####
 #[test]
 fn a_pageable_upload_is_an_exposed_copy() {
-    assert!(first(&simulate(&Scenario { upload_us: 2000.0, ..healthy() }), "exposed-copy").title.contains("pageable"));
+    assert!(
+        first(&simulate(&Simulation { upload_us: 2000.0, ..healthy() }), "exposed-copy").title.contains("pageable")
+    );
 }
 
 #[test]
 fn one_large_kernel_is_hot_but_never_high() {
-    let finding = first(&simulate(&Scenario { attention_factor: 12.0, ..healthy() }), "hot-kernel");
+    let finding = first(&simulate(&Simulation { attention_factor: 12.0, ..healthy() }), "hot-kernel");
     assert!(finding.title.contains("BatchDecode") && finding.severity == Severity::Medium);
 }
 
 // GPU  ####iiiiiiii####iiiiiiii
 #[test]
 fn a_run_of_small_kernels_could_fuse() {
-    first(&simulate(&Scenario { glue_kernels: 25, ..healthy() }), "fusion");
+    first(&simulate(&Simulation { glue_kernels: 25, ..healthy() }), "fusion");
 }
 
 // batch 32   ######
 // batch 512  #.#.#.#.#.#.
 #[test]
 fn a_batch_beyond_the_graphs_is_a_graph_miss() {
-    let scenario = Scenario {
+    let scenario = Simulation {
         batch_sizes: vec![32, 32, 48],
         largest_graph: 32,
         launch_us: vec![70.0; 2],
@@ -123,24 +125,24 @@ fn a_batch_beyond_the_graphs_is_a_graph_miss() {
 // steps  d d d PPPPPPPPPPPP d d d
 #[test]
 fn a_long_prefill_stalls_decoding() {
-    first(&simulate(&Scenario { prefill_factor: 120.0, ..healthy() }), "prefill-stall");
+    first(&simulate(&Simulation { prefill_factor: 120.0, ..healthy() }), "prefill-stall");
 }
 
 #[test]
 fn prefill_stalls_nobody_where_nothing_shows_that_requests_wait() {
-    let report = simulate(&Scenario { prefill_factor: 120.0, has_labels: false, ..healthy() });
+    let report = simulate(&Simulation { prefill_factor: 120.0, has_labels: false, ..healthy() });
     assert!(!report.finding_ids().contains(&"prefill-stall"));
 }
 
 // steps  d d d d DDDDDDDD d d d
 #[test]
 fn a_rare_slow_step_is_an_outlier() {
-    first(&simulate(&Scenario { slow_step: Some((19, 12.0)), prefill_every: 100, ..healthy() }), "step-outlier");
+    first(&simulate(&Simulation { slow_step: Some((19, 12.0)), prefill_every: 100, ..healthy() }), "step-outlier");
 }
 
 #[test]
 fn impacts_never_add_up_to_more_than_the_window() {
-    let report = simulate(&Scenario { layer_sync_us: Some(100.0), slow_gpu: Some((1, 1.3)), ..Scenario::sample() });
+    let report = simulate(&Simulation { layer_sync_us: Some(100.0), slow_gpu: Some((1, 1.3)), ..Simulation::sample() });
     let losses = report.findings.iter().filter(|finding| finding.id != "hot-kernel").filter_map(Finding::impact);
     assert!(losses.sum::<Ns>() <= report.window.span.duration());
     assert!(report.findings.is_sorted_by_key(|finding| std::cmp::Reverse(finding.impact())));

@@ -1,7 +1,7 @@
 //! Caveats: reasons to trust a figure less.
 
-use crate::analysis::Analysis;
-use crate::analysis::capture::Capture;
+use crate::report::analysis::Analysis;
+use crate::report::capture::Capture;
 use crate::text::{count, counted, duration, percent, quoted};
 use crate::trace::{DiagnosticSeverity, Ns, Span};
 
@@ -34,8 +34,7 @@ fn damage(capture: &Capture) -> Vec<String> {
 }
 
 fn recording(analysis: &Analysis, capture: &Capture) -> [Option<String>; 6] {
-    let no_kernels =
-        capture.contents.iter().all(|row| row.count == 0 || !(row.what == "Kernels" || row.what.starts_with("Graph")));
+    let no_kernels = !capture.has_kernels();
     let launches: u64 = analysis.gpus.iter().map(|gpu| gpu.launch_count).sum();
     let (kernels, linked) = analysis
         .gpus

@@ -2,11 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use super::{clocks, link};
-use crate::order::Order;
-use crate::privacy::{self, Paths};
+use super::privacy::Paths;
+use super::{clocks, link, privacy};
 use crate::text::{listed, quoted};
-use crate::trace::*;
+use crate::trace::{Gpu, Id, Process, ProcessId, Span, Trace};
 
 pub fn assemble(trace: &mut Trace) {
     clocks::set_origin(trace);
@@ -25,11 +24,11 @@ pub fn assemble(trace: &mut Trace) {
 /// Ties in lists go by this order, so it must not be that of the rows.
 fn order_processes(trace: &mut Trace) {
     let mut numbered: Vec<_> = std::mem::take(&mut trace.processes).into_iter().enumerate().collect();
-    numbered.order_by_key(|(_, process)| (process.file, process.pid));
+    numbered.sort_by_key(|(_, process)| (process.file, process.pid));
     let mut new_ids = vec![ProcessId::default(); numbered.len()];
     for (old, mut process) in numbered {
         new_ids[old] = ProcessId::from_index(trace.processes.len());
-        process.threads.order_by_key(|thread| thread.tid);
+        process.threads.sort_by_key(|thread| thread.tid);
         trace.processes.push(process);
     }
     trace.gpus.iter_mut().for_each(|gpu| gpu.process = new_ids[gpu.process.index()]);
@@ -39,7 +38,7 @@ fn order_processes(trace: &mut Trace) {
 fn order_gpus(trace: &mut Trace) {
     let mut lowest = vec![i64::MAX; trace.processes.len()];
     trace.gpus.iter().for_each(|gpu| lowest[gpu.process.index()] = lowest[gpu.process.index()].min(gpu.device));
-    trace.gpus.order_by_key(|gpu| {
+    trace.gpus.sort_by_key(|gpu| {
         let process = &trace.processes[gpu.process.index()];
         (process.rank, process.file, lowest[gpu.process.index()], process.pid, gpu.process, gpu.device)
     });

@@ -6,7 +6,11 @@ use super::limits;
 use crate::error::Problem;
 use crate::knowledge::{calls, kernels, labels};
 use crate::text::truncated;
-use crate::trace::*;
+use crate::trace::{
+    Call, CallKind, Category, Correlation, Defect, FileId, Gpu, GpuId, Hardware, HardwareId, Id, Label, Link, Ns,
+    Origin, Process, ProcessId, Route, Span, StreamId, Thread, ThreadId, Trace, TraceFile, TraceFormat, Transfer, Work,
+    WorkName,
+};
 
 /// A process as its file identifies it, which takes more than the pid when several machines are involved.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -32,6 +36,7 @@ pub struct NamedCall {
 
 /// With the device and the stream.
 type LaneKey = (ProcessKey, i64, i64);
+
 const RECENT_LANES: usize = 32;
 
 /// Adds one file to a trace.
@@ -52,7 +57,7 @@ pub struct Builder {
 }
 
 impl Builder {
-    pub fn new(mut trace: Trace, name: &str, format: Format) -> Self {
+    pub fn new(mut trace: Trace, name: &str, format: TraceFormat) -> Self {
         let file = FileId::from_index(trace.files.len());
         trace.files.push(TraceFile { name: name.into(), format, ..TraceFile::default() });
         let before = [trace.processes.len(), trace.gpus.len(), trace.hardware.len()];

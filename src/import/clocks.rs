@@ -6,13 +6,16 @@ use super::limits;
 use super::shift::shift;
 use crate::knowledge::kernels;
 use crate::text::{duration, quoted};
-use crate::trace::*;
+use crate::trace::{Category, Defect, FileId, Id, Ns, Thread, Trace, TraceFormat};
 
 /// Ranks of one machine leave a collective within this of each other, so a smaller offset is no clock error.
 const SAME_CLOCK: Ns = Ns::from_us(10);
+
 /// How well the ends of collectives must agree, once shifted, for the shift to be believed.
 const TIGHT_FIT: Ns = Ns::from_us(25);
+
 const FEWEST_PAIRS: usize = 8;
+
 const SAMPLE: usize = 1500;
 
 /// Nsight's own origin is kept, so that times match its timeline; PyTorch's times count from its first event.
@@ -42,14 +45,14 @@ fn start_of(trace: &Trace, id: FileId) -> (Option<Ns>, Ns) {
     let typical =
         on_gpu().next().or_else(|| threads().find_map(Thread::span).map(|span| span.start)).unwrap_or_default();
     // `nsys export --ts-normalize` writes wall-clock times.
-    if file.format == Format::Nsight && typical.0 < limits::TIME_NS {
+    if file.format == TraceFormat::Nsight && typical.0 < limits::TIME_NS {
         return (file.epoch, Ns::ZERO);
     }
     let calls = threads().flat_map(|thread| thread.calls.iter().map(|call| call.span.start));
     let ranges = threads().flat_map(Thread::layers).flat_map(|layer| layer.iter().map(|range| range.span.start));
     // One event stamped 0 among wall-clock times must not become the origin.
     let first = on_gpu().chain(calls).chain(ranges).filter(|start| (typical - *start).0 < limits::TIME_NS / 2).min();
-    (Some(file.epoch.filter(|_| file.format == Format::Pytorch).unwrap_or_default()), first.unwrap_or_default())
+    (Some(file.epoch.filter(|_| file.format == TraceFormat::Pytorch).unwrap_or_default()), first.unwrap_or_default())
 }
 
 fn close_open_ranges(trace: &mut Trace) {

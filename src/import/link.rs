@@ -3,8 +3,10 @@
 use std::cmp::Reverse;
 
 use crate::knowledge::kernels;
-use crate::order::Order;
-use crate::trace::*;
+use crate::trace::{
+    Call, CallId, CallKind, Category, Column, Correlation, Defect, Id, Label, Link, Message, Names, Origin, Process,
+    Ranges, Thread, ThreadId, Trace,
+};
 
 pub fn sort_and_link(trace: &mut Trace) {
     let Trace { processes, gpus, labels, routes, defects, .. } = trace;
@@ -87,7 +89,7 @@ fn drop_duplicates(calls: &mut Column<Call>, labels: &Names<Label>) -> u64 {
 /// NCCL launches a call's kernel inside the call or, in a group, inside the `ncclGroupEnd` that follows.
 fn attach_payloads(thread: &mut Thread, labels: &Names<Label>, messages: &mut foldhash::HashMap<Correlation, Message>) {
     let mut payloads = std::mem::take(&mut thread.payloads);
-    payloads.order_by_key(|(span, _)| *span);
+    payloads.sort_by_key(|(span, _)| *span);
     let mut launch = 0;
     for (span, message) in payloads {
         launch = launch.max(thread.calls.partition_point(|call| call.span.start < span.start));

@@ -8,6 +8,7 @@ pub mod limits;
 mod link;
 mod meter;
 pub mod nsight;
+pub mod privacy;
 mod shift;
 mod sniff;
 mod source;
@@ -26,10 +27,8 @@ use self::sniff::{Content, HEAD_BYTES, sniff};
 use self::source::{CHUNK_BYTES, Cached, Reader};
 pub use self::source::{Host, Quiet, Source, Spool};
 use crate::error::{Error, Problem};
-use crate::order::Order;
-use crate::privacy;
 use crate::text::quoted;
-use crate::trace::{Format, Trace};
+use crate::trace::{Trace, TraceFormat};
 
 /// A file to analyse. What it is is told by its content.
 #[derive(Clone)]
@@ -66,7 +65,7 @@ pub const READING: f64 = 0.8;
 
 pub fn import(inputs: &[Input], host: &dyn Host) -> Result<Imported, Error> {
     let mut inputs: Vec<_> = inputs.iter().filter(|input| !archive::is_clutter(&input.name)).collect();
-    inputs.order_by_key(|input| &input.name);
+    inputs.sort_by_key(|input| &input.name);
     let total = inputs.iter().map(|input| input.source.size()).sum::<u64>().max(1) as f64;
     let mut found = Found::default();
     let mut before = 0.0;
@@ -192,7 +191,7 @@ impl Opener<'_> {
                 let (source, scanned) = meter.unpack(|| stored(&mut stream));
                 let (source, progress) =
                     (source?, |done| if whole.is_some() { meter.show(done) } else { scanned(done) });
-                self.add_file(name, Format::Nsight, |builder| {
+                self.add_file(name, TraceFormat::Nsight, |builder| {
                     nsight::import(source.clone(), builder, &progress).map(|()| true)
                 })?;
                 self.found.databases.push(Input { name: privacy::file_name(name), source });
@@ -204,7 +203,7 @@ impl Opener<'_> {
 
     fn open_json(&mut self, name: &str, stream: &mut dyn Read) -> Result<(), Problem> {
         let mut other = None;
-        self.add_file(name, Format::Pytorch, |builder| {
+        self.add_file(name, TraceFormat::Pytorch, |builder| {
             if let torch::Json::Other(bytes) = torch::import(stream, builder)? {
                 other = Some(bytes);
             }
@@ -226,7 +225,7 @@ impl Opener<'_> {
     fn add_file(
         &mut self,
         name: &str,
-        format: Format,
+        format: TraceFormat,
         read: impl FnOnce(&mut Builder) -> Result<bool, Problem>,
     ) -> Result<(), Problem> {
         let mut builder = Builder::new(std::mem::take(&mut self.found.trace), &privacy::file_name(name), format);

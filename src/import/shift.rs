@@ -1,7 +1,7 @@
 //! Moves a file along the time axis.
 
 use super::limits;
-use crate::trace::*;
+use crate::trace::{Call, Column, Defect, FileId, Id, Ns, Range, Sample, Span, Trace, Transfer, Work};
 
 /// Moves every time of one file, and drops what then lies impossibly far from the origin.
 pub fn shift(trace: &mut Trace, file: FileId, by: Ns) {

@@ -1,7 +1,7 @@
 //! The commands that capture a trace.
 
 use super::engines::Engine;
-use crate::trace::Format;
+use crate::trace::TraceFormat;
 
 /// What the user wants to examine.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -23,17 +23,17 @@ pub struct Instruction {
 }
 
 /// `engine` is `None` for a plain script.
-pub fn guide(engine: Option<Engine>, profiler: Format, focus: Focus) -> Vec<Instruction> {
+pub fn guide(engine: Option<Engine>, profiler: TraceFormat, focus: Focus) -> Vec<Instruction> {
     let steps = match profiler {
-        Format::Nsight => nsight(engine, focus),
-        Format::Pytorch => pytorch(engine, focus),
+        TraceFormat::Nsight => nsight(engine, focus),
+        TraceFormat::Pytorch => pytorch(engine, focus),
     };
     steps.into_iter().map(|(purpose, command)| Instruction { purpose, command }).collect()
 }
 
 /// Limits of the chosen capture that the user should know before running it.
-pub fn remarks(engine: Option<Engine>, profiler: Format, focus: Focus) -> Vec<&'static str> {
-    let (nsight, counters) = (profiler == Format::Nsight, focus.compute || focus.interconnect);
+pub fn remarks(engine: Option<Engine>, profiler: TraceFormat, focus: Focus) -> Vec<&'static str> {
+    let (nsight, counters) = (profiler == TraceFormat::Nsight, focus.compute || focus.interconnect);
     let remarks = [
         (
             nsight && counters,

@@ -1,5 +1,6 @@
 //! Fusions that are known to exist.
 
+use std::ops::Deref;
 use std::sync::LazyLock;
 
 use serde::Deserialize;
@@ -26,7 +27,7 @@ struct Table {
 static TABLE: LazyLock<Table> = LazyLock::new(|| super::table(include_str!("data/fusions.toml")));
 
 /// The known fusions of neighbours in a run of kernels.
-pub fn within(kernels: &[String]) -> Vec<&'static Fusion> {
+pub fn within(kernels: &[impl Deref<Target = str>]) -> Vec<&'static Fusion> {
     let categories: Vec<_> = kernels.iter().map(|name| category(name)).collect();
     let occurs = |fusion: &&Fusion| {
         categories.windows(2).zip(kernels).any(|(pair, first)| {

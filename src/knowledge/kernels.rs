@@ -5,8 +5,7 @@ use std::sync::LazyLock;
 use serde::Deserialize;
 
 use super::kernel_names::function_name;
-use super::labels::Phase;
-use crate::trace::Category;
+use crate::trace::{Category, Phase};
 
 #[derive(Deserialize)]
 struct Table {
@@ -64,6 +63,7 @@ pub fn backend(name: &str) -> &'static str {
 }
 
 pub const SEND_RECV: &str = "sendrecv";
+
 pub const UNKNOWN_OPERATION: &str = "collective";
 
 /// The operation that a collective kernel, or a host-side call, names.

@@ -6,11 +6,11 @@ use serde_json::{Map, Value, json};
 use super::form::Group;
 use super::scenario::{FORMAT_VERSION, Scenario};
 use super::step::pricing::Operator;
-use super::views::{self, Answer};
+use super::views;
+use super::views::Answer;
 use crate::error::Error;
-use crate::report::export::csv;
-use crate::report::export::markdown::{self, Document};
-use crate::report::view::{Block, Cell, Table, Unit, table};
+use crate::view::markdown::{self, Document};
+use crate::view::{Block, Cell, Table, Unit, csv, table};
 
 const MARKDOWN_ROWS: usize = 50;
 

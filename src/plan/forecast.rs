@@ -12,10 +12,11 @@ use super::step::pricing::Pricer;
 use super::units::Seconds;
 use crate::Error;
 use crate::knowledge::engines::Engine;
-use crate::report::export::csv;
 use crate::text::quoted;
+use crate::view::csv;
 
 pub const COLUMNS: [&str; 6] = ["row", "model_path", "system", "backend", "isl", "osl"];
+
 const MOST_WAYS: f64 = 1024.0;
 
 /// A deployment and its load.

@@ -12,13 +12,16 @@ use super::step::pricing::Pricer;
 use super::step::{Correction, Replica};
 use super::units::Seconds;
 use crate::knowledge::engines::Engine;
-use crate::order::Order;
 
 const MOST_CASES: usize = 24;
+
 /// Keeps the longest search to a few seconds.
 const MOST_SETUPS: usize = 400;
+
 const MOST_SETUPS_IN_ALL_CASES: usize = 2000;
+
 pub const CASE_KEYS: [&str; 7] = ["input", "output", "hit", "images", "acceptance", "ttft", "tpot"];
+
 const SETUP_KEYS: [&str; 8] = ["weights", "kv", "token_budget", "drafts", "tp", "dp", "ep", "pp"];
 
 pub struct Study {
@@ -235,7 +238,7 @@ fn layouts(model: &Model, ways: &[Vec<f64>; 4], most_gpus: u32) -> Result<Vec<La
             }
         }
     }
-    layouts.order_by_key(|layout| (layout.gpus(), *layout));
+    layouts.sort_by_key(|layout| (layout.gpus(), *layout));
     layouts.dedup();
     objection.filter(|_| layouts.is_empty()).map_or(Ok(layouts), Err)
 }

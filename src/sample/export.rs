@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 use rusqlite::{Connection, Params, params};
 
-use super::Scenario;
+use super::Simulation;
 use super::simulate::{Action, Rank};
 use crate::knowledge::kernels::category;
 use crate::trace::{Category, Ns};
@@ -51,7 +51,7 @@ impl Export {
         *self.strings.entry(text).or_insert(next)
     }
 
-    fn add_events(&mut self, scenario: &Scenario, device: i64, rank: &Rank) -> rusqlite::Result<()> {
+    fn add_events(&mut self, scenario: &Simulation, device: i64, rank: &Rank) -> rusqlite::Result<()> {
         let (process, thread) = ((4000 + device) << 24, (4000 + device) << 24 | (4000 + device));
         self.insert("TARGET_INFO_GPU", 5, (device, "Simulated GPU", 80_000_000_000i64, 3_000_000_000_000i64, device))?;
         for (span, action, call) in &rank.work {
@@ -94,7 +94,7 @@ impl Export {
         Ok(())
     }
 
-    fn add_counters(&self, scenario: &Scenario, device: i64, rank: &Rank) -> rusqlite::Result<()> {
+    fn add_counters(&self, scenario: &Simulation, device: i64, rank: &Rank) -> rusqlite::Result<()> {
         METRICS
             .iter()
             .zip(0..)
@@ -128,7 +128,7 @@ impl Export {
     }
 }
 
-pub fn write(scenario: &Scenario, ranks: &[Rank]) -> rusqlite::Result<Vec<u8>> {
+pub fn write(scenario: &Simulation, ranks: &[Rank]) -> rusqlite::Result<Vec<u8>> {
     let mut export = Export { connection: Connection::open_in_memory()?, strings: HashMap::default() };
     export.connection.execute_batch(&format!("{SCHEMA} BEGIN"))?;
     ranks.iter().zip(0..).try_for_each(|(rank, device)| export.add_events(scenario, device, rank))?;

@@ -10,7 +10,7 @@ use crate::import::Input;
 
 /// Times are in microseconds. The default is a healthy run.
 #[derive(Clone)]
-pub struct Scenario {
+pub struct Simulation {
     pub steps: usize,
     pub layers: usize,
     /// One entry for each rank: what a launch costs its host.
@@ -41,7 +41,7 @@ pub struct Scenario {
     pub seed: u64,
 }
 
-impl Default for Scenario {
+impl Default for Simulation {
     fn default() -> Self {
         Self {
             steps: 40,
@@ -68,7 +68,7 @@ impl Default for Scenario {
     }
 }
 
-impl Scenario {
+impl Simulation {
     /// Four ranks. One host is slow to launch prefill, and all stop between steps to handle output.
     pub fn sample() -> Self {
         Self {

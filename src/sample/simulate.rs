@@ -1,6 +1,6 @@
 //! Each rank has a host clock and a GPU clock. Work starts when it is both launched and next; collectives end together.
 
-use super::Scenario;
+use super::Simulation;
 use crate::trace::{Ns, Span};
 
 const DISPATCH: Ns = Ns(800);
@@ -62,8 +62,8 @@ impl Rank {
     }
 }
 
-struct Simulation<'a> {
-    scenario: &'a Scenario,
+struct Simulator<'a> {
+    scenario: &'a Simulation,
     ranks: Vec<Rank>,
     random: u64,
     in_graph: bool,
@@ -71,7 +71,7 @@ struct Simulation<'a> {
     tokens: u64,
 }
 
-pub fn run(scenario: &Scenario) -> Vec<Rank> {
+pub fn run(scenario: &Simulation) -> Vec<Rank> {
     let slowness = |index| scenario.slow_gpu.filter(|(rank, _)| *rank == index).map_or(1.0, |(_, factor)| factor);
     let rank = |(index, launch_us): (usize, &f64)| Rank {
         launch_us: *launch_us,
@@ -80,12 +80,12 @@ pub fn run(scenario: &Scenario) -> Vec<Rank> {
         ..Rank::default()
     };
     let ranks = scenario.launch_us.iter().enumerate().map(rank).collect();
-    let mut simulation = Simulation { scenario, ranks, random: scenario.seed, in_graph: false, scale: 1.0, tokens: 0 };
+    let mut simulation = Simulator { scenario, ranks, random: scenario.seed, in_graph: false, scale: 1.0, tokens: 0 };
     (0..scenario.steps).for_each(|step| simulation.step(step));
     simulation.ranks
 }
 
-impl Simulation<'_> {
+impl Simulator<'_> {
     /// Within 2% either way.
     fn jitter(&mut self) -> f64 {
         self.random = self.random.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);

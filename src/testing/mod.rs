@@ -9,7 +9,7 @@ use serde_json::Value;
 pub use self::nsight::Export;
 use crate::import::{Input, Quiet};
 use crate::report::Report;
-use crate::sample::Scenario;
+use crate::sample::Simulation;
 use crate::{Options, Run};
 
 pub const GEMM: &str = "ampere_sgemm_128x64_tn";
@@ -45,7 +45,7 @@ pub fn refusal(input: Input) -> String {
     Run::open(&[input]).err().expect("the file opened").to_string()
 }
 
-pub fn simulate(scenario: &Scenario) -> Report {
+pub fn simulate(scenario: &Simulation) -> Report {
     report_of(scenario.input().unwrap())
 }
 

@@ -6,10 +6,11 @@ use super::Timeline;
 use super::events::Series;
 use crate::error::Error;
 use crate::text::count;
-use crate::trace::*;
+use crate::trace::{Call, Category, Id, Ns, Origin, ProcessId, Span};
 
 /// Browsers' viewers fail on more.
 const MOST_BYTES: usize = 400 << 20;
+
 /// In the order of `Thread::layers`, as PyTorch names them.
 const LAYERS: [&str; 5] = ["user_annotation", "cpu_op", "python_function", "os_wait", "overhead"];
 

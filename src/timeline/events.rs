@@ -2,11 +2,13 @@
 
 use std::borrow::Cow;
 
-use crate::analysis::Detail;
-use crate::analysis::collectives::Wait;
 use crate::knowledge::calls::plain_name;
-use crate::report::pages::group_name;
-use crate::trace::*;
+use crate::report::steps::group_name;
+use crate::structure::Structure;
+use crate::structure::waits::Wait;
+use crate::trace::{
+    Category, Counter, GpuId, HardwareId, Id, Label, ProcessId, Span, Thread, ThreadId, Trace, Work, WorkName,
+};
 
 /// Colours of the style sheet. The first are `Category::ALL`, and the next `Phase::ALL`.
 pub const TONES: [&str; 29] = [
@@ -84,7 +86,7 @@ pub struct Piece {
 #[derive(Clone, Copy)]
 pub struct World<'a> {
     pub trace: &'a Trace,
-    pub detail: &'a Detail,
+    pub structure: &'a Structure,
 }
 
 impl<'a> World<'a> {
@@ -99,8 +101,8 @@ impl<'a> World<'a> {
     pub fn count(self, series: Series) -> usize {
         match series {
             Series::Work(gpu) => self.trace.gpu(gpu).work.len(),
-            Series::Gaps(gpu) => self.detail.gaps[gpu.index()].all.len(),
-            Series::Steps(gpu) => self.detail.steps[gpu.index()].len(),
+            Series::Gaps(gpu) => self.structure.gaps[gpu.index()].all.len(),
+            Series::Steps(gpu) => self.structure.steps[gpu.index()].len(),
             Series::Calls(process, thread) => self.thread(process, thread).calls.len(),
             Series::Ranges(process, thread, layer) => self.thread(process, thread).layers()[layer].0.len(),
             // A sample lasts until the next.
@@ -109,7 +111,7 @@ impl<'a> World<'a> {
     }
 
     pub fn wait(self, gpu: GpuId, work: &Work) -> Option<&'a Wait> {
-        let waits = Some(&self.detail.waits[gpu.index()]).filter(|_| work.category == Category::Collective)?;
+        let waits = Some(&self.structure.waits[gpu.index()]).filter(|_| work.category == Category::Collective)?;
         let wait = waits.get(waits.partition_point(|wait| wait.span.start < work.span.start));
         wait.filter(|wait| wait.span.start == work.span.start && wait.span.end <= work.span.end)
     }
@@ -124,11 +126,11 @@ impl<'a> World<'a> {
                 Piece { waiting_ns, ..solid(work.span, Paint(work.category as u8)) }
             }
             Series::Gaps(gpu) => {
-                let gap = self.detail.gaps[gpu.index()].all[index];
+                let gap = self.structure.gaps[gpu.index()].all[index];
                 solid(gap.span, if gap.cause.is_host() { Paint::STARVED } else { Paint::IDLE })
             }
             Series::Steps(gpu) => {
-                let step = &self.detail.steps[gpu.index()][index];
+                let step = &self.structure.steps[gpu.index()][index];
                 solid(step.span, Paint(Paint::PHASES + step.batch.phase as u8))
             }
             Series::Calls(process, thread) => match &self.thread(process, thread).calls[index] {
@@ -164,9 +166,9 @@ impl<'a> World<'a> {
             (Series::Calls(..), Some(NameId::Host(label))) => plain_name(&self.trace.labels[label]).into(),
             (_, Some(NameId::Host(label))) => self.trace.labels[label].into(),
             (_, Some(NameId::Work(name))) => self.trace.work_names[name].into(),
-            (Series::Gaps(gpu), _) => self.detail.gaps[gpu.index()].all[index].cause.title().into(),
+            (Series::Gaps(gpu), _) => self.structure.gaps[gpu.index()].all[index].cause.title().into(),
             (Series::Steps(gpu), _) => {
-                let batch = self.detail.steps[gpu.index()][index].batch;
+                let batch = self.structure.steps[gpu.index()][index].batch;
                 format!("Step {}: {}", index + 1, group_name(batch.phase, batch.batch_size)).into()
             }
             (Series::Samples(hardware, counter), _) => self.counter(hardware, counter).metric_names.join(" + ").into(),

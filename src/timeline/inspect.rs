@@ -7,7 +7,7 @@ use super::events::{NameId, Series};
 use super::track::Track;
 use crate::knowledge::kernel_names::short_name;
 use crate::text::{bytes, count, duration, moment, percent, truncated};
-use crate::trace::*;
+use crate::trace::{CallId, Category, GpuId, Id, Ns, ProcessId, Span};
 
 /// Where an event is drawn.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -115,7 +115,7 @@ impl Timeline<'_> {
                 self.describe_call(&mut hit, process, CallId { thread, index: index as u32 })
             }
             Series::Steps(gpu) => {
-                let step = &world.detail.steps[gpu.index()][index];
+                let step = &world.structure.steps[gpu.index()][index];
                 hit.facts.extend(step.has_next.then(|| ("Period".into(), duration(step.period_ns))));
                 hit.note("Kernels", count(step.kernel_count.into()));
                 hit.note("Idle", duration(step.budget.idle_ns));

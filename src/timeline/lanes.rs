@@ -4,20 +4,26 @@ use super::Index;
 use super::events::{Series, World};
 use super::layout::{Group, Lane, Layout};
 use super::track::Track;
-use crate::order::Order;
 use crate::text::listed;
-use crate::trace::*;
+use crate::trace::{Channel, Column, GpuId, Id, Ns, ProcessId, Span, ThreadId, Trace};
 
 const ROW_PX: i32 = 18;
+
 const SUMMARY_PX: i32 = 30;
+
 /// Whatever overlaps more deeply shares the last row.
 const STREAM_ROWS: usize = 8;
+
 const RANGE_ROWS: usize = 96;
+
 /// Further streams share one lane, and further threads get none; the busiest come first.
 const STREAM_LANES: usize = 64;
+
 const THREAD_LANES: usize = 128;
+
 /// In the order of `Thread::layers`.
 const LAYERS: [&str; 5] = ["ranges", "operators", "Python", "OS waits", "profiler"];
+
 const PYTHON: usize = 2;
 
 /// The members of each row, and where its last one ends.
@@ -83,9 +89,9 @@ impl Arranger<'_> {
     }
 
     fn summaries(&mut self) {
-        let World { trace, detail } = self.world;
+        let World { trace, structure } = self.world;
         self.group("All GPUs".into(), true);
-        let with_steps = trace.gpu_ids().find(|gpu| !detail.steps[gpu.index()].is_empty());
+        let with_steps = trace.gpu_ids().find(|gpu| !structure.steps[gpu.index()].is_empty());
         self.lane("Steps".into(), ROW_PX, with_steps.map(|gpu| self.whole(Series::Steps(gpu))).into_iter().collect());
         for gpu in trace.gpu_ids() {
             let tracks = vec![self.whole(Series::Gaps(gpu)), self.whole(Series::Work(gpu))];
@@ -100,7 +106,7 @@ impl Arranger<'_> {
         let labels: Vec<_> = gpus.iter().map(|gpu| trace.gpu(*gpu).label.clone()).collect();
         let name = if gpus.is_empty() { format!("Process {}", process.pid) } else { listed(&labels) };
         let mut threads: Vec<_> = (0..process.threads.len()).map(ThreadId::from_index).collect();
-        threads.order_by_key(|thread| {
+        threads.sort_by_key(|thread| {
             let thread = &process.threads[thread.index()];
             std::cmp::Reverse((thread.calls.len(), thread.annotations.0.len(), -thread.tid))
         });
@@ -129,7 +135,7 @@ impl Arranger<'_> {
         let mut time = vec![Ns::ZERO; gpu.streams.len()];
         gpu.work.iter().for_each(|work| time[work.stream.index()] += work.span.duration());
         let mut streams: Vec<_> = (0..time.len()).collect();
-        streams.order_by_key(|stream| (std::cmp::Reverse(time[*stream]), gpu.streams[*stream]));
+        streams.sort_by_key(|stream| (std::cmp::Reverse(time[*stream]), gpu.streams[*stream]));
         let mut lane_of = vec![STREAM_LANES; streams.len()];
         streams.iter().take(STREAM_LANES).enumerate().for_each(|(lane, stream)| lane_of[*stream] = lane);
         let mut lanes: Vec<_> = (0..=STREAM_LANES).map(|_| Rows::default()).collect();

@@ -16,7 +16,7 @@ pub use self::inspect::{Anchor, Direction, Hit, Matches};
 use self::layout::Layout;
 pub use self::tile::{Caption, Rect, Viewport};
 use self::track::Track;
-use crate::analysis::Detail;
+use crate::structure::Structure;
 use crate::trace::Trace;
 
 /// Built once for each analysis, in time linear in the events.
@@ -27,12 +27,12 @@ pub struct Index {
 }
 
 impl Index {
-    pub fn new(trace: &Trace, detail: &Detail) -> Self {
-        lanes::arrange(World { trace, detail })
+    pub fn new(trace: &Trace, structure: &Structure) -> Self {
+        lanes::arrange(World { trace, structure })
     }
 
-    pub fn over<'a>(&'a self, trace: &'a Trace, detail: &'a Detail) -> Timeline<'a> {
-        Timeline { world: World { trace, detail }, layout: &self.layout, tracks: &self.tracks }
+    pub fn over<'a>(&'a self, trace: &'a Trace, structure: &'a Structure) -> Timeline<'a> {
+        Timeline { world: World { trace, structure }, layout: &self.layout, tracks: &self.tracks }
     }
 }
 

@@ -3,16 +3,16 @@ use serde_json::Value;
 use super::*;
 use crate::import::{Input, Quiet};
 use crate::run::Content;
-use crate::sample::Scenario;
+use crate::sample::Simulation;
 use crate::testing::{ALL_REDUCE, Export, GEMM};
 use crate::trace::{Ns, Span};
 use crate::{Options, Run};
 
 fn with_timeline<T>(input: Input, check: impl FnOnce(Timeline) -> T) -> T {
     let run = Run::open(&[input]).unwrap();
-    let detail = run.analyse(&Options::default(), &Quiet).unwrap().1.unwrap();
+    let structure = run.analyse(&Options::default(), &Quiet).unwrap().1.unwrap();
     let Content::Trace { trace, .. } = &run.content else { panic!("not a trace") };
-    check(Index::new(trace, &detail).over(trace, &detail))
+    check(Index::new(trace, &structure).over(trace, &structure))
 }
 
 fn us(start: i64, end: i64) -> Span {
@@ -78,7 +78,7 @@ fn search_goes_through_the_matches_in_time_and_round_again() {
 
 #[test]
 fn rectangles_follow_pixels_and_not_events() {
-    with_timeline(Scenario { steps: 200, ..Scenario::default() }.input().unwrap(), |timeline| {
+    with_timeline(Simulation { steps: 200, ..Simulation::default() }.input().unwrap(), |timeline| {
         let rows: i32 = timeline.layout.lanes.iter().map(|lane| lane.rows).sum();
         let drawn = timeline.tile(&view(timeline.layout.extent, 50)).rects.len();
         // There are 40,000 kernels. A pixel of a row has at most work, waiting and idle time.

@@ -44,6 +44,13 @@ ids! {
     Label(u32);
 }
 
+/// One kernel, whole graph, copy or memset: its GPU, and its place in that GPU's work.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct WorkId {
+    pub gpu: GpuId,
+    pub index: u32,
+}
+
 /// Ties a launch call to its GPU work. Unique only inside one process.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Correlation(pub u32);

@@ -1,5 +1,6 @@
 //! The model of a run, which both importers fill and every analysis reads.
 
+mod batch;
 mod column;
 mod gpu;
 mod host;
@@ -9,6 +10,7 @@ mod items;
 mod quality;
 mod time;
 
+pub use batch::{Batch, Phase};
 pub use column::Column;
 pub use gpu::*;
 pub use host::*;
@@ -41,6 +43,10 @@ impl Trace {
 
     pub fn gpu(&self, id: GpuId) -> &Gpu {
         &self.gpus[id.index()]
+    }
+
+    pub fn work(&self, id: WorkId) -> &Work {
+        &self.gpu(id.gpu).work[id.index as usize]
     }
 
     pub fn process_of(&self, gpu: &Gpu) -> &Process {
@@ -98,7 +104,7 @@ impl Thread {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Format {
+pub enum TraceFormat {
     #[default]
     Nsight,
     Pytorch,
@@ -107,7 +113,7 @@ pub enum Format {
 #[derive(Default)]
 pub struct TraceFile {
     pub name: String,
-    pub format: Format,
+    pub format: TraceFormat,
     pub version: Option<String>,
     /// Written by our simulator.
     pub is_synthetic: bool,

@@ -7,8 +7,8 @@ use leptos::task::spawn_local;
 use wasm_bindgen_futures::JsFuture;
 
 use crate::error::Error;
-use crate::report::view::Tone;
 use crate::text::pieces;
+use crate::view::Tone;
 
 /// A sentence, with what stands between backticks as code.
 pub fn prose(sentence: &str) -> AnyView {

@@ -11,14 +11,14 @@ use super::{Answers, encode};
 use crate::Options;
 use crate::console::{Rows, TableInfo};
 use crate::error::Error;
+use crate::pages::Page;
 use crate::plan::export::FileKind;
 use crate::plan::scenario::Scenario;
 use crate::plan::views::Screen;
-use crate::report::pages::Page;
-use crate::report::view::Block;
 use crate::timeline::layout::Layout;
 use crate::timeline::{Anchor, Caption, Direction, Hit, Matches, Viewport};
 use crate::trace::{Ns, Span};
+use crate::view::Block;
 
 pub type RequestId = u32;
 

@@ -2,14 +2,14 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::analysis::window::Window;
-use crate::compare::Verdict;
-use crate::findings::Severity;
-use crate::report::pages::Page;
-use crate::report::view::Block;
+use crate::pages::Page;
+use crate::report::comparison::Verdict;
+use crate::report::finding::Severity;
+use crate::report::window::Window;
 use crate::report::{Report, TraceInfo};
 use crate::text::{counted, duration, percent};
 use crate::trace::Span;
+use crate::view::Block;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Overview {
@@ -44,17 +44,17 @@ impl Overview {
     pub(super) fn of(report: &Report, has_events: bool) -> Self {
         let (analysis, window) = (&report.analysis, report.window.span.duration());
         let findings = report.findings.iter().map(|finding| FindingView {
-            id: finding.id.clone(),
+            id: finding.id.to_string(),
             severity: finding.severity,
-            title: finding.title.clone(),
+            title: finding.title.to_string(),
             impact: finding.impact().map(|impact| (duration(impact), percent(impact.pct_of(window)))),
-            evidence: finding.evidence.clone(),
-            recommendation: finding.recommendation.clone(),
+            evidence: finding.evidence.iter().map(|text| text.as_str().into()).collect(),
+            recommendation: finding.recommendation.iter().map(|text| text.as_str().into()).collect(),
             place: finding.place(),
         });
         let blocks = match analysis.capture.get().filter(|_| analysis.kernels.get().is_none()) {
             Some(capture) => {
-                vec![Block::Heading("How to capture GPU work".into()), Block::Command(capture.command.clone())]
+                vec![Block::Heading("How to capture GPU work".into()), Block::Command(capture.command.to_string())]
             }
             None => Page::Budget.blocks(report).into_iter().take(1).collect(),
         };
@@ -68,13 +68,13 @@ impl Overview {
             trace: report.trace.clone(),
             window: report.window.clone(),
             hardware,
-            summary: report.summary.clone(),
-            warnings: report.warnings.clone(),
+            summary: report.summary.to_string(),
+            warnings: report.warnings.iter().map(|text| text.as_str().into()).collect(),
             blocks,
             findings: findings.collect(),
-            verdict: report.comparison.as_ref().map(|comparison| (comparison.verdict, comparison.summary.clone())),
+            verdict: report.comparison.as_ref().map(|comparison| (comparison.verdict, comparison.summary.to_string())),
             kernel_limit: report.kernel_limit,
-            advice_as_of: report.advice_as_of.clone(),
+            advice_as_of: report.advice_as_of.as_deref().map(Into::into),
             has_events,
         }
     }

@@ -5,15 +5,16 @@ use std::cell::OnceCell;
 use super::Answers;
 use super::files::Browser;
 use super::messages::*;
-use crate::analysis::Detail;
+use crate::bundle::{JSON, MARKDOWN};
 use crate::console::Console;
 use crate::error::{Error, Problem};
 use crate::import::{Quiet, unicode};
 use crate::report::Report;
-use crate::report::export::{JSON, MARKDOWN, markdown};
 use crate::run::Content;
-use crate::sample::Scenario;
+use crate::sample::Simulation;
+use crate::structure::Structure;
 use crate::timeline::{Index, Timeline};
+use crate::view::markdown;
 use crate::{Bundle, Options, Run, plan};
 
 const TEXT_BYTES: u64 = 1 << 20;
@@ -30,7 +31,7 @@ pub struct Session {
 struct Analysed {
     options: Options,
     report: Report,
-    detail: Option<Detail>,
+    structure: Option<Structure>,
     index: OnceCell<Index>,
 }
 
@@ -56,8 +57,8 @@ impl Session {
 
     fn timeline(&self) -> Result<Timeline<'_>, Error> {
         match (self.run.as_ref().map(|run| &run.content), &self.analysed) {
-            (Some(Content::Trace { trace, .. }), Some(Analysed { detail: Some(detail), index, .. })) => {
-                Ok(index.get_or_init(|| Index::new(trace, detail)).over(trace, detail))
+            (Some(Content::Trace { trace, .. }), Some(Analysed { structure: Some(structure), index, .. })) => {
+                Ok(index.get_or_init(|| Index::new(trace, structure)).over(trace, structure))
             }
             _ => Err(not_open()),
         }
@@ -70,7 +71,7 @@ impl Session {
     fn open(&mut self, files: Option<Vec<NamedBlob>>) -> Result<Vec<NamedBlob>, Error> {
         let inputs = match files {
             Some(files) => files.into_iter().map(NamedBlob::into_input).collect(),
-            None => vec![Scenario::sample().input()?],
+            None => vec![Simulation::sample().input()?],
         };
         match &self.run.insert(Run::open_with(&inputs, &Browser::default())?).content {
             Content::Trace { databases, .. } => databases.iter().map(NamedBlob::of_input).collect(),
@@ -84,13 +85,13 @@ impl Session {
         let is_current =
             |old: &Analysed| (old.options.window, &old.options.phase_map) == (options.window, &options.phase_map);
         if !self.analysed.as_ref().is_some_and(is_current) {
-            let (report, detail) = self.run.as_ref().ok_or_else(not_open)?.analyse(&options, &Browser::default())?;
-            self.analysed = Some(Analysed { options: options.clone(), report, detail, index: OnceCell::new() });
+            let (report, structure) = self.run.as_ref().ok_or_else(not_open)?.analyse(&options, &Browser::default())?;
+            self.analysed = Some(Analysed { options: options.clone(), report, structure, index: OnceCell::new() });
         }
         let analysed = self.analysed.as_ref().ok_or_else(not_open)?;
         let mut report = analysed.report.clone();
         report.finish(&options, &baselines);
-        let overview = Overview::of(&report, analysed.detail.is_some());
+        let overview = Overview::of(&report, analysed.structure.is_some());
         let saved = NamedBlob::of_bytes(JSON, report.to_json().to_string().as_bytes())?;
         self.shown = Some(Shown { options, report, bundle: OnceCell::new() });
         Ok((overview, saved))

@@ -2,63 +2,23 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
-
-use super::Step;
-use super::accounts::Periods;
-use crate::analysis::budget::Budget;
-use crate::analysis::stats::{median, percentiles, ranked};
-use crate::knowledge::labels::Phase;
-use crate::order::Order;
-use crate::trace::*;
+use crate::report::budget::Budget;
+use crate::report::steps::{CategoryTime, GpuBudget};
+use crate::report::steps::{StepGroup, StepKernel, Typical};
+use crate::stats::{median, percentiles, ranked};
+use crate::structure::steps::Step;
+use crate::structure::steps::accounts::Periods;
+use crate::trace::{Category, FirstClaim, GpuId, Id, Ns, Phase, Trace, WorkName, ratio};
 
 /// A step this many times the median is an outlier: a pause in the load, say, and no part of a typical step.
 const TYPICAL: f64 = 2.0;
+
 const MOST_GROUPS: usize = 512;
+
 /// Only the groups with the most time keep their kernels, so that a report's size is bounded.
 const GROUPS_WITH_KERNELS: usize = 24;
+
 const KERNELS_PER_GROUP: usize = 120;
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct StepGroup {
-    pub phase: Phase,
-    pub batch_size: Option<u32>,
-    /// Over all GPUs.
-    pub count: u64,
-    pub gpu_count: u64,
-    pub total_ns: Ns,
-    pub period_p50_ns: Ns,
-    pub period_p99_ns: Ns,
-    /// From a step's first GPU work to its last.
-    pub duration_p50_ns: Ns,
-    pub kernels_p50: u64,
-    pub graph_launches_p50: u64,
-    pub mean_tokens: Option<f64>,
-    /// Of one replica, whose ranks all work on the same tokens.
-    pub tokens_per_s: Option<f64>,
-    pub typical: Typical,
-}
-
-/// The mean of a group's steps, outliers aside. Its parts add up to its period.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Typical {
-    pub count: u64,
-    pub period_ns: Ns,
-    pub deviation_ns: Ns,
-    pub budget: Budget,
-    pub exposed_wait_ns: Ns,
-    pub compute: Vec<(Category, Ns)>,
-    pub gpus: Vec<(GpuId, Budget)>,
-    pub kernels: Vec<StepKernel>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct StepKernel {
-    pub name: String,
-    pub category: Category,
-    pub per_step: f64,
-    pub time_ns: Ns,
-}
 
 /// Steps by GPU and position.
 type Members = Vec<(usize, usize)>;
@@ -80,7 +40,7 @@ pub fn summarise(trace: &Trace, per_gpu: &mut [Vec<Step>]) -> Vec<StepGroup> {
         groups.push(group);
     }
     add_kernels(trace, per_gpu, &typical_of, &mut groups);
-    groups.order_by_key(|group| (group.phase, group.batch_size));
+    groups.sort_by_key(|group| (group.phase, group.batch_size));
     groups
 }
 
@@ -102,8 +62,9 @@ fn describe(
     let (steps, count) = (typical.iter().map(step), typical.len() as u64);
     let budget = Budget::mean(steps.clone().map(|step| &step.budget));
     let squares: f64 = steps.clone().map(|step| (step.period_ns - budget.total()).as_f64().powi(2)).sum();
-    let on_gpu = |members: &[(usize, usize)]| {
-        (GpuId::from_index(members[0].0), Budget::mean(members.iter().map(|member| &step(member).budget)))
+    let on_gpu = |members: &[(usize, usize)]| GpuBudget {
+        gpu: GpuId::from_index(members[0].0),
+        budget: Budget::mean(members.iter().map(|member| &step(member).budget)),
     };
     let group = StepGroup {
         phase,
@@ -160,12 +121,15 @@ fn add_kernels(trace: &Trace, per_gpu: &mut [Vec<Step>], typical_of: &[Vec<Optio
         });
     }
     for (index, StepGroup { typical, .. }) in groups.iter_mut().enumerate() {
-        let parts =
-            Category::ALL.into_iter().zip(compute[index]).map(|(category, time)| (category, time.per(typical.count)));
-        typical.compute = ranked(parts.filter(|(_, time)| *time > Ns::ZERO), usize::MAX, |part| part.1, |part| part.0);
+        let parts = Category::ALL
+            .into_iter()
+            .zip(compute[index])
+            .map(|(category, time)| CategoryTime { category, time: time.per(typical.count) });
+        typical.compute =
+            ranked(parts.filter(|part| part.time > Ns::ZERO), usize::MAX, |part| part.time, |part| part.category);
         // Rounding each part leaves a few nanoseconds over.
-        let rounding = typical.budget.compute_ns - typical.compute.iter().map(|part| part.1).sum();
-        typical.compute.iter_mut().take(1).for_each(|largest| largest.1 += rounding);
+        let rounding = typical.budget.compute_ns - typical.compute.iter().map(|part| part.time).sum();
+        typical.compute.iter_mut().take(1).for_each(|largest| largest.time += rounding);
         let seen = trace.work_names.iter().zip(kernels.get(index).into_iter().flatten()).filter(|(_, sums)| sums.0 > 0);
         let row = |((_, name), (count, time, category)): ((WorkName, &str), &(u64, Ns, Category))| StepKernel {
             name: name.into(),

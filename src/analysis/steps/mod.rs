@@ -1,138 +1,25 @@
 //! Engine iterations: from their labels, else from repetition.
 
-mod accounts;
 mod groups;
-mod inferred;
-mod labelled;
-mod period;
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
+use crate::report::collectives::Lateness;
+use crate::report::section::Section;
+use crate::report::steps::{LateStep, StepRow, Steps};
+use crate::structure::gaps::Gaps;
+use crate::structure::scope::Scope;
+use crate::structure::steps::Step;
+use crate::structure::steps::accounts::Periods;
+use crate::structure::steps::{accounts, inferred, labelled};
+use crate::structure::waits::Wait;
+use crate::trace::{Batch, Column, GpuId, Id, Phase};
 
-use self::accounts::Periods;
-pub use self::groups::StepGroup;
-use super::budget::Budget;
-use super::collectives::{Lateness, Wait};
-use super::idle::{Gaps, HostTime};
-use super::section::Section;
-use super::window::Scope;
-use crate::knowledge::labels::{Batch, Phase};
-use crate::trace::*;
-
-/// A step is whole if no more of its GPU time than this lies before the window.
-const TRIMMED_SHARE: f64 = 0.005;
 const MOST_ROWS: usize = 8192;
+
 const LISTED_LATE_STEPS: usize = 500;
+
 const CHART_POINTS: usize = 1200;
-
-/// One step on one GPU.
-#[derive(Clone, Debug)]
-pub struct Step {
-    pub batch: Batch,
-    /// Of the GPU work launched in it.
-    pub span: Span,
-    /// To the next step's start; for the last step, its own duration.
-    pub period_ns: Ns,
-    pub has_next: bool,
-    pub kernel_count: u32,
-    pub graph_launches: u32,
-    pub first_launch: Ns,
-    pub budget: Budget,
-    pub host_idle: HostTime,
-    /// The part of that before the step's last work, rather than between steps.
-    pub host_idle_inside: HostTime,
-    pub exposed_wait: Ns,
-    /// The part of that which another rank's host caused.
-    pub host_wait: HostTime,
-}
-
-impl Step {
-    fn new(batch: Batch) -> Self {
-        let (host_idle, host_idle_inside, host_wait, budget) = Default::default();
-        let span = Span::new(Ns::MAX, Ns::MIN);
-        Self {
-            batch,
-            span,
-            period_ns: Ns::ZERO,
-            has_next: false,
-            kernel_count: 0,
-            graph_launches: 0,
-            first_launch: Ns::MAX,
-            budget,
-            host_idle,
-            host_idle_inside,
-            exposed_wait: Ns::ZERO,
-            host_wait,
-        }
-    }
-
-    #[inline]
-    fn include(&mut self, work: &Work, call: Option<&Call>) {
-        self.span = self.span.hull(work.span);
-        self.kernel_count += u32::from(work.category.is_kernel());
-        self.graph_launches += u32::from(work.origin == Origin::FirstOfGraph);
-        self.first_launch = self.first_launch.min(call.map_or(Ns::MAX, |call| call.span.start));
-    }
-
-    /// A profiler's own start-up can fall after a step's first few kernels. The step then counts from `start`.
-    fn trim(&mut self, gpu: &Gpu, start: Ns) {
-        let time = |span| gpu.work.slice(gpu.starting_in(span)).map(|work| work.span.duration()).sum::<Ns>();
-        if time(Span::new(self.span.start, start)).share_of(time(self.span)) <= TRIMMED_SHARE {
-            self.span.start = start;
-        }
-    }
-
-    fn has_kernels(&self) -> bool {
-        self.kernel_count + self.graph_launches > 0
-    }
-
-    #[inline]
-    pub fn period(&self) -> Span {
-        Span::new(self.span.start, self.span.start + self.period_ns)
-    }
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Steps {
-    pub inferred: bool,
-    /// Over all GPUs; `rows` may hold only the first of each.
-    pub count: u64,
-    pub groups: Vec<StepGroup>,
-    pub rows: Vec<StepRow>,
-    /// The first GPU's steps; where they are many, the slowest of each phase in each stretch.
-    pub chart: Vec<StepRow>,
-    pub late: Vec<LateStep>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct StepRow {
-    pub gpu: GpuId,
-    /// From 1, in the window.
-    pub number: u32,
-    #[serde(flatten)]
-    pub batch: Batch,
-    pub kernel_count: u32,
-    pub graph_launches: u32,
-    #[serde(flatten)]
-    pub span: Span,
-    pub period_ns: Ns,
-    pub has_next: bool,
-    pub idle_ns: Ns,
-    pub wait_ns: Ns,
-}
-
-/// The rank that the others waited for longest in one step.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct LateStep {
-    pub number: u32,
-    pub phase: Phase,
-    pub span: Span,
-    pub gpu: GpuId,
-    pub lateness: Lateness,
-    /// Of all ranks, for any rank.
-    pub wait_ns: Ns,
-}
 
 pub fn analyse(scope: Scope, gaps: &[Gaps], waits: &[Column<Wait>]) -> (Section<Steps>, Vec<Vec<Step>>) {
     let trace = scope.trace;

@@ -1,32 +1,25 @@
 //! Runs of small kernels that come back again and again.
 
 use foldhash::HashMap;
-use serde::{Deserialize, Serialize};
 
-use crate::analysis::kernels::Kernels;
-use crate::analysis::stats::ranked;
-use crate::analysis::window::Scope;
 use crate::knowledge::fusions;
-use crate::trace::*;
+use crate::report::kernels::Kernels;
+use crate::report::triage::FusionRow;
+use crate::stats::ranked;
+use crate::structure::scope::Scope;
+use crate::trace::{Category, FirstClaim, Id, Ns, Span, WorkName};
 
 /// By the median. Kernels known to be elementwise may be larger than those of unknown kind.
 const SMALL: Ns = Ns::from_us(50);
+
 const SMALL_UNKNOWN: Ns = Ns::from_us(10);
+
 const LONGEST_RUN: usize = 32;
+
 const FEWEST_REPEATS: u64 = 8;
+
 /// Bounds memory on a trace whose runs never repeat.
 const MOST_PATTERNS: usize = 20_000;
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct FusionRow {
-    pub kernels: Vec<String>,
-    pub count: u64,
-    pub time_ns: Ns,
-    /// If each run took only as long as its longest kernel. Summed over GPUs.
-    pub saving_ns: Ns,
-    pub known: Vec<String>,
-    pub first: Span,
-}
 
 /// The kernels of one stream since its last large one.
 #[derive(Clone, Default)]
@@ -100,8 +93,8 @@ pub fn candidates(scope: Scope, kernels: &Kernels) -> Vec<FusionRow> {
     let named = top.into_iter().map(|(names, row)| {
         let kernels: Vec<String> = names.iter().map(|name| trace.work_names[*name].into()).collect();
         FusionRow {
-            known: fusions::within(&kernels).iter().map(|fusion| fusion.name.clone()).collect(),
-            kernels,
+            known: fusions::within(&kernels).iter().map(|fusion| fusion.name.as_str().into()).collect(),
+            kernels: kernels.into_iter().map(Into::into).collect(),
             ..row
         }
     });

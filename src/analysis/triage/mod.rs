@@ -4,29 +4,18 @@ mod fusion;
 mod origins;
 mod overlap;
 
-use serde::{Deserialize, Serialize};
-
-pub use self::fusion::FusionRow;
-pub use self::origins::OriginRow;
-pub use self::overlap::OverlapRow;
-use super::collectives::Detail;
-use super::copies::Copies;
-use super::kernels::Kernels;
-use super::section::Section;
-use super::window::Scope;
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Triage {
-    pub origins: Vec<OriginRow>,
-    pub overlap: Vec<OverlapRow>,
-    pub fusions: Vec<FusionRow>,
-}
+use super::collectives::CollectiveDetail;
+use crate::report::copies::Copies;
+use crate::report::kernels::Kernels;
+use crate::report::section::Section;
+use crate::report::triage::Triage;
+use crate::structure::scope::Scope;
 
 pub fn analyse(
     scope: Scope,
     kernels: Option<&Kernels>,
     copies: Option<&Copies>,
-    collectives: &Detail,
+    collectives: &CollectiveDetail,
 ) -> Section<Triage> {
     let Some(kernels) = kernels else { return Section::absent("No kernel ran in the window.") };
     Section::Present(Triage {

@@ -3,29 +3,17 @@
 use std::collections::BTreeMap;
 
 use foldhash::HashMap;
-use serde::{Deserialize, Serialize};
 
-use crate::analysis::kernels::Kernels;
-use crate::analysis::window::Scope;
 use crate::knowledge::labels;
-use crate::trace::*;
+use crate::report::kernels::Kernels;
+use crate::report::triage::OriginRow;
+use crate::structure::scope::Scope;
+use crate::trace::{Id, Ns, Origin, Process, Ranges, Trace, Work};
 
 const HOT_KERNELS: usize = 25;
+
 /// Spread evenly over a kernel's runs.
 const SAMPLES: u64 = 2000;
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct OriginRow {
-    pub kernel: String,
-    pub category: Category,
-    pub time_ns: Ns,
-    pub operator: Option<String>,
-    pub source: Option<String>,
-    /// A replay does not run the code that the graph was captured from.
-    pub in_graph: bool,
-    /// The share of the kernel's time that comes from this place.
-    pub share_pct: f64,
-}
 
 /// Whether it is a graph replay, the operator, the source line.
 type Place<'a> = (bool, Option<&'a str>, Option<&'a str>);

@@ -1,28 +1,13 @@
 //! Collectives and copies that no compute hides.
 
-use serde::{Deserialize, Serialize};
+use crate::analysis::collectives::CollectiveDetail;
+use crate::report::copies::Copies;
+use crate::report::triage::OverlapRow;
+use crate::stats::ranked;
+use crate::structure::scope::Scope;
+use crate::trace::{Category, Id, Ns};
 
-use crate::analysis::collectives::Detail;
-use crate::analysis::copies::Copies;
-use crate::analysis::stats::{Tally, ranked};
-use crate::analysis::window::Scope;
-use crate::trace::*;
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct OverlapRow {
-    pub name: String,
-    pub category: Category,
-    pub tally: Tally,
-    /// Summed over GPUs.
-    pub exposed_ns: Ns,
-    /// The part of that spent waiting for a late rank, which overlap would only hide.
-    pub waiting_ns: Ns,
-    /// The share of its time on the stream that does most of the compute, where nothing can run beside it.
-    pub on_compute_stream_pct: f64,
-    pub is_pageable: bool,
-}
-
-pub fn candidates(scope: Scope, copies: Option<&Copies>, collectives: &Detail) -> Vec<OverlapRow> {
+pub fn candidates(scope: Scope, copies: Option<&Copies>, collectives: &CollectiveDetail) -> Vec<OverlapRow> {
     let trace = scope.trace;
     let mut in_line = vec![Ns::ZERO; trace.work_names.len()];
     for gpu in &trace.gpus {

@@ -6,7 +6,6 @@ use rusqlite::types::ValueRef;
 use super::Export;
 use super::scan::Row;
 use super::schema::METRIC_NAMES;
-use crate::order::Order;
 use crate::trace::{Channel, Column, Counter, Ns, Sample};
 
 #[derive(Default)]
@@ -98,7 +97,7 @@ fn accumulate(samples: &mut Column<Sample>, sample: Sample) {
 
 /// Sorts a counter's samples, and adds up those of one moment that were not stored side by side.
 pub fn settle(counter: &mut Counter) {
-    counter.metric_names.order();
+    counter.metric_names.sort();
     counter.samples.sort_by_key(|sample| sample.time);
     for sample in std::mem::take(&mut counter.samples) {
         accumulate(&mut counter.samples, sample);

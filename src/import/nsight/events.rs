@@ -2,15 +2,15 @@
 
 use rusqlite::types::ValueRef;
 
-use super::Export;
 use super::counters::Counters;
 use super::payload::Payloads;
 use super::scan::Row;
-use super::schema::{self, CORRELATION, PROCESS, THREAD, Table};
+use super::schema::{CORRELATION, PROCESS, THREAD, Table};
 use super::strings::{Resolved, Strings};
+use super::{Export, schema};
 use crate::import::builder::{Builder, Lane, NamedCall, NamedWork, ProcessKey};
 use crate::knowledge::calls;
-use crate::trace::*;
+use crate::trace::{Category, Direction, Label, MemoryKind, Message, Ns, Route, Sample, Thread};
 
 #[derive(Clone, Copy)]
 pub enum Kind {

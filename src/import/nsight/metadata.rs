@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 
-use super::Export;
-use super::counters::{self, Counters};
+use super::counters::Counters;
+use super::{Export, counters};
 use crate::import::builder::Builder;
 use crate::text::truncated;
-use crate::trace::*;
+use crate::trace::{Defect, Diagnostic, DiagnosticSeverity, Hardware, Ns, TraceFile};
 
 const IDENTITIES: [&str; 5] = ["USER_NAME", "DEVICE_DISPLAY_NAME", "EXPORT_HOST", "EXPORT_USER", "Hostname"];
 

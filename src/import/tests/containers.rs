@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use super::kernels;
 use crate::import::{Input, Source, limits};
-use crate::sample::Scenario;
+use crate::sample::Simulation;
 use crate::testing::*;
 use crate::{Options, Run};
 
@@ -36,7 +36,7 @@ pub fn tar(files: &[(&str, &[u8])]) -> Vec<u8> {
 
 #[test]
 fn both_formats_open_from_every_container() {
-    let export = bytes_of(&Scenario { steps: 30, launch_us: vec![4.0], ..Scenario::default() }.input().unwrap());
+    let export = bytes_of(&Simulation { steps: 30, launch_us: vec![4.0], ..Simulation::default() }.input().unwrap());
     // One rank has no all-reduce: 8 layers of 10 kernels, and 2 more.
     for (bytes, count) in [(export, 30 * 82), (torch::steady(50).into_bytes(), 50)] {
         let (head, tail) = bytes.split_at(bytes.len() / 3);
@@ -131,7 +131,7 @@ fn a_file_that_changes_while_it_is_read_is_an_error_and_not_a_partial_report() {
             }
         }
     }
-    for bytes in [bytes_of(&Scenario::default().input().unwrap()), torch::steady(2000).into_bytes()] {
+    for bytes in [bytes_of(&Simulation::default().input().unwrap()), torch::steady(2000).into_bytes()] {
         assert!(refusal(Input { name: "a".into(), source: Rc::new(Changing(bytes)) }).contains("drop it again"));
     }
 }
@@ -151,7 +151,7 @@ fn progress_rises_in_small_steps_whatever_the_container() {
             self.0.borrow_mut().push(done);
         }
     }
-    let export = bytes_of(&Scenario { steps: 300, ..Scenario::default() }.input().unwrap());
+    let export = bytes_of(&Simulation { steps: 300, ..Simulation::default() }.input().unwrap());
     for bytes in [export, torch::steady(40_000).into_bytes()] {
         for packed in [gzip(&bytes), zip(&[("a", &bytes)]), gzip(&tar(&[("a", &bytes)])), bytes] {
             let watcher = Watcher::default();

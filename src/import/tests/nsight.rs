@@ -1,7 +1,7 @@
 //! Exports that differ from the usual, or are damaged.
 
 use super::kernels;
-use crate::sample::Scenario;
+use crate::sample::Simulation;
 use crate::testing::*;
 use crate::trace::Ns;
 
@@ -67,7 +67,7 @@ fn missing_ranks_are_flagged_and_nobody_is_called_a_straggler() {
 
 #[test]
 fn a_cut_export_is_partial_or_refused_and_never_whole() {
-    let bytes = bytes_of(&Scenario::default().input().unwrap());
+    let bytes = bytes_of(&Simulation::default().input().unwrap());
     for tenths in 1..10 {
         let cut = file(&bytes[..bytes.len() * tenths / 10 + 77]);
         let report = report_of(cut);

@@ -4,13 +4,13 @@ use proptest::sample::Index;
 use super::containers::{gzip, tar, zip};
 use crate::import::Quiet;
 use crate::run::Content;
-use crate::sample::Scenario;
+use crate::sample::Simulation;
 use crate::testing::*;
 use crate::timeline::{self, Viewport};
 use crate::{Options, Run};
 
 fn small_export() -> Vec<u8> {
-    bytes_of(&Scenario { steps: 4, layers: 4, launch_us: vec![4.0, 90.0], ..Scenario::sample() }.input().unwrap())
+    bytes_of(&Simulation { steps: 4, layers: 4, launch_us: vec![4.0, 90.0], ..Simulation::sample() }.input().unwrap())
 }
 
 /// Runs a statement on each of an export's event tables.

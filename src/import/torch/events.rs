@@ -4,10 +4,12 @@ use foldhash::HashMap;
 
 use super::json::{Raw, Scanner, Stop};
 use crate::import::builder::{Builder, ProcessKey};
+use crate::import::privacy::{Paths, without_folders};
 use crate::knowledge::kernels;
 use crate::knowledge::labels::is_own_code;
-use crate::privacy::{Paths, without_folders};
-use crate::trace::*;
+use crate::trace::{
+    Column, Correlation, Defect, Direction, Id, Label, MemoryKind, Message, Names, Ns, Ranges, Route, Sample, Thread,
+};
 
 #[derive(Default)]
 pub struct Event<'a> {

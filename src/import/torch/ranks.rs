@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::events::Events;
 use crate::import::builder::ProcessKey;
-use crate::trace::*;
+use crate::trace::{Gpu, Id, Link, Ns, Process, ProcessId};
 
 /// Enough kernels to tell processes apart.
 const SAMPLE: usize = 2000;

@@ -3,7 +3,6 @@
 use serde_json::Value;
 
 use super::{Curve, Profile, Sweep};
-use crate::order::Order;
 
 impl Profile {
     pub fn is_source(json: &Value) -> bool {
@@ -66,7 +65,7 @@ fn columns<const N: usize>(json: &Value, names: [&str; N]) -> Result<Vec<[f64; N
 /// The files name neither their GPU count nor their unit of time. Tokens in flight, over latency and throughput per
 /// GPU, give the count; read as milliseconds, seconds make it a thousand times too large.
 fn curve(mut points: Vec<[f64; 4]>, in_flight: fn(&[f64; 4]) -> f64) -> Result<Curve, String> {
-    points.order_by(|a, b| a[0].total_cmp(&b[0]).then(a[1].total_cmp(&b[1])));
+    points.sort_by(|a, b| a[0].total_cmp(&b[0]).then(a[1].total_cmp(&b[1])));
     // Under load, requests also wait, so the lightest point is the one to trust.
     let lightest = points.iter().min_by(|a, b| a[1].total_cmp(&b[1])).ok_or("it has no measurements")?;
     let implied = in_flight(lightest) / (lightest[2] / 1e3) / lightest[3];

@@ -1,7 +1,6 @@
 //! One replica at one load.
 
 use super::Search;
-use crate::order::Order;
 use crate::plan::layout::Layout;
 use crate::plan::profile::Measurement;
 use crate::plan::serving::{Service, largest};
@@ -117,7 +116,7 @@ impl Search<'_> {
         };
         let edge = largest(most / lanes, |each| is_inside(each * lanes)).map(|each| each * lanes);
         let mut loads = Vec::from_iter(ladder(lanes, most).chain(edge).chain((most >= 1.0).then_some(most)));
-        loads.order_by(f64::total_cmp);
+        loads.sort_by(f64::total_cmp);
         loads.dedup();
         loads
     }

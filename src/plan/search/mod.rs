@@ -7,7 +7,6 @@ pub use self::deployment::{Breach, Deployment, Mode, Pool};
 pub use self::instance::{Instance, Role};
 use super::device::Device;
 use super::study::{Case, Study};
-use crate::order::Order;
 
 /// One workload on one kind of GPU.
 #[derive(Clone, Copy)]
@@ -67,7 +66,7 @@ pub fn frontier_by_size(instances: &[Instance]) -> Vec<&Instance> {
     let kind =
         |own: &Instance| (own.is_measured, own.gpus(), own.setup.precision.weights.key(), own.setup.precision.kv.key());
     let mut sorted = Vec::from_iter(instances);
-    sorted.order_by_key(|own| kind(own));
+    sorted.sort_by_key(|own| kind(own));
     let kinds = sorted.chunk_by(|a, b| kind(a) == kind(b));
     kinds.flat_map(|own| frontier(own.iter().copied(), |own| (own.latency().0, own.tokens_per_gpu_s))).collect()
 }
@@ -75,7 +74,7 @@ pub fn frontier_by_size(instances: &[Instance]) -> Vec<&Instance> {
 /// The items that no other beats on both counts, from the lowest cost up. `measure` gives a cost and a gain.
 pub fn frontier<T>(items: impl IntoIterator<Item = T>, measure: impl Fn(&T) -> (f64, f64)) -> Vec<T> {
     let mut items = Vec::from_iter(items.into_iter().map(|item| (measure(&item), item)));
-    items.order_by(|(a, _), (b, _)| a.0.total_cmp(&b.0).then(b.1.total_cmp(&a.1)));
+    items.sort_by(|(a, _), (b, _)| a.0.total_cmp(&b.0).then(b.1.total_cmp(&a.1)));
     let mut best = f64::NEG_INFINITY;
     items.retain(|((_, gain), _)| (*gain > best).then(|| best = *gain).is_some());
     items.into_iter().map(|(_, item)| item).collect()

@@ -9,7 +9,8 @@ use serde_json::Value;
 
 use super::constants::Preset;
 use super::device::Device;
-use super::export::{self, FileKind};
+use super::export;
+use super::export::FileKind;
 use super::layout::Layout;
 use super::model::Model;
 use super::precision::Precision;
@@ -18,7 +19,7 @@ use super::step::Replica;
 use super::step::pricing::Pricer;
 use super::views::{Answer, screen};
 use crate::knowledge::engines::Engine;
-use crate::report::view::Block;
+use crate::view::Block;
 
 /// In BF16, on H100s, under vLLM.
 fn replica(model: &str, layout: Layout) -> Replica<'static> {

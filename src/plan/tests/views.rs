@@ -3,8 +3,8 @@ use serde_json::json;
 use super::*;
 use crate::plan::views::beside_trace;
 use crate::report::Report;
-use crate::report::view::Table;
 use crate::testing::{file, report_of};
+use crate::view::Table;
 
 fn table(answer: &Answer, title: &str) -> Table {
     let named =
@@ -131,7 +131,7 @@ fn typed_text_stays_text_in_commands_yaml_markdown_and_csv() {
     assert!(texts[0].contains(r#"'a'\''; $(touch b)?"c'"#), "{}", texts[0]);
     assert!(texts[1].contains(r#"- "a'; $(touch b)?\"c""#) && !texts[1].contains("\nkind: x"), "{}", texts[1]);
     assert!(exported(&scenario, FileKind::Csv).contains("'=SUM(1)"));
-    assert!(!crate::report::export::markdown::to_html(&exported(&scenario, FileKind::Markdown)).contains("<b>"));
+    assert!(!crate::view::markdown::to_html(&exported(&scenario, FileKind::Markdown)).contains("<b>"));
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use super::Answer;
 use crate::plan::constants::{Constant, FITTED, Preset, Source};
 use crate::plan::device::Device;
-use crate::report::view::*;
+use crate::view::*;
 
 const TRADEMARK: &str = "MLPerf is a trademark of MLCommons. The per-GPU figures used here are derived from published MLPerf \
     Inference results, and are not verified by MLCommons. The serving benchmarks are those published with NVIDIA's aiconfigurator.";

@@ -2,13 +2,13 @@
 
 use super::trust::{Trust, range};
 use super::{Answer, Asked, relax, sweep, words};
-use crate::order::Order;
 use crate::plan::device::Vendor;
 use crate::plan::form::Reader;
 use crate::plan::search::{Deployment, Mode, Role, Search};
-use crate::report::view::*;
+use crate::view::*;
 
 const MODES: &[Mode] = &[Mode::Aggregated];
+
 const CHARTED: usize = 12;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -101,7 +101,7 @@ fn ranked<'a>(found: &[(Search<'a>, Vec<Deployment>)], rank: Rank) -> Vec<Offer<
     let mut offers = Vec::from_iter(
         found.iter().filter_map(|(search, all)| Some(Offer { search: *search, best: *search.best(all)? })),
     );
-    offers.order_by(|a, b| {
+    offers.sort_by(|a, b| {
         b.merit(rank).total_cmp(&a.merit(rank)).then(b.best.tokens_per_s.total_cmp(&a.best.tokens_per_s))
     });
     offers

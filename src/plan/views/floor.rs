@@ -1,10 +1,7 @@
 //! A trace's steps beside their roofline floor, and the scenario that is calibrated to them.
 
 use super::{Answer, Screen, operators, words};
-use crate::analysis::steps::StepGroup;
 use crate::knowledge::engines::Engine;
-use crate::knowledge::labels::Phase;
-use crate::order::Order;
 use crate::plan::constants::Preset;
 use crate::plan::device::Device;
 use crate::plan::engine_key;
@@ -17,14 +14,16 @@ use crate::plan::step::{Batch, Replica};
 use crate::plan::study::read_model;
 use crate::plan::units::Seconds;
 use crate::report::Report;
-use crate::report::pages::group_name;
-use crate::report::view::*;
+use crate::report::steps::{StepGroup, group_name};
 use crate::text::{count, significant};
-use crate::trace::{Category, Ns};
+use crate::trace::{Category, Ns, Phase};
+use crate::view::*;
 
 const MOST_GROUPS: usize = 8;
+
 /// For a calibration, where neither the user nor the trace gives a context.
 const ASSUMED_CONTEXT: f64 = 1000.0;
+
 /// A step whose GPU works for less of its period than this is waiting for its host.
 const BUSY_SHARE: f64 = 0.9;
 
@@ -79,7 +78,9 @@ impl<'a> Measured<'a> {
             None => self.lost(),
             Some(Category::Collective) => seconds(typical.budget.exposed_collective_ns - typical.exposed_wait_ns),
             Some(Category::Copy) => seconds(typical.budget.exposed_copy_ns),
-            Some(category) => typical.compute.iter().filter(|own| own.0 == category).map(|own| seconds(own.1)).sum(),
+            Some(category) => {
+                typical.compute.iter().filter(|part| part.category == category).map(|part| seconds(part.time)).sum()
+            }
         }
     }
 
@@ -106,14 +107,14 @@ pub fn beside_trace(report: &Report, scenario: &Scenario) -> Screen {
 }
 
 fn absent(reason: &str, remedy: &str) -> Option<Answer> {
-    let absence = crate::analysis::section::Absence { reason: reason.into(), remedy: Some(remedy.into()) };
+    let absence = crate::view::Unavailable { reason: reason.into(), remedy: Some(remedy.into()) };
     Some(Answer { blocks: vec![Block::Absent(absence)], ..Answer::default() })
 }
 
 fn answer(report: &Report, form: &mut Reader) -> Option<Answer> {
     let steps = match report.analysis.steps.as_result() {
         Ok(steps) => &steps.groups,
-        Err(absence) => return Some(Answer { blocks: vec![Block::Absent(absence.clone())], ..Answer::default() }),
+        Err(absence) => return Some(Answer { blocks: vec![absence.into()], ..Answer::default() }),
     };
     let Some(device) = Device::find(form.text("device")).filter(|_| !form.text("model").is_empty()) else {
         return absent(
@@ -132,7 +133,7 @@ fn answer(report: &Report, form: &mut Reader) -> Option<Answer> {
     }
     let mut measured =
         Vec::from_iter(steps.iter().filter_map(|group| Measured::of(group, typed_batch, context.unwrap_or(1.0))));
-    measured.order_by_key(|own| (own.has_prompts(), std::cmp::Reverse(own.group.total_ns)));
+    measured.sort_by_key(|own| (own.has_prompts(), std::cmp::Reverse(own.group.total_ns)));
     let Some(first) = measured.first() else {
         return absent(
             "The labels of these steps do not say how many tokens each had.",
@@ -208,7 +209,7 @@ fn comparison(measured: &Measured, operators: &[Operator]) -> Vec<Block> {
         count(measured.batch.tokens() as u64)
     );
     let chart = bars("A step beside its floor", about, both);
-    rows.order_by(|a, b| (b.1 - b.2).0.total_cmp(&(a.1 - a.2).0));
+    rows.sort_by(|a, b| (b.1 - b.2).0.total_cmp(&(a.1 - a.2).0));
     let table = table(
         "By category",
         "Fused or overlapping kernels count in one category, so another may be below its floor.",

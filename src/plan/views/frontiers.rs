@@ -2,9 +2,8 @@
 
 use super::trust::{Trust, range};
 use super::words;
-use crate::order::Order;
 use crate::plan::search::{Breach, Deployment, Instance, Mode, Role, Search, frontier, frontier_by_size};
-use crate::report::view::*;
+use crate::view::*;
 
 /// Of the three marked points.
 const MARKS: [(&str, &str); 3] =
@@ -65,7 +64,7 @@ fn listed(entries: &[Entry]) -> Vec<(usize, Cell)> {
     let mut order = Vec::from_iter(0..entries.len());
     let place =
         |index: usize| (mark(index).unwrap_or(MARKS.len()), entries[index].is_reference, !entries[index].is_inside);
-    order.order_by(|a, b| {
+    order.sort_by(|a, b| {
         place(*a).cmp(&place(*b)).then(entries[*b].tokens_per_gpu_s.total_cmp(&entries[*a].tokens_per_gpu_s))
     });
     let tag =

@@ -17,13 +17,14 @@ use serde::{Deserialize, Serialize};
 
 pub use self::floor::beside_trace;
 use super::device::Device;
-use super::form::{self, Group, Problem, Reader};
+use super::form;
+use super::form::{Group, Problem, Reader};
 use super::scenario::{Scenario, View};
 use super::search::Search;
 use super::step::pricing::Operator;
 use super::study::{Case, Study};
-use crate::report::view::{Block, Cell};
 use crate::text::count;
+use crate::view::{Block, Cell};
 
 /// A form, and either what is wrong in it or the answer to it.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

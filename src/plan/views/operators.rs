@@ -1,12 +1,11 @@
 //! A list of operators and a GPU's memory, shown alike for language and video models.
 
-use crate::order::Order;
 use crate::plan::step::memory::Memory;
 use crate::plan::step::pricing::{Bound, Operator};
 use crate::plan::units::Seconds;
-use crate::report::view::*;
 use crate::text::percent;
 use crate::trace::Category;
+use crate::view::*;
 
 const BOUNDS: [(Bound, &str, &str); 5] = [
     (Bound::Compute, "compute", "compute"),
@@ -71,7 +70,7 @@ pub fn breakdown(operators: &[Operator]) -> [Block; 2] {
         ..bars("Where the time goes", about, [bar("Step", parts(operators), super::words::time(whole))])
     };
     let mut sorted = operators.to_vec();
-    sorted.order_by(|a, b| b.time.0.total_cmp(&a.time.0));
+    sorted.sort_by(|a, b| b.time.0.total_cmp(&a.time.0));
     let share = |time: Seconds| Unit::Percent.of(100.0 * (time / whole));
     let nonzero = |value: f64| Some(value).filter(|value| *value > 0.0);
     let about = "On one GPU, over all layers. The floor is the time at the data sheet's rates.";
@@ -88,7 +87,7 @@ pub fn breakdown(operators: &[Operator]) -> [Block; 2] {
     let members = |category| Vec::from_iter(operators.iter().copied().filter(|own| own.category == category));
     let mut groups =
         Vec::from_iter(categories(operators).map(|category| (category, total(&members(category), |_| true))));
-    groups.order_by(|a, b| b.1.0.total_cmp(&a.1.0));
+    groups.sort_by(|a, b| b.1.0.total_cmp(&a.1.0));
     let grouped = table("Categories", "", groups)
         .column("Category", |own| category_cell(own.0))
         .column("Verdict", |own| verdict(&members(own.0)))
@@ -147,7 +146,7 @@ pub fn side_by_side(mut columns: Vec<Column>) -> Block {
     const TABULATED: usize = 6;
     let time = |own: &Column| total(&own.operators, |_| true);
     if let [_, others @ ..] = &mut columns[..] {
-        others.order_by(|a, b| {
+        others.sort_by(|a, b| {
             (a.memory.free().0 < 0.0).cmp(&(b.memory.free().0 < 0.0)).then(time(a).0.total_cmp(&time(b).0))
         });
     }

@@ -4,8 +4,8 @@ use super::{Asked, words};
 use crate::plan::form::{self, Reader};
 use crate::plan::search::{Breach, Deployment, Mode, Role, Search};
 use crate::plan::study::{CASE_KEYS, Study};
-use crate::report::view::{Block, Cell, Unit, table};
 use crate::text::{capitalised, listed};
+use crate::view::{Block, Cell, Unit, table};
 
 /// The form's own limit.
 const MOST_GPUS: u32 = 4096;

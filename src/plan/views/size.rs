@@ -1,14 +1,13 @@
 //! Size a deployment: the frontiers on one GPU, and what starts the picked deployment.
 
-use super::frontiers::{self, Cost, deployment_table};
+use super::frontiers::{Cost, deployment_table};
 use super::trust::{Trust, range, ranged};
-use super::{Answer, Asked, relax, sweep, words};
-use crate::order::Order;
+use super::{Answer, Asked, frontiers, relax, sweep, words};
 use crate::plan::form::Reader;
 use crate::plan::launch::Launch;
 use crate::plan::search::{Candidates, Deployment, Instance, Mode, Pool, Role, Search};
-use crate::report::view::*;
 use crate::text::{count, listed, significant};
+use crate::view::*;
 
 pub fn answer(asked: Asked, form: &mut Reader) -> Answer {
     let (mode, wants_money, search) = (form.choice("mode"), form.choice("cost") == "money", asked.main());
@@ -184,7 +183,7 @@ fn across_devices(asked: Asked, own: &Deployment) -> Option<Block> {
     let able = asked.study.devices.compared.iter().filter(|device| device.runs(asked.study.engine));
     let mut rows = Vec::from_iter(able.map(|device| (asked.on(device), moved(asked.on(device)))));
     let rate = |row: &(Search, Result<Deployment, String>)| row.1.as_ref().ok().map(Deployment::tokens_per_gpu_s);
-    rows.order_by(|a, b| rate(b).unwrap_or(0.0).total_cmp(&rate(a).unwrap_or(0.0)));
+    rows.sort_by(|a, b| rate(b).unwrap_or(0.0).total_cmp(&rate(a).unwrap_or(0.0)));
     let figure = |row: &(Search, Result<Deployment, String>), cell: &dyn Fn(&Deployment) -> Cell| {
         row.1.as_ref().map_or(Cell::Empty, cell)
     };

@@ -1,9 +1,8 @@
 //! Inside a step: the operators of one replica, and how their time changes with the load, the layout and the GPU.
 
-use super::operators::{self, Column};
+use super::operators::Column;
 use super::trust::{Trust, range, ranged};
-use super::{Answer, Asked, sweep, words};
-use crate::order::Order;
+use super::{Answer, Asked, operators, sweep, words};
 use crate::plan::constants::Band;
 use crate::plan::form::Reader;
 use crate::plan::layout::Layout;
@@ -11,9 +10,9 @@ use crate::plan::search::{Instance, Mode, Role, Search};
 use crate::plan::step::Batch;
 use crate::plan::step::pricing::Operator;
 use crate::plan::study::Setup;
-use crate::report::view::*;
 use crate::text::{count, counted};
 use crate::trace::Category;
+use crate::view::*;
 
 /// One kind of step of one replica.
 #[derive(Clone, Copy)]
@@ -85,7 +84,7 @@ fn replicas(search: Search) -> Vec<(Instance, f64)> {
         search.study.setups.iter().flat_map(|setup| loads(setup).into_iter().map(move |load| with_free(setup, load))),
     );
     let merit = |(own, free): &(Instance, f64)| (free.min(0.0), is_inside(own), own.tokens_per_gpu_s);
-    all.order_by(|a, b| merit(b).partial_cmp(&merit(a)).unwrap_or(std::cmp::Ordering::Equal));
+    all.sort_by(|a, b| merit(b).partial_cmp(&merit(a)).unwrap_or(std::cmp::Ordering::Equal));
     all
 }
 

@@ -4,7 +4,7 @@ use super::trust::{Trust, range};
 use super::{Asked, words};
 use crate::plan::device::Device;
 use crate::plan::search::Deployment;
-use crate::report::view::*;
+use crate::view::*;
 
 /// In the order of `CASE_KEYS`.
 const TITLES: [&str; 7] =

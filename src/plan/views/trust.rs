@@ -2,7 +2,7 @@
 
 use crate::plan::constants::{Band, FITTED, Preset};
 use crate::plan::search::{Deployment, Instance, Mode, Role, Search};
-use crate::report::view::{Cell, Tile, Unit, rounded, tile};
+use crate::view::{Cell, Tile, Unit, rounded, tile};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Basis {

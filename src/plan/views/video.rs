@@ -2,18 +2,18 @@
 
 use std::ops::Range;
 
-use super::operators::{self, Column};
+use super::operators::Column;
 use super::trust::{Basis, range, ranged};
-use super::{Answer, words};
+use super::{Answer, operators, words};
 use crate::plan::constants::FITTED;
 use crate::plan::device::Device;
 use crate::plan::form::{DROPPED, Reader};
 use crate::plan::precision::Format;
 use crate::plan::study::Devices;
 use crate::plan::video::{Guidance, StepCache, VIDEO_MODELS, Video, VideoModel, pricer};
-use crate::report::view::*;
 use crate::text::{count, counted};
 use crate::trace::Category;
+use crate::view::*;
 
 fn read_model(form: &mut Reader) -> Option<VideoModel> {
     let id = form.choice("video");

@@ -4,8 +4,8 @@ use super::trust::{Trust, ranged};
 use crate::plan::search::{Breach, Deployment, Instance, Mode, Pool, Role, Search};
 use crate::plan::study::{Setup, Study};
 use crate::plan::units::Seconds;
-use crate::report::view::{Block, Cell, Tile, Unit, tile};
 use crate::text::{count, counted, listed, significant};
+use crate::view::{Block, Cell, Tile, Unit, tile};
 
 impl From<Seconds> for Cell {
     fn from(time: Seconds) -> Self {

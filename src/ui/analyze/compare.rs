@@ -3,7 +3,7 @@
 use leptos::prelude::*;
 
 use super::{Analyzer, tabs};
-use crate::report::pages::Page;
+use crate::pages::Page;
 use crate::text::capitalised;
 use crate::ui::dom;
 use crate::ui::widgets::prose;

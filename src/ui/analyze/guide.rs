@@ -4,7 +4,7 @@ use leptos::prelude::*;
 
 use crate::knowledge::capture::{Focus, guide, remarks};
 use crate::knowledge::engines::Engine;
-use crate::trace::Format;
+use crate::trace::TraceFormat;
 use crate::ui::widgets::{self, check, command, prose, switch};
 
 pub fn card(detected: Option<Engine>) -> AnyView {
@@ -12,7 +12,7 @@ pub fn card(detected: Option<Engine>) -> AnyView {
     let [cpu, compute, memory, interconnect] = [true, false, false, false].map(RwSignal::new);
     let instructions = move || {
         let (engine, format) =
-            (Engine::ALL.get(program.get()).copied(), [Format::Nsight, Format::Pytorch][profiler.get()]);
+            (Engine::ALL.get(program.get()).copied(), [TraceFormat::Nsight, TraceFormat::Pytorch][profiler.get()]);
         let focus =
             Focus { cpu: cpu.get(), compute: compute.get(), memory: memory.get(), interconnect: interconnect.get() };
         let steps = guide(engine, format, focus)

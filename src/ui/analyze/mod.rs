@@ -56,7 +56,7 @@ fn about(overview: &Overview) -> AnyView {
     let facts = [overview.hardware.clone(), engine, Some(duration(overview.window.span.duration()))];
     view! {
         <div class="opened">
-            <div><strong title=trace.path.clone()>{trace.path.clone()}</strong>{marks.collect_view()}</div>
+            <div><strong title=trace.path.to_string()>{trace.path.to_string()}</strong>{marks.collect_view()}</div>
             <span>{facts.into_iter().flatten().collect::<Vec<_>>().join(" · ")}</span>
         </div>
     }

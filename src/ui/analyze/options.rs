@@ -4,8 +4,8 @@ use leptos::prelude::*;
 use leptos::task::spawn_local;
 
 use super::Analyzer;
-use crate::analysis::kernels::MOST_KERNELS;
 use crate::error::Error;
+use crate::report::kernels::MOST_KERNELS;
 use crate::trace::{Ns, Span};
 use crate::ui::dom;
 use crate::ui::widgets::{absent, card, prose, switch};
@@ -13,6 +13,7 @@ use crate::worker::messages::{Overview, ReadText};
 use crate::{Options, WindowChoice};
 
 const EXAMPLE: &str = "{\n  \"prefill\": [\"prefill\", \"re:^ctx_\"],\n  \"decode\": \"decode\"\n}";
+
 const RANGE: usize = 2;
 
 #[derive(Clone, Copy)]

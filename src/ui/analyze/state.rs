@@ -148,7 +148,7 @@ impl Analyzer {
             let (read, overview, _) = read(worker, Some(files), options.for_baseline(), Vec::new()).await?;
             read.worker.end();
             let mut opened = self.opened().unwrap_or(opened);
-            opened.baselines.push(NamedBlob { name: overview.trace.path, ..read.saved });
+            opened.baselines.push(NamedBlob { name: overview.trace.path.into(), ..read.saved });
             let outcome = analyse(opened, options).await?;
             self.tab.set(Tab::Compare);
             Ok(outcome)

@@ -5,7 +5,7 @@ use leptos::task::spawn_local;
 use web_sys::KeyboardEvent;
 
 use super::{Analyzer, bundle, compare, findings, guide, options, sql};
-use crate::report::pages::Page;
+use crate::pages::Page;
 use crate::ui::blocks::{self, Links};
 use crate::ui::{dom, plan, timeline};
 use crate::worker::messages::ShowPage;

@@ -2,13 +2,14 @@
 
 use leptos::prelude::*;
 
-use crate::report::view::{Bar, Bars};
 use crate::text::percent;
 use crate::trace::ratio;
 use crate::ui::widgets::{card, colour, legend};
+use crate::view::{Bar, Bars};
 
 /// A part this wide, as a share of the chart, has room for its figure.
 const LABELLED: f64 = 0.07;
+
 const THIN_FROM: usize = 17;
 
 pub fn draw(chart: Bars) -> Option<AnyView> {

@@ -7,9 +7,10 @@ mod table;
 
 use leptos::prelude::*;
 
-use super::widgets::{self, prose, swatch};
-use crate::report::view::{Block, Cell, Pick, Tile};
+use super::widgets;
+use super::widgets::{prose, swatch};
 use crate::trace::Span;
+use crate::view::{Block, Cell, Pick, Tile};
 
 /// What clicking a row or a point does.
 #[derive(Clone, Copy, Default)]

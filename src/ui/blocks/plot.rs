@@ -5,11 +5,12 @@ use web_sys::MouseEvent;
 
 use super::Links;
 use super::scale::Scale;
-use crate::report::view::{Mark, Plot, Point, Series};
 use crate::ui::widgets::{card, colour, legend};
+use crate::view::{Mark, Plot, Point, Series};
 
 /// The drawing's own units. It is stretched to its box, and strokes and text are not.
 const SIZE: f64 = 1000.0;
+
 const REACH_PX: f64 = 30.0;
 
 #[derive(Clone, Copy)]

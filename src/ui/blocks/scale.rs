@@ -1,7 +1,7 @@
 //! Maps values to an axis, and picks round values to mark.
 
-use crate::report::view::{Axis, Unit};
 use crate::trace::ratio;
+use crate::view::{Axis, Unit};
 
 /// The least of 1, 2 or 5 times a power of ten that is no less than `rough`.
 pub fn round_step(rough: f64) -> f64 {

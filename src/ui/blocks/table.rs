@@ -5,12 +5,12 @@ use std::cmp::Ordering;
 use leptos::prelude::*;
 
 use super::Links;
-use crate::order::Order;
-use crate::report::view::{Cell, Row, Table};
 use crate::text::count;
 use crate::ui::widgets::card;
+use crate::view::{Cell, Row, Table};
 
 const FIRST_ROWS: usize = 12;
+
 /// Few enough to draw without holding the page up.
 const MORE_ROWS: usize = 100;
 
@@ -56,7 +56,7 @@ pub fn draw(table: Table, links: Links) -> Option<AnyView> {
     let listed = Memo::new(move |_| {
         let (rows, filter) = (rows.read_value(), filter.get());
         let mut listed: Vec<_> = (0..rows.len()).filter(|index| matches(&rows[*index], &filter)).collect();
-        order.get().into_iter().for_each(|order| listed.order_by(|a, b| order.compare(&rows[*a], &rows[*b])));
+        order.get().into_iter().for_each(|order| listed.sort_by(|a, b| order.compare(&rows[*a], &rows[*b])));
         listed
     });
     // A row that was picked on a chart is shown wherever it stands.

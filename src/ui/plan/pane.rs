@@ -6,9 +6,9 @@ use leptos::prelude::*;
 use crate::plan::form::{Field, Group};
 use crate::plan::scenario::Scenario;
 use crate::plan::views::{Answer, Screen};
-use crate::report::view::Cell;
 use crate::ui::blocks::{self, Links};
 use crate::ui::widgets::{bullets, colour, prose};
+use crate::view::Cell;
 
 #[derive(Clone, Copy)]
 pub struct Pane {

@@ -1,0 +1,172 @@
+//! Removes what identifies a person or a machine from text that came out of a trace.
+
+use std::borrow::Cow;
+
+/// Folders that an absolute path starts with. Ranges are also named `/v1/completions` or `/model/layers.0/MatMul`,
+/// which are no files.
+const ROOTS: [&str; 22] = [
+    "root",
+    "mnt",
+    "scratch",
+    "data",
+    "lustre",
+    "tmp",
+    "opt",
+    "usr",
+    "var",
+    "workspace",
+    "work",
+    "gpfs",
+    "nfs",
+    "global",
+    "srv",
+    "media",
+    "net",
+    "afs",
+    "fsx",
+    "raid",
+    "private",
+    "project",
+];
+
+const HOMES: [&str; 4] = ["home", "homes", "users", "documents and settings"];
+
+/// A path from one of these on says where code is, and nothing about whose machine it is on.
+const PACKAGES: [&str; 6] = ["vllm", "sglang", "tensorrt_llm", "torch", "flashinfer", "transformers"];
+
+/// Account and host names that identify nobody, and that occur in ordinary labels.
+const COMMON_NAMES: [&str; 12] =
+    ["root", "user", "admin", "ubuntu", "localhost", "nvidia", "vllm", "sglang", "triton", "cuda", "model", "worker"];
+
+fn is_separator(letter: char) -> bool {
+    letter == '/' || letter == '\\'
+}
+
+/// A file's name without its folders, or the host name that PyTorch puts in `HOST_PID.TIME.pt.trace.json`.
+pub fn file_name(path: &str) -> String {
+    let name = path.rsplit(is_separator).next().unwrap_or(path);
+    let digits = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
+    let anonymous = name.split_once(".pt.trace.json").and_then(|(stem, ending)| {
+        let (rest, time) = stem.rsplit_once('.')?;
+        let (_, pid) = rest.rsplit_once('_')?;
+        (digits(time) && digits(pid)).then(|| format!("host_{pid}.{time}.pt.trace.json{ending}"))
+    });
+    anonymous.unwrap_or_else(|| name.into())
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Paths {
+    /// In prose and source lines, anything that starts with a slash is a path.
+    All,
+    /// In names, only what starts like one.
+    Evident,
+}
+
+/// Cuts each path down to its package-relative part, or else to its file name.
+pub fn without_folders(text: &str, paths: Paths) -> Cow<'_, str> {
+    if !text.contains(is_separator) {
+        return text.into();
+    }
+    let text = join_windows_user(text);
+    let ends_word = |letter: char| letter.is_whitespace() || "\"'`=,;<>[]{}|(".contains(letter);
+    let words = text.split_inclusive(ends_word).map(|piece| {
+        let word = piece.strip_suffix(ends_word).unwrap_or(piece);
+        shorten(word, paths).unwrap_or_else(|| word.into()) + &piece[word.len()..]
+    });
+    words.collect::<String>().into()
+}
+
+/// Windows account names hold spaces, which would end the path in the middle of the name.
+fn join_windows_user(text: &str) -> String {
+    let mut parts: Vec<String> = text.split('\\').map(str::to_owned).collect();
+    for index in 1..parts.len().saturating_sub(1) {
+        if index > 1 || parts[0].ends_with(':') {
+            parts[index] = parts[index].replace(' ', "_");
+        }
+    }
+    if text.contains(":\\") { parts.join("\\") } else { text.into() }
+}
+
+fn shorten(word: &str, paths: Paths) -> Option<String> {
+    let parts: Vec<_> = word.split(is_separator).collect();
+    let [first, second, ..] = parts[..] else { return None };
+    let (file, folders) = parts.split_last()?;
+    let home = folders.iter().rposition(|part| HOMES.contains(&part.to_lowercase().as_str()));
+    let is_absolute = first.is_empty() || first == "~" || first.ends_with(':');
+    let is_source = [".py", ".so", ".cu", ".cpp"].iter().any(|ending| file.contains(ending));
+    let is_path = is_absolute && (paths == Paths::All || is_source || ROOTS.contains(&second) || word.contains(":\\"));
+    if home.is_none() && !is_path || file.is_empty() && folders.len() < 2 {
+        return None;
+    }
+    let private = home.map_or(1, |index| index + 2);
+    let installed = folders.iter().rposition(|part| part.ends_with("-packages")).map(|index| index + 1);
+    let package =
+        || folders.iter().rposition(|part| PACKAGES.contains(part)).filter(|index| *index >= private && is_source);
+    Some(match installed.or_else(package) {
+        Some(start) => parts[start..].join("/"),
+        None if private >= parts.len() => "~".into(),
+        None => format!("…/{file}"),
+    })
+}
+
+/// Replaces the given user and host names wherever they stand as whole words.
+pub fn without_identities<'a>(text: &'a str, identities: &[String]) -> Cow<'a, str> {
+    let mut text = Cow::from(text);
+    let is_telling = |name: &&String| name.len() >= 3 && !COMMON_NAMES.contains(&name.to_lowercase().as_str());
+    for name in identities.iter().filter(is_telling) {
+        let is_word = |(start, _): &(usize, &str)| {
+            !text[..*start].ends_with(char::is_alphanumeric)
+                && !text[start + name.len()..].starts_with(char::is_alphanumeric)
+        };
+        let starts: Vec<_> = text.match_indices(name.as_str()).filter(is_word).map(|(start, _)| start).collect();
+        for start in starts.into_iter().rev() {
+            text.to_mut().replace_range(start..start + name.len(), "[removed]");
+        }
+    }
+    text
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn paths_lose_their_owners() {
+        let cases = [
+            ("/home/ada/env/lib/python3.7/site-packages/torch/nn/module.py(9): call", "torch/nn/module.py(9): call"),
+            ("/cluster/lab/ada/src/vllm/vllm/v1/engine.py(3): step", "vllm/v1/engine.py(3): step"),
+            ("/cluster/ada/train.py(12): main", "…/train.py(12): main"),
+            ("home/ada/train.py(12): main", "…/train.py(12): main"),
+            (r"load C:\Users\Ada Byron\w.bin", "load …/w.bin"),
+            ("cwd=/Users/ada", "cwd=~"),
+            ("load(/scratch/ada/w.bin)", "load(…/w.bin)"),
+        ];
+        for (text, expected) in cases {
+            assert_eq!(without_folders(text, Paths::Evident), expected);
+        }
+        assert_eq!(
+            without_folders("see /eagle/ada/out.log and IP/backtrace", Paths::All),
+            "see …/out.log and IP/backtrace"
+        );
+    }
+
+    #[test]
+    fn names_that_only_look_like_paths_stay() {
+        for text in ["/v1/completions", "/model/layers.0/MatMul", "python/sglang/srt/x.py(1): f", "a / b", "</script>"]
+        {
+            assert_eq!(without_folders(text, Paths::Evident), text);
+        }
+    }
+
+    #[test]
+    fn host_and_user_names_go() {
+        assert_eq!(
+            file_name("logs/gpu-node7_4242.1700000000.pt.trace.json.gz"),
+            "host_4242.1700000000.pt.trace.json.gz"
+        );
+        assert_eq!(
+            without_identities("ada on adapter, root", &["ada".into(), "root".into()]),
+            "[removed] on adapter, root"
+        );
+    }
+}

@@ -1,0 +1,56 @@
+//! The answers of all analyses.
+
+use serde::{Deserialize, Serialize};
+
+use super::section::Section;
+use super::{
+    barriers, budget, capture, collectives, concurrency, copies, counters, idle, kernels, launches, memory, nvlink,
+    ranges, steps, triage,
+};
+use crate::trace::{GpuId, Id, Ns};
+
+/// The answers. Their size does not grow with the number of events.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Analysis {
+    pub gpus: Vec<budget::GpuRow>,
+    pub idle: Section<idle::Idle>,
+    pub steps: Section<steps::Steps>,
+    pub kernels: Section<kernels::Kernels>,
+    pub collectives: Section<collectives::Collectives>,
+    pub barriers: Section<barriers::Barriers>,
+    pub launches: Section<launches::Launches>,
+    pub copies: Section<copies::Copies>,
+    pub memory: Section<Vec<memory::MemoryRow>>,
+    pub ranges: Section<ranges::RangeReport>,
+    pub nvlink: Section<Vec<nvlink::LinkRow>>,
+    pub counters: Section<Vec<counters::CounterRow>>,
+    pub triage: Section<triage::Triage>,
+    pub concurrency: Section<concurrency::Concurrency>,
+    pub capture: Section<capture::Capture>,
+}
+
+impl Analysis {
+    /// A report from a file may name a GPU that it does not list.
+    pub fn gpu(&self, id: GpuId) -> Option<&budget::GpuRow> {
+        self.gpus.get(id.index())
+    }
+
+    pub fn label(&self, id: GpuId) -> &str {
+        self.gpu(id).map_or("GPU ?", |gpu| &gpu.label)
+    }
+
+    pub fn per_gpu(&self, total: Ns) -> Ns {
+        total.per(self.gpus.len() as u64)
+    }
+
+    pub fn mean_budget(&self) -> budget::Budget {
+        budget::Budget::mean(self.gpus.iter().map(|gpu| &gpu.budget))
+    }
+
+    /// Idle time in which graphs were running unrecorded; where it matters, no idle figure can be trusted.
+    pub fn idle_is_unknown(&self) -> bool {
+        let unrecorded = self.idle.get().map_or(Ns::ZERO, |idle| idle.of(idle::Cause::UnrecordedGraph).total_ns);
+        self.per_gpu(unrecorded).share_of(self.mean_budget().total()) >= 0.05
+    }
+}

@@ -1,0 +1,52 @@
+//! What is slow, with its evidence and what to change.
+
+use serde::{Deserialize, Serialize};
+
+use super::text::{OwnWords, Sentence};
+use crate::trace::{Ns, Span};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Finding {
+    /// Empty in the original tool's reports, as are the optional fields.
+    #[serde(default)]
+    pub id: OwnWords,
+    pub severity: Severity,
+    pub title: Sentence,
+    #[serde(default)]
+    pub evidence: Vec<Sentence>,
+    #[serde(default)]
+    pub recommendation: Vec<OwnWords>,
+    /// The most that fixing it could recover: exposed time, as the mean over GPUs.
+    pub impact_ms: Option<f64>,
+    pub start_ns: Option<Ns>,
+    pub end_ns: Option<Ns>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Severity {
+    Low,
+    Medium,
+    High,
+}
+
+impl Severity {
+    pub fn name(self) -> &'static str {
+        ["low", "medium", "high"][self as usize]
+    }
+}
+
+impl Finding {
+    pub fn impact(&self) -> Option<Ns> {
+        self.impact_ms.map(|ms| Ns::rounded(ms * 1e6))
+    }
+
+    pub fn place(&self) -> Option<Span> {
+        Some(Span::new(self.start_ns?, self.end_ns?))
+    }
+}
+
+pub const HOT_KERNEL: &str = "hot-kernel";
+
+/// The rules that need to see single kernels.
+pub const ABOUT_KERNELS: [&str; 2] = [HOT_KERNEL, "fusion"];

@@ -1,0 +1,95 @@
+//! Totals and percentiles for each kernel.
+
+use serde::{Deserialize, Serialize};
+use serde_tuple::{Deserialize_tuple, Serialize_tuple};
+
+use super::tally::Tally;
+use super::text::KernelName;
+use crate::trace::{Category, GpuId, Ns, Span};
+
+/// A report holds this many, so that the number listed can change without the trace.
+pub const MOST_KERNELS: usize = 500;
+
+pub const TINY: Ns = Ns::from_us(5);
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Kernels {
+    pub distinct: u64,
+    pub sizes: Sizes,
+    pub rows: Vec<KernelRow>,
+    pub categories: Vec<CategoryRow>,
+    pub processes: Vec<ProcessKernels>,
+    /// Replays of graphs whose kernels were not recorded.
+    pub graphs: Vec<KernelRow>,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Durations {
+    #[serde(flatten)]
+    pub tally: Tally,
+    pub min_ns: Ns,
+    pub p50_ns: Option<f64>,
+    pub p90_ns: Option<f64>,
+    pub p99_ns: Option<f64>,
+}
+
+/// How large the kernels of some GPUs are.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Sizes {
+    pub durations: Durations,
+    #[serde(rename = "pct_under_5_10_20_us")]
+    pub small: SmallShares,
+    pub tiny: Vec<TinyRow>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct TinyRow {
+    pub name: KernelName,
+    pub tally: Tally,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct KernelRow {
+    pub name: KernelName,
+    pub category: Category,
+    pub durations: Durations,
+    /// Its part of the wall time in compute, over all GPUs: overlapped time goes to the kernel that began first.
+    pub own_ns: Ns,
+    pub longest: Span,
+    pub gpus: Vec<GpuDurations>,
+    /// By first GPU, and only for processes that have several.
+    pub processes: Vec<GpuDurations>,
+}
+
+impl KernelRow {
+    pub fn in_process(&self, process: &ProcessKernels) -> Option<&Durations> {
+        let rows = if process.gpus.len() > 1 { &self.processes } else { &self.gpus };
+        rows.iter().find(|row| Some(&row.gpu) == process.gpus.first()).map(|row| &row.durations)
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct CategoryRow {
+    pub category: Category,
+    pub tally: Tally,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ProcessKernels {
+    pub pid: Option<i64>,
+    pub gpus: Vec<GpuId>,
+    pub sizes: Sizes,
+}
+
+#[derive(Clone, Copy, Debug, Serialize_tuple, Deserialize_tuple)]
+pub struct GpuDurations {
+    pub gpu: GpuId,
+    pub durations: Durations,
+}
+
+#[derive(Clone, Copy, Default, Debug, Serialize_tuple, Deserialize_tuple)]
+pub struct SmallShares {
+    pub under_5_us_pct: f64,
+    pub under_10_us_pct: f64,
+    pub under_20_us_pct: f64,
+}

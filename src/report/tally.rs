@@ -1,0 +1,43 @@
+//! Running totals of durations.
+
+use serde::{Deserialize, Serialize};
+
+use crate::trace::Ns;
+
+/// How often something happened, and for how long.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Tally {
+    pub count: u64,
+    pub total_ns: Ns,
+    pub max_ns: Ns,
+}
+
+impl Tally {
+    #[inline]
+    pub fn add(&mut self, duration: Ns) {
+        self.merge(Self { count: 1, total_ns: duration, max_ns: duration });
+    }
+
+    #[inline]
+    pub fn merge(&mut self, other: Self) {
+        self.count = self.count.saturating_add(other.count);
+        self.total_ns += other.total_ns;
+        self.max_ns = self.max_ns.max(other.max_ns);
+    }
+
+    pub fn mean(&self) -> Ns {
+        self.total_ns.per(self.count)
+    }
+
+    pub fn mean_us(&self) -> f64 {
+        crate::trace::ratio(self.total_ns.us(), self.count as f64)
+    }
+}
+
+impl std::iter::Sum for Tally {
+    fn sum<I: Iterator<Item = Self>>(tallies: I) -> Self {
+        let mut sum = Self::default();
+        tallies.for_each(|tally| sum.merge(tally));
+        sum
+    }
+}

@@ -1,0 +1,29 @@
+//! What a step works on.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Phase {
+    Prefill,
+    Mixed,
+    Decode,
+    #[default]
+    Unknown,
+}
+
+impl Phase {
+    pub const ALL: [Self; 4] = [Self::Prefill, Self::Mixed, Self::Decode, Self::Unknown];
+
+    pub fn name(self) -> &'static str {
+        ["prefill", "mixed", "decode", "unknown"][self as usize]
+    }
+}
+
+/// What a step works on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Batch {
+    pub phase: Phase,
+    pub batch_size: Option<u32>,
+    pub tokens: Option<u32>,
+}
