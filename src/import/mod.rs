@@ -60,6 +60,11 @@ pub enum Imported {
     },
 }
 
+/// The `schema` section of report.json for a trace that has no tables.
+pub fn empty_schema() -> serde_json::Value {
+    nsight::schema::Schema { tables: Vec::new() }.describe()
+}
+
 /// The share of the whole job that reading takes.
 pub const READING: f64 = 0.8;
 

@@ -1,5 +1,6 @@
 //! What ran on a GPU, and what was sampled from it.
 
+use enum_map::Enum;
 use serde::{Deserialize, Serialize};
 
 use super::{Column, Correlation, HardwareId, Ns, ProcessId, Span, StreamId, ThreadId, WorkName};
@@ -72,7 +73,7 @@ impl Work {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Enum, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Category {
     Gemm,
