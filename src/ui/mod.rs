@@ -1,6 +1,7 @@
 //! The page. It draws what the worker describes, and holds no events.
 
 mod analyze;
+mod analyzer;
 mod blocks;
 mod client;
 mod dom;

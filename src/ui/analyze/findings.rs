@@ -3,7 +3,8 @@
 use leptos::prelude::*;
 
 use super::Analyzer;
-use super::tabs::{Tab, links};
+use super::tabs::links;
+use crate::ui::analyzer::Tab;
 use crate::ui::blocks::{self, Links};
 use crate::ui::widgets::{bullets, prose};
 use crate::worker::messages::{FindingView, Overview};

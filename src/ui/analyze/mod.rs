@@ -6,14 +6,13 @@ mod findings;
 mod guide;
 mod options;
 mod sql;
-mod state;
 mod tabs;
 mod welcome;
 
 use leptos::prelude::*;
 
 pub use self::compare::BASELINE_ZONE;
-pub use self::state::Analyzer;
+pub use super::analyzer::Analyzer;
 use super::dom;
 use crate::text::duration;
 use crate::ui::timeline::Camera;

@@ -6,22 +6,10 @@ use web_sys::KeyboardEvent;
 
 use super::{Analyzer, bundle, compare, findings, guide, options, sql};
 use crate::pages::Page;
+use crate::ui::analyzer::Tab;
 use crate::ui::blocks::{self, Links};
 use crate::ui::{dom, plan, timeline};
 use crate::worker::messages::ShowPage;
-
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum Tab {
-    #[default]
-    Findings,
-    Timeline,
-    Page(Page),
-    Compare,
-    Roofline,
-    Sql,
-    Bundle,
-    Options,
-}
 
 /// With the heading that each stands under, if it is the first there.
 const TABS: &[(Tab, &str, Option<&str>)] = &[

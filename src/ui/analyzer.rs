@@ -5,13 +5,26 @@ use std::sync::Arc;
 use leptos::prelude::*;
 use leptos::task::spawn_local;
 
-use super::tabs::Tab;
 use crate::error::Error;
+use crate::pages::Page;
 use crate::trace::Span;
 use crate::ui::client::{Client, Failure};
 use crate::ui::dom;
 use crate::worker::messages::{Analyse, NamedBlob, Open, Overview, Progress, Question};
 use crate::{Options, WindowChoice};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Tab {
+    #[default]
+    Findings,
+    Timeline,
+    Page(Page),
+    Compare,
+    Roofline,
+    Sql,
+    Bundle,
+    Options,
+}
 
 #[derive(Clone, Copy)]
 pub struct Analyzer {
