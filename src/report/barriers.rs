@@ -1,5 +1,6 @@
 //! Where host threads wait or pause.
 
+use enum_map::Enum;
 use serde::{Deserialize, Serialize};
 use serde_tuple::{Deserialize_tuple, Serialize_tuple};
 
@@ -9,7 +10,7 @@ use crate::trace::Ns;
 
 pub const LAUNCHER_GAP: Ns = Ns::from_us(50);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Enum, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum BarrierKind {
     SyncApi,

@@ -1,5 +1,6 @@
 //! Why the GPUs were idle, and what the host was doing then.
 
+use enum_map::Enum;
 use serde::{Deserialize, Serialize};
 
 use super::tally::Tally;
@@ -47,7 +48,7 @@ impl HostActivity {
 
 pub const LONG_GAP: Ns = Ns::from_ms(1);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Enum, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Cause {
     LateLaunch,
