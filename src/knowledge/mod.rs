@@ -5,9 +5,13 @@ pub mod calls;
 pub mod capture;
 pub mod engines;
 pub mod fusions;
+pub mod hardware;
 pub mod kernel_names;
 pub mod kernels;
 pub mod labels;
+pub mod models;
+pub mod precision;
+pub mod units;
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;

@@ -3,12 +3,12 @@
 use serde_json::{Value, json};
 
 use super::form::{self, DROPPED, Reader};
-use super::model::config;
 use super::profile::{Profile, npz};
 use super::scenario::{Scenario, View, check_version};
 use super::video::VideoModel;
 use crate::error::Error;
 use crate::import::unicode;
+use crate::knowledge::models::config;
 use crate::text::quoted;
 
 pub const MOST_BYTES: u64 = 8 << 20;

@@ -1,17 +1,17 @@
 //! Predictions for the rows of a benchmark table, in the shape of aiconfigurator's `silicon_sample.csv`.
 
 use super::constants::{Constants, Preset};
-use super::device::Device;
 use super::layout::Layout;
-use super::model::Model;
-use super::precision::{Format, Precision};
 use super::serving::{LEAN_RESERVE, Service, Workload};
 use super::sheet::{Line, Sheet};
 use super::step::Replica;
 use super::step::pricing::Pricer;
-use super::units::Seconds;
 use crate::Error;
 use crate::knowledge::engines::Engine;
+use crate::knowledge::hardware::Device;
+use crate::knowledge::models::Model;
+use crate::knowledge::precision::{Format, Precision};
+use crate::knowledge::units::Seconds;
 use crate::text::quoted;
 use crate::view::csv;
 

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::model::{Attention, Model};
+use crate::knowledge::models::{Attention, Model};
 
 /// Attention runs on `dp` groups of `tp` GPUs. The experts use those same GPUs, as `ep` groups.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

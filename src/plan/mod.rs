@@ -4,7 +4,6 @@
 //! describes the result. `form` and `study` turn what the user typed, a `Scenario`, into their inputs.
 
 mod constants;
-mod device;
 pub mod export;
 pub mod files;
 #[cfg(not(target_arch = "wasm32"))]
@@ -14,8 +13,6 @@ mod forecast;
 pub mod form;
 mod launch;
 mod layout;
-mod model;
-mod precision;
 mod profile;
 pub mod scenario;
 mod search;
@@ -26,7 +23,6 @@ mod step;
 mod study;
 #[cfg(test)]
 mod tests;
-mod units;
 mod video;
 pub mod views;
 

@@ -3,8 +3,8 @@
 use super::constants::Constant;
 use super::step::memory::Memory;
 use super::step::{Batch, Replica};
-use super::units::{Bytes, Seconds};
 use crate::knowledge::engines::Engine;
+use crate::knowledge::units::{Bytes, Seconds};
 
 /// The share of memory that benchmarks leave to the runtime.
 #[cfg(not(target_arch = "wasm32"))]

@@ -1,17 +1,17 @@
 //! The inputs of a search, read from the form.
 
 use super::constants::Preset;
-use super::device::{Device, Price, Vendor};
 use super::form::{CUSTOM, DROPPED, Reader};
 use super::layout::Layout;
-use super::model::{Model, config};
-use super::precision::{Format, Precision};
 use super::profile::Profile;
 use super::serving::Workload;
 use super::step::pricing::Pricer;
 use super::step::{Correction, Replica};
-use super::units::Seconds;
 use crate::knowledge::engines::Engine;
+use crate::knowledge::hardware::{Device, Price, Vendor};
+use crate::knowledge::models::{Model, config};
+use crate::knowledge::precision::{Format, Precision};
+use crate::knowledge::units::Seconds;
 
 const MOST_CASES: usize = 24;
 

@@ -5,15 +5,15 @@ use std::ops::Range;
 use serde_json::Value;
 
 use super::constants::{Constant, Preset};
-use super::device::Device;
-use super::model::Matrix;
-use super::model::config::Config;
-use super::precision::Format;
 use super::step::links::Pattern;
 use super::step::memory::Memory;
 use super::step::pricing::{Operator, Pricer, VALUE};
-use super::units::{Flops, Seconds};
 use crate::knowledge::engines::Engine;
+use crate::knowledge::hardware::Device;
+use crate::knowledge::models::Matrix;
+use crate::knowledge::models::config::Config;
+use crate::knowledge::precision::Format;
+use crate::knowledge::units::{Flops, Seconds};
 use crate::trace::Category;
 
 /// The VAE shrinks each side by 8 and time by 4, and a patch of 2 by 2 latents is one token.

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use super::solver::Residual;
+use crate::knowledge::units::Seconds;
 use crate::plan::constants::Constants;
 use crate::plan::forecast::{COLUMNS, Case, Shape};
 use crate::plan::serving::Service;
 use crate::plan::sheet::{Line, Sheet};
-use crate::plan::units::Seconds;
 
 /// TTFT depends on how a benchmark paces its requests, which the table does not say, so it counts for less.
 const TTFT_WEIGHT: f64 = 0.3;

@@ -4,16 +4,16 @@ use std::collections::BTreeMap;
 
 use super::solver::Residual;
 use crate::knowledge::engines::Engine;
+use crate::knowledge::hardware::Device;
+use crate::knowledge::models::Model;
+use crate::knowledge::precision::{Format, Precision};
+use crate::knowledge::units::Seconds;
 use crate::plan::constants::{Constant, Constants};
-use crate::plan::device::Device;
 use crate::plan::layout::Layout;
-use crate::plan::model::Model;
-use crate::plan::precision::{Format, Precision};
 use crate::plan::serving::{LEAN_RESERVE, Workload, largest};
 use crate::plan::sheet::{Line, Sheet};
 use crate::plan::step::Replica;
 use crate::plan::step::pricing::Pricer;
-use crate::plan::units::Seconds;
 use crate::plan::video::Video;
 
 /// The latest first.

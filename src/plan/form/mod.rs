@@ -7,12 +7,12 @@ use std::sync::LazyLock;
 use serde::{Deserialize, Serialize};
 
 pub use self::reader::Reader;
-use super::device::Device;
-use super::model::Model;
-use super::precision::Format;
 use super::scenario::{Scenario, View};
 use super::video::VIDEO_MODELS;
 use crate::knowledge::engines::Engine;
+use crate::knowledge::hardware::Device;
+use crate::knowledge::models::Model;
+use crate::knowledge::precision::Format;
 
 /// The id of a model that was read from a dropped file.
 pub const DROPPED: &str = "config";

@@ -4,8 +4,8 @@ use serde_json::json;
 
 use super::{Flag, Launch};
 use crate::knowledge::engines::Engine;
+use crate::knowledge::precision::Format;
 use crate::plan::layout::Layout;
-use crate::plan::precision::Format;
 use crate::plan::search::{Instance, Role};
 
 pub fn flag(name: &'static str, value: impl ToString) -> Option<Flag> {

@@ -3,10 +3,10 @@
 mod dynamo;
 mod engines;
 
-use super::precision::Format;
 use super::search::{Deployment, Instance, Mode, Pool, Role, Search};
 use crate::knowledge::engines::Engine;
-use crate::plan::device::Vendor;
+use crate::knowledge::hardware::Vendor;
+use crate::knowledge::precision::Format;
 use crate::text::shell_word;
 
 /// A flag, and its value unless it is a switch.

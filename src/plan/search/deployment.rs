@@ -1,8 +1,8 @@
 //! Whole deployments: so many replicas of one instance, or of a prefill and a decode instance.
 
 use super::{Instance, Search};
+use crate::knowledge::units::Seconds;
 use crate::plan::serving::{largest, queueing};
-use crate::plan::units::Seconds;
 
 /// Beyond this the queue for prefill grows too steeply to predict.
 const MOST_PREFILL_LOAD: f64 = 0.9;

@@ -1,12 +1,12 @@
 //! One replica at one load.
 
 use super::Search;
+use crate::knowledge::units::Seconds;
 use crate::plan::layout::Layout;
 use crate::plan::profile::Measurement;
 use crate::plan::serving::{Service, largest};
 use crate::plan::step::memory::Memory;
 use crate::plan::study::Setup;
-use crate::plan::units::Seconds;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {

@@ -5,8 +5,8 @@ mod instance;
 
 pub use self::deployment::{Breach, Deployment, Mode, Pool};
 pub use self::instance::{Instance, Role};
-use super::device::Device;
 use super::study::{Case, Study};
+use crate::knowledge::hardware::Device;
 
 /// One workload on one kind of GPU.
 #[derive(Clone, Copy)]

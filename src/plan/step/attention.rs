@@ -3,9 +3,9 @@
 use super::memory::STATE_VALUE;
 use super::operators::Step;
 use super::pricing::{Operator, VALUE};
-use crate::plan::model::{Attention, Indexer, Recurrent};
-use crate::plan::precision::Format;
-use crate::plan::units::Flops;
+use crate::knowledge::models::{Attention, Indexer, Recurrent};
+use crate::knowledge::precision::Format;
+use crate::knowledge::units::Flops;
 use crate::trace::Category;
 
 /// The mean number of keys that the tokens from `cached` to `length` see, when none sees more than `reach`.

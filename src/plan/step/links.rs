@@ -1,8 +1,8 @@
 //! The time of a collective: a latency for each doubling of its ranks, and its bytes over the links that it crosses.
 
 use super::pricing::{Bound, Operator, Pricer};
+use crate::knowledge::units::{Bytes, Flops, Seconds};
 use crate::plan::constants::Constant;
-use crate::plan::units::{Bytes, Flops, Seconds};
 use crate::trace::Category;
 
 #[derive(Clone, Copy, PartialEq)]

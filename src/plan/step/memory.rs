@@ -2,8 +2,8 @@
 
 use super::Replica;
 use super::pricing::VALUE;
-use crate::plan::precision::Format;
-use crate::plan::units::Bytes;
+use crate::knowledge::precision::Format;
+use crate::knowledge::units::Bytes;
 
 /// Recurrent states are kept in FP32.
 pub const STATE_VALUE: Bytes = Bytes(4.0);

@@ -7,11 +7,11 @@ mod operators;
 pub mod pricing;
 
 use super::constants::{Constant, Constants};
-use super::device::Device;
 use super::layout::Layout;
-use super::model::Model;
-use super::precision::Precision;
-use super::units::Seconds;
+use crate::knowledge::hardware::Device;
+use crate::knowledge::models::Model;
+use crate::knowledge::precision::Precision;
+use crate::knowledge::units::Seconds;
 use pricing::{Bound, Operator, Pricer};
 
 /// What one attention group works on in one step. Counts are means, so they may be fractional.

@@ -3,11 +3,11 @@
 use super::links::Pattern;
 use super::pricing::{Operator, Pricer, VALUE};
 use super::{Batch, Replica};
+use crate::knowledge::models::{Matrix, Model, Moe, Vision};
+use crate::knowledge::precision::{Format, Precision};
+use crate::knowledge::units::Flops;
 use crate::plan::constants::Constant;
 use crate::plan::layout::Layout;
-use crate::plan::model::{Matrix, Model, Moe, Vision};
-use crate::plan::precision::{Format, Precision};
-use crate::plan::units::Flops;
 use crate::trace::Category;
 
 pub struct Step<'a, S> {

@@ -1,11 +1,11 @@
 //! The time of one operator, from its arithmetic and its memory traffic.
 
 use crate::knowledge::engines::Engine;
+use crate::knowledge::hardware::{Device, Vendor};
+use crate::knowledge::models::Matrix;
+use crate::knowledge::precision::Format;
+use crate::knowledge::units::{Bytes, Flops, Seconds};
 use crate::plan::constants::{Constant, Constants};
-use crate::plan::device::{Device, Vendor};
-use crate::plan::model::Matrix;
-use crate::plan::precision::Format;
-use crate::plan::units::{Bytes, Flops, Seconds};
 use crate::trace::Category;
 
 /// Of an activation.

@@ -1,9 +1,9 @@
 use super::*;
-use crate::plan::precision::Format;
+use crate::knowledge::precision::Format;
+use crate::knowledge::units::{Bytes, Seconds};
 use crate::plan::serving::{Workload, largest, queueing};
 use crate::plan::step::links::Pattern;
 use crate::plan::step::pricing::{Bound, Operator};
-use crate::plan::units::{Bytes, Seconds};
 use crate::plan::video::{self, Guidance, StepCache, Video};
 use crate::trace::Category;
 

@@ -8,17 +8,17 @@ mod views;
 use serde_json::Value;
 
 use super::constants::Preset;
-use super::device::Device;
 use super::export;
 use super::export::FileKind;
 use super::layout::Layout;
-use super::model::Model;
-use super::precision::Precision;
 use super::scenario::Scenario;
 use super::step::Replica;
 use super::step::pricing::Pricer;
 use super::views::{Answer, screen};
 use crate::knowledge::engines::Engine;
+use crate::knowledge::hardware::Device;
+use crate::knowledge::models::Model;
+use crate::knowledge::precision::Precision;
 use crate::view::Block;
 
 /// In BF16, on H100s, under vLLM.

@@ -2,10 +2,10 @@ use proptest::prelude::*;
 use proptest::sample::select;
 
 use super::*;
-use crate::plan::precision::Format;
+use crate::knowledge::precision::Format;
+use crate::knowledge::units::Seconds;
 use crate::plan::serving::Workload;
 use crate::plan::step::Correction;
-use crate::plan::units::Seconds;
 use crate::plan::video::{self, VIDEO_MODELS, Video};
 use crate::testing::seeded;
 

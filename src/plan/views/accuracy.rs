@@ -1,8 +1,8 @@
 //! The held-out errors, and every number that predictions rest on.
 
 use super::Answer;
+use crate::knowledge::hardware::Device;
 use crate::plan::constants::{Constant, FITTED, Preset, Source};
-use crate::plan::device::Device;
 use crate::view::*;
 
 const TRADEMARK: &str = "MLPerf is a trademark of MLCommons. The per-GPU figures used here are derived from published MLPerf \

@@ -2,7 +2,7 @@
 
 use super::trust::{Trust, range};
 use super::{Answer, Asked, relax, sweep, words};
-use crate::plan::device::Vendor;
+use crate::knowledge::hardware::Vendor;
 use crate::plan::form::Reader;
 use crate::plan::search::{Deployment, Mode, Role, Search};
 use crate::view::*;

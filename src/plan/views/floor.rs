@@ -2,17 +2,17 @@
 
 use super::{Answer, Screen, operators, words};
 use crate::knowledge::engines::Engine;
+use crate::knowledge::hardware::Device;
+use crate::knowledge::precision::{Format, Precision};
+use crate::knowledge::units::Seconds;
 use crate::plan::constants::Preset;
-use crate::plan::device::Device;
 use crate::plan::engine_key;
 use crate::plan::form::{self, Reader};
 use crate::plan::layout::Layout;
-use crate::plan::precision::{Format, Precision};
 use crate::plan::scenario::{Scenario, View};
 use crate::plan::step::pricing::{Operator, Pricer};
 use crate::plan::step::{Batch, Replica};
 use crate::plan::study::read_model;
-use crate::plan::units::Seconds;
 use crate::report::Report;
 use crate::report::steps::{StepGroup, group_name};
 use crate::text::{count, significant};

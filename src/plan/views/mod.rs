@@ -16,13 +16,13 @@ mod words;
 use serde::{Deserialize, Serialize};
 
 pub use self::floor::beside_trace;
-use super::device::Device;
 use super::form;
 use super::form::{Group, Problem, Reader};
 use super::scenario::{Scenario, View};
 use super::search::Search;
 use super::step::pricing::Operator;
 use super::study::{Case, Study};
+use crate::knowledge::hardware::Device;
 use crate::text::count;
 use crate::view::{Block, Cell};
 

@@ -1,8 +1,8 @@
 //! A list of operators and a GPU's memory, shown alike for language and video models.
 
+use crate::knowledge::units::Seconds;
 use crate::plan::step::memory::Memory;
 use crate::plan::step::pricing::{Bound, Operator};
-use crate::plan::units::Seconds;
 use crate::text::percent;
 use crate::trace::Category;
 use crate::view::*;
@@ -110,7 +110,7 @@ pub fn memory(memory: &Memory, cache: &str) -> [Block; 2] {
         ("Reserved", "glue", memory.reserved),
         ("Free", "idle", memory.free()),
     ];
-    let part = |(name, tone, size): &(&str, &str, crate::plan::units::Bytes)| Part {
+    let part = |(name, tone, size): &(&str, &str, crate::knowledge::units::Bytes)| Part {
         name: (*name).into(),
         tone: (*tone).into(),
         value: size.0.max(0.0),

@@ -2,7 +2,7 @@
 
 use super::trust::{Trust, range};
 use super::{Asked, words};
-use crate::plan::device::Device;
+use crate::knowledge::hardware::Device;
 use crate::plan::search::Deployment;
 use crate::view::*;
 

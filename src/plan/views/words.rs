@@ -1,9 +1,9 @@
 //! Deployments, as people read them.
 
 use super::trust::{Trust, ranged};
+use crate::knowledge::units::Seconds;
 use crate::plan::search::{Breach, Deployment, Instance, Mode, Pool, Role, Search};
 use crate::plan::study::{Setup, Study};
-use crate::plan::units::Seconds;
 use crate::text::{count, counted, listed, significant};
 use crate::view::{Block, Cell, Tile, Unit, tile};
 

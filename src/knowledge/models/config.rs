@@ -4,7 +4,7 @@
 use serde_json::{Map, Value};
 
 use super::{Attention, Indexer, Model, Moe, Recurrent, Vision, Window};
-use crate::plan::precision::Format;
+use crate::knowledge::precision::Format;
 use crate::text::{quoted, truncated};
 
 const FAMILIES: &str = "llama llama4_text mistral ministral mixtral phi3 granite olmo2 glm4 glm4_moe glm4_moe_lite \
