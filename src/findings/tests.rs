@@ -1,10 +1,28 @@
 //! The simulator plants one fault at a time. In the drawings `#` is compute, `=` transfer, `~` waiting and `.` idle.
 
+use super::input::GENERAL_FACTS;
+use super::rules::RULES;
+use crate::knowledge::advice::{self, Adviser};
+use crate::knowledge::engines::Engine;
 use crate::report::Report;
 use crate::report::finding::{Finding, Severity};
 use crate::sample::Simulation;
 use crate::testing::{ALL_REDUCE, Export, GEMM, report_of, simulate};
 use crate::trace::Ns;
+
+pub fn findings_of(export: &Export) -> Vec<Finding> {
+    report_of(export.input()).findings
+}
+
+#[track_caller]
+pub fn finding(findings: &[Finding], id: &str) -> Finding {
+    findings.iter().find(|finding| finding.id == id).unwrap_or_else(|| panic!("no {id} in {findings:#?}")).clone()
+}
+
+/// As vLLM labels a decode step.
+pub fn decode_label(requests: u32) -> String {
+    format!("execute_context_0(0)_generation_{requests}({requests})")
+}
 
 fn healthy() -> Simulation {
     Simulation::default()
@@ -21,6 +39,46 @@ fn first(report: &Report, id: &str) -> Finding {
     assert!(!finding.evidence.is_empty() && !finding.recommendation.is_empty());
     assert!(report.window.span.encloses(finding.place().unwrap()) && finding.place().unwrap().duration() > Ns::ZERO);
     finding
+}
+
+// GPU 0  aabbccddee=aabbccddee=
+// GPU 1  aabbccddee=aabbccddee=
+#[test]
+fn every_rule_is_silent_on_a_healthy_run() {
+    let export = Export::new();
+    for rank in 0..2 {
+        export.rank(rank);
+        for step in 0..20 {
+            let start = 10_000 + step * 5010;
+            export.range(start - 5000..start - 4900, &decode_label(8));
+            export.call(start - 4990..start - 4950, "cudaGraphLaunch_v10000");
+            for kernel in 0..5 {
+                export.kernel(start + kernel * 1000..start + (kernel + 1) * 1000, &format!("{GEMM}_{kernel}"));
+            }
+            export.kernel(start + 5000..start + 5010, ALL_REDUCE);
+        }
+    }
+    assert_eq!(report_of(export.input()).finding_ids(), [""; 0]);
+}
+
+#[test]
+fn every_rule_has_advice_for_every_engine() {
+    for engine in Engine::ALL.map(Some).into_iter().chain([None]) {
+        let adviser = Adviser::new(engine, [].iter());
+        for rule in RULES {
+            assert!(!adviser.advise(rule.id, rule.facts).is_empty(), "{} {engine:?}", rule.id);
+        }
+    }
+}
+
+#[test]
+fn advice_names_only_rules_that_exist_and_facts_that_they_state() {
+    for (id, conditions) in advice::conditions() {
+        let rule = RULES.iter().find(|rule| rule.id == id).unwrap_or_else(|| panic!("no rule is called {id}"));
+        for condition in conditions {
+            assert!(rule.facts.iter().chain(&GENERAL_FACTS).any(|fact| fact.0 == condition), "{id}: {condition}");
+        }
+    }
 }
 
 #[test]
@@ -151,13 +209,9 @@ fn impacts_never_add_up_to_more_than_the_window() {
 #[test]
 fn one_rank_alone_never_blames_the_link() {
     let export = Export::new();
-    (0..20).for_each(|step| {
-        _ = export.launch(0, step * 100 + 5..step * 100 + 15, GEMM).launch(
-            1,
-            step * 100 + 15..step * 100 + 105,
-            ALL_REDUCE,
-        )
-    });
+    for start in (0..20).map(|step| step * 100) {
+        export.launch(0, start + 5..start + 15, GEMM).launch(1, start + 15..start + 105, ALL_REDUCE);
+    }
     let report = report_of(export.input());
     assert_eq!(report.finding_ids(), ["hot-kernel"]);
     assert!(report.summary.contains("traces of all ranks"), "{}", report.summary);

@@ -6,34 +6,19 @@ use serde::Deserialize;
 
 use super::engines::Engine;
 
-/// Something that the trace shows, on which advice depends.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Fact {
-    Allreduce,
-    Attention,
-    BetweenSteps,
-    CommandUnknown,
-    Gemm,
-    Moe,
-    NoGraphs,
-    NoMixedSteps,
-    /// No step was launched before the one ahead of it had finished.
-    NoOverlap,
-    NotCompiled,
-    NotPrefill,
-    Pageable,
-    PlainNccl,
-    Prefill,
-    PythonStacks,
-    RanksWait,
-    UnfusedAllreduce,
-    Untraced,
+/// Something that the trace shows, under the name by which a row's `when` asks for it. Each rule declares its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Fact(pub &'static str);
+
+/// The facts whose condition is true.
+pub fn holding(candidates: impl IntoIterator<Item = (Fact, bool)>) -> Vec<Fact> {
+    candidates.into_iter().filter(|(_, holds)| *holds).map(|(fact, _)| fact).collect()
 }
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Audience {
+    /// A program that is no known engine.
     None,
     #[serde(untagged)]
     Users(Engine),
@@ -45,7 +30,7 @@ struct Row {
     finding: String,
     engine: Option<Audience>,
     #[serde(default)]
-    when: Vec<Fact>,
+    when: Vec<String>,
     if_flag: Option<String>,
     #[serde(default)]
     unless_flags: Vec<String>,
@@ -67,8 +52,15 @@ pub fn as_of() -> &'static str {
     &TABLE.as_of
 }
 
+/// Each row's finding, and the facts that it asks for.
+#[cfg(test)]
+pub fn conditions() -> impl Iterator<Item = (&'static str, &'static [String])> {
+    TABLE.advice.iter().map(|row| (row.finding.as_str(), &row.when[..]))
+}
+
 pub struct Adviser {
     pub engine: Option<Engine>,
+    /// The profiled command, with `-` for `_`, since engines accept both.
     words: Vec<String>,
 }
 
@@ -94,49 +86,47 @@ impl Adviser {
         self.words.iter().position(|word| *word == flag)
     }
 
-    pub fn advise(&self, finding: &str, facts: &[Fact]) -> Vec<String> {
-        let audience = self.engine.map_or(Audience::None, Audience::Users);
-        let applies = |row: &&Row| {
-            row.finding == finding
-                && row.engine.is_none_or(|engine| engine == audience)
-                && row.when.iter().all(|fact| facts.contains(fact))
-                && row.if_flag.as_ref().is_none_or(|flag| self.position(flag).is_some())
-                && row
-                    .unless_flags
-                    .iter()
-                    .all(|flag| self.position(flag).is_none() && (flag.starts_with('-') || !self.mentions(flag)))
-        };
-        TABLE.advice.iter().filter(applies).map(|row| self.with_value(row)).collect()
+    /// An entry of `unless_flags` is a flag, or a setting inside a JSON argument.
+    fn is_in_use(&self, flag: &str) -> bool {
+        if flag.starts_with('-') { self.position(flag).is_some() } else { self.mentions(flag) }
     }
 
-    fn with_value(&self, row: &Row) -> String {
-        let value = row.flag.as_ref().and_then(|flag| self.words.get(self.position(flag)? + 1)?.parse::<i64>().ok());
-        value.map_or_else(|| row.text.clone(), |value| format!("{} It is {value} now.", row.text))
+    pub fn advise(&self, finding: &str, facts: &[Fact]) -> Vec<String> {
+        let rows = TABLE.advice.iter().filter(|row| row.finding == finding && self.applies(row, facts));
+        rows.map(|row| self.text_of(row)).collect()
+    }
+
+    fn applies(&self, row: &Row, facts: &[Fact]) -> bool {
+        let audience = self.engine.map_or(Audience::None, Audience::Users);
+        row.engine.is_none_or(|engine| engine == audience)
+            && row.when.iter().all(|name| facts.iter().any(|Fact(stated)| stated == name))
+            && row.if_flag.as_ref().is_none_or(|flag| self.position(flag).is_some())
+            && !row.unless_flags.iter().any(|flag| self.is_in_use(flag))
+    }
+
+    fn text_of(&self, row: &Row) -> String {
+        match row.flag.as_ref().and_then(|flag| self.number_after(flag)) {
+            Some(value) => format!("{} It is {value} now.", row.text),
+            None => row.text.clone(),
+        }
+    }
+
+    fn number_after(&self, flag: &str) -> Option<i64> {
+        self.words.get(self.position(flag)? + 1)?.parse().ok()
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::findings::RULES;
 
     fn adviser(engine: Option<Engine>, command: &str) -> Adviser {
         Adviser::new(engine, [command.to_owned()].iter())
     }
 
     #[test]
-    fn every_rule_has_advice_for_every_engine() {
-        for engine in Engine::ALL.map(Some).into_iter().chain([None]) {
-            for rule in RULES {
-                assert!(!adviser(engine, "").advise(rule.id, &[Fact::NotPrefill]).is_empty(), "{} {engine:?}", rule.id);
-            }
-        }
-        assert!(TABLE.advice.iter().all(|row| RULES.iter().any(|rule| rule.id == row.finding)));
-    }
-
-    #[test]
     fn a_flag_in_use_is_not_recommended() {
-        let advice = |command| adviser(Some(Engine::Sglang), command).advise("late-rank", &[Fact::Moe]).concat();
+        let advice = |command| adviser(Some(Engine::Sglang), command).advise("late-rank", &[Fact("moe")]).concat();
         assert!(advice("sglang.launch_server --tp 8").contains("--enable-eplb"));
         assert!(!advice("sglang.launch_server --enable_eplb").contains("--enable-eplb"));
     }

@@ -16,20 +16,29 @@ const SET_UP: [&str; 9] = [
 
 pub fn kind(name: &str) -> CallKind {
     let has = |part: &str| name.contains(part);
-    match () {
-        () if has("GraphLaunch") => CallKind::GraphLaunch,
-        () if has("Launch") && !has("HostFunc") => CallKind::Launch,
-        // `cudaStreamWaitEvent` and the queries return at once, so they are no syncs.
-        () if has("Synchronize") => CallKind::Sync,
-        () if has("Memcpy") && has("Async") => CallKind::AsyncCopy,
-        () if has("Memcpy") && !has("Node") => CallKind::BlockingCopy,
-        () if has("StreamBeginCapture") => CallKind::BeginCapture,
-        () if has("StreamEndCapture") => CallKind::EndCapture,
-        () if SET_UP.into_iter().any(has) && !has("Async") => CallKind::SetUp,
-        () => CallKind::Other,
+    // `cudaStreamWaitEvent` and the queries return at once, so they are no syncs and fall through to the end.
+    if has("GraphLaunch") {
+        CallKind::GraphLaunch
+    } else if has("Launch") && !has("HostFunc") {
+        CallKind::Launch
+    } else if has("Synchronize") {
+        CallKind::Sync
+    } else if has("Memcpy") && has("Async") {
+        CallKind::AsyncCopy
+    } else if has("Memcpy") && !has("Node") {
+        CallKind::BlockingCopy
+    } else if has("StreamBeginCapture") {
+        CallKind::BeginCapture
+    } else if has("StreamEndCapture") {
+        CallKind::EndCapture
+    } else if SET_UP.into_iter().any(has) && !has("Async") {
+        CallKind::SetUp
+    } else {
+        CallKind::Other
     }
 }
 
+/// Whether an operating-system call puts its thread to sleep.
 pub fn sleeps(os_call: &str) -> bool {
     let waits =
         ["poll", "select", "futex", "_wait", "_timedwait", "_clockwait", "sleep", "_join", "mutex_lock", "waitpid"];

@@ -15,6 +15,10 @@ pub struct Focus {
 impl Focus {
     pub const INTERCONNECT: Self = Self { interconnect: true, ..Self::BASICS };
     pub const BASICS: Self = Self { cpu: false, compute: false, memory: false, interconnect: false };
+
+    fn needs_counters(self) -> bool {
+        self.compute || self.interconnect
+    }
 }
 
 pub struct Instruction {
@@ -22,43 +26,51 @@ pub struct Instruction {
     pub command: String,
 }
 
+fn instruction(purpose: &'static str, command: impl Into<String>) -> Instruction {
+    Instruction { purpose, command: command.into() }
+}
+
 /// `engine` is `None` for a plain script.
 pub fn guide(engine: Option<Engine>, profiler: TraceFormat, focus: Focus) -> Vec<Instruction> {
-    let steps = match profiler {
+    match profiler {
         TraceFormat::Nsight => nsight(engine, focus),
         TraceFormat::Pytorch => pytorch(engine, focus),
-    };
-    steps.into_iter().map(|(purpose, command)| Instruction { purpose, command }).collect()
+    }
 }
 
 /// Limits of the chosen capture that the user should know before running it.
 pub fn remarks(engine: Option<Engine>, profiler: TraceFormat, focus: Focus) -> Vec<&'static str> {
-    let (nsight, counters) = (profiler == TraceFormat::Nsight, focus.compute || focus.interconnect);
-    let remarks = [
-        (
-            nsight && counters,
-            "GPU counters need permission: on `ERR_NVGPUCTRPERM`, run as root. Older releases spell the flag `--gpu-metrics-device`.",
-        ),
-        (
-            nsight && engine == Some(Engine::Sglang),
-            "SGLang writes no step labels to Nsight, so its steps are inferred.",
-        ),
-        (
-            !nsight && counters,
-            "The PyTorch profiler samples no SM, DRAM or NVLink counters; those need Nsight Systems.",
-        ),
-        (
-            !nsight && focus.cpu,
-            "Python stacks give source lines but slow the host. Judge launch gaps on a capture without them.",
-        ),
-        (!nsight, "Drop the files of all ranks together: waiting shows only when ranks are compared."),
-    ];
-    remarks.into_iter().filter_map(|(applies, text)| applies.then_some(text)).collect()
+    let mut remarks = Vec::new();
+    match profiler {
+        TraceFormat::Nsight => {
+            if focus.needs_counters() {
+                remarks.push(
+                    "GPU counters need permission: on `ERR_NVGPUCTRPERM`, run as root. Older releases spell the flag \
+                     `--gpu-metrics-device`.",
+                );
+            }
+            if engine == Some(Engine::Sglang) {
+                remarks.push("SGLang writes no step labels to Nsight, so its steps are inferred.");
+            }
+        }
+        TraceFormat::Pytorch => {
+            if focus.needs_counters() {
+                remarks.push("The PyTorch profiler samples no SM, DRAM or NVLink counters; those need Nsight Systems.");
+            }
+            if focus.cpu {
+                remarks.push(
+                    "Python stacks give source lines but slow the host. Judge launch gaps on a capture without them.",
+                );
+            }
+            remarks.push("Drop the files of all ranks together: waiting shows only when ranks are compared.");
+        }
+    }
+    remarks
 }
 
 /// The whole Nsight recipe as one script.
 pub fn script(engine: Option<Engine>, focus: Focus) -> String {
-    let steps = nsight(engine, focus).into_iter().map(|(purpose, command)| format!("# {purpose}\n{command}"));
+    let steps = nsight(engine, focus).into_iter().map(|step| format!("# {}\n{}", step.purpose, step.command));
     steps.collect::<Vec<_>>().join("\n")
 }
 
@@ -78,7 +90,7 @@ fn vllm_trigger() -> String {
     "curl -X POST localhost:8000/start_profile; sleep 5; curl -X POST localhost:8000/stop_profile".into()
 }
 
-fn nsight(engine: Option<Engine>, focus: Focus) -> Vec<(&'static str, String)> {
+fn nsight(engine: Option<Engine>, focus: Focus) -> Vec<Instruction> {
     let (environment, program) = match engine {
         Some(Engine::Vllm) => (
             "VLLM_WORKER_MULTIPROC_METHOD=spawn VLLM_NVTX_SCOPES_FOR_PROFILING=1 \\\n",
@@ -95,28 +107,29 @@ fn nsight(engine: Option<Engine>, focus: Focus) -> Vec<(&'static str, String)> {
     let traced = if focus.cpu { "cuda,nvtx,osrt" } else { "cuda,nvtx" };
     let first =
         format!("{environment}nsys profile -o trace -t {traced} --trace-fork-before-exec=true --cuda-graph-trace=node");
-    let optional = [
-        (engine.is_some(), "--capture-range=cudaProfilerApi --capture-range-end=stop"),
-        (focus.compute || focus.interconnect, "--gpu-metrics-devices=all --gpu-metrics-frequency=10000"),
-        (focus.memory, "--cuda-memory-usage=true"),
-        (true, program),
-    ];
-    let lines: Vec<_> =
-        [first.as_str()].into_iter().chain(optional.into_iter().filter(|line| line.0).map(|line| line.1)).collect();
-    let mut steps = vec![("Run under Nsight Systems", lines.join(" \\\n  "))];
+    let mut lines = vec![first.as_str()];
+    if engine.is_some() {
+        lines.push("--capture-range=cudaProfilerApi --capture-range-end=stop");
+    }
+    if focus.needs_counters() {
+        lines.push("--gpu-metrics-devices=all --gpu-metrics-frequency=10000");
+    }
+    if focus.memory {
+        lines.push("--cuda-memory-usage=true");
+    }
+    lines.push(program);
+    let mut steps = vec![instruction("Run under Nsight Systems", lines.join(" \\\n  "))];
     match engine {
-        Some(Engine::Vllm) => steps.push((TRIGGER, vllm_trigger())),
-        Some(Engine::Sglang) => steps.push((TRIGGER, sglang_trigger("\"CUDA_PROFILER\""))),
+        Some(Engine::Vllm) => steps.push(instruction(TRIGGER, vllm_trigger())),
+        Some(Engine::Sglang) => steps.push(instruction(TRIGGER, sglang_trigger("\"CUDA_PROFILER\""))),
         Some(Engine::Trtllm) | None => {}
     }
-    steps.push((
-        "Export, then drop trace.sqlite here",
-        export_command("trace.nsys-rep", "trace.sqlite", focus.interconnect),
-    ));
+    let export = export_command("trace.nsys-rep", "trace.sqlite", focus.interconnect);
+    steps.push(instruction("Export, then drop trace.sqlite here", export));
     steps
 }
 
-fn pytorch(engine: Option<Engine>, focus: Focus) -> Vec<(&'static str, String)> {
+fn pytorch(engine: Option<Engine>, focus: Focus) -> Vec<Instruction> {
     const START: &str = "Start the server; traces go to ./traces";
     let python = |on: bool| if on { "True" } else { "False" };
     match engine {
@@ -125,18 +138,18 @@ fn pytorch(engine: Option<Engine>, focus: Focus) -> Vec<(&'static str, String)> 
                 "vllm serve MODEL --profiler-config.profiler torch \\\n  --profiler-config.torch_profiler_dir \"$PWD/traces\" --profiler-config.max_iterations 50 \\\n  --profiler-config.torch_profiler_with_stack={} --profiler-config.torch_profiler_with_memory={}",
                 focus.cpu, focus.memory
             );
-            vec![(START, command), (TRIGGER, vllm_trigger())]
+            vec![instruction(START, command), instruction(TRIGGER, vllm_trigger())]
         }
         Some(Engine::Sglang) => {
             let command = format!(
                 "SGLANG_TORCH_PROFILER_DIR=\"$PWD/traces\" SGLANG_PROFILE_WITH_STACK={} \\\n  python -m sglang.launch_server --model-path MODEL",
                 python(focus.cpu)
             );
-            vec![(START, command), (TRIGGER, sglang_trigger("\"CPU\",\"GPU\""))]
+            vec![instruction(START, command), instruction(TRIGGER, sglang_trigger("\"CPU\",\"GPU\""))]
         }
-        Some(Engine::Trtllm) => vec![(
+        Some(Engine::Trtllm) => vec![instruction(
             "Start the server and put it under load; iterations 100 to 150 are recorded",
-            "TLLM_PROFILE_START_STOP=100-150 TLLM_TORCH_PROFILE_TRACE=trace.json trtllm-serve MODEL".into(),
+            "TLLM_PROFILE_START_STOP=100-150 TLLM_TORCH_PROFILE_TRACE=trace.json trtllm-serve MODEL",
         )],
         None => {
             let command = format!(
@@ -144,7 +157,7 @@ fn pytorch(engine: Option<Engine>, focus: Focus) -> Vec<(&'static str, String)> 
                 python(focus.cpu),
                 python(focus.memory)
             );
-            vec![("Wrap a few warm steps", command)]
+            vec![instruction("Wrap a few warm steps", command)]
         }
     }
 }

@@ -5,16 +5,20 @@ use std::sync::LazyLock;
 
 use serde::Deserialize;
 
+use super::advice::Adviser;
+use super::engines::Engine;
 use super::kernels::category;
 use crate::trace::Category;
 
 #[derive(Deserialize)]
 pub struct Fusion {
     pub name: String,
+    /// The categories of the two kernels, in the order in which they run.
     pair: [Category; 2],
+    /// A word that the first kernel's name must hold.
     first_has: Option<String>,
     /// The switch in vLLM's `pass_config`.
-    pub vllm: Option<String>,
+    vllm: Option<String>,
     #[cfg(test)]
     example: [String; 2],
 }
@@ -25,6 +29,19 @@ struct Table {
 }
 
 static TABLE: LazyLock<Table> = LazyLock::new(|| super::table(include_str!("data/fusions.toml")));
+
+impl Fusion {
+    /// How to turn it on, where the engine has a switch for it that is not in use.
+    pub fn advice(&self, adviser: &Adviser) -> Option<String> {
+        match adviser.engine? {
+            Engine::Vllm => {
+                let switch = self.vllm.as_ref()?;
+                if adviser.mentions(switch) { None } else { Some(format!("Set `{switch}` in `pass_config`.")) }
+            }
+            Engine::Sglang | Engine::Trtllm => None,
+        }
+    }
+}
 
 /// The known fusions of neighbours in a run of kernels.
 pub fn within(kernels: &[impl Deref<Target = str>]) -> Vec<&'static Fusion> {

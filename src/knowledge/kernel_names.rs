@@ -1,21 +1,28 @@
 //! Shortens demangled kernel names, and spells them alike whichever profiler printed them.
 
-const ANONYMOUS: [&str; 2] = ["(anonymous namespace)::", "<unnamed>::"];
 /// Launchers whose first template argument is the real kernel.
 const WRAPPERS: [&str; 5] = ["device_kernel", "Kernel", "Kernel2", "kernel", "kentry"];
+/// A name with fewer letters, such as `dispatch`, means little without its namespace.
+const TELLING_LENGTH: usize = 12;
 
 fn without_anonymous(name: &str) -> String {
-    name.replace(ANONYMOUS[0], "").replace(ANONYMOUS[1], "")
+    name.replace("(anonymous namespace)::", "").replace("<unnamed>::", "")
 }
 
 /// Splits off the qualified function name and what follows it. A return type may come first and may itself have
 /// brackets (`std::enable_if<(8)>(0), void>::type f<T>(A)`), so the name is the last word outside all of them.
 fn split(name: &str) -> (&str, &str) {
-    let (mut angles, mut parentheses, mut start, mut end) = (0u32, 0u32, 0, None);
+    let mut angles = 0u32;
+    let mut parentheses = 0u32;
+    // The word that is the name so far ends at its first angle bracket.
+    let mut start = 0;
+    let mut end = None;
     for (index, letter) in name.char_indices() {
+        let is_outside_brackets = angles + parentheses == 0;
         match letter {
-            '(' if angles + parentheses == 0 => {
-                return (&name[start..end.unwrap_or(index)], &name[end.unwrap_or(index)..]);
+            '(' if is_outside_brackets => {
+                end = end.or(Some(index));
+                break;
             }
             '(' => parentheses += 1,
             ')' => parentheses = parentheses.saturating_sub(1),
@@ -24,7 +31,10 @@ fn split(name: &str) -> (&str, &str) {
                 angles += 1;
             }
             '>' if parentheses == 0 => angles = angles.saturating_sub(1),
-            ' ' if angles + parentheses == 0 && is_return_type(&name[start..index]) => (start, end) = (index + 1, None),
+            ' ' if is_outside_brackets && is_return_type(&name[start..index]) => {
+                start = index + 1;
+                end = None;
+            }
             _ => {}
         }
     }
@@ -43,15 +53,14 @@ pub fn function_name(name: &str) -> String {
     if function.is_empty() {
         return name;
     }
-    if !WRAPPERS.contains(&last_part(function)) {
-        return function.into();
+    if WRAPPERS.contains(&last_part(function)) && rest.starts_with('<') {
+        let mut arguments = rest.split(['<', '>', ',', '(']).map(str::trim);
+        // CUTLASS puts guards such as `enable_sm90_or_later` around the kernel.
+        if let Some(inner) = arguments.find(|argument| !argument.is_empty() && !argument.contains("enable_")) {
+            return format!("{function}<{inner}>");
+        }
     }
-    let inner =
-        rest.split(['<', '>', ',', '(']).map(str::trim).find(|part| !part.is_empty() && !part.contains("enable_"));
-    match inner.filter(|_| rest.starts_with('<')) {
-        Some(inner) => format!("{function}<{inner}>"),
-        None => function.into(),
-    }
+    function.into()
 }
 
 fn last_part(qualified: &str) -> &str {
@@ -61,16 +70,17 @@ fn last_part(qualified: &str) -> &str {
 /// What tells a kernel apart at a glance: its own name and, for PyTorch's generic kernels, the operation.
 pub fn short_name(name: &str) -> String {
     let function = function_name(name);
-    if let Some((_, inner)) = function.split_once('<').filter(|(outer, _)| WRAPPERS.contains(&last_part(outer))) {
+    if let Some((outer, inner)) = function.split_once('<')
+        && WRAPPERS.contains(&last_part(outer))
+    {
         return last_part(inner.trim_end_matches('>')).into();
     }
     let short = last_part(&function);
     let is_generic = short.contains("elementwise_kernel") || short == "reduce_kernel";
-    match is_generic.then(|| operation_in(name, short)).flatten() {
-        Some(operation) => format!("{short}<{operation}>"),
-        None if short.len() < 12 => function,
-        None => short.into(),
+    if is_generic && let Some(operation) = operation_in(name, short) {
+        return format!("{short}<{operation}>");
     }
+    if short.len() < TELLING_LENGTH { function } else { short.into() }
 }
 
 fn operation_in<'a>(name: &'a str, kernel: &str) -> Option<&'a str> {
@@ -121,13 +131,16 @@ fn template_arguments(rest: &str) -> &str {
 
 fn without_parentheses(text: &str) -> String {
     let mut depth = 0u32;
-    let outside = |letter: &char| {
-        depth += u32::from(matches!(letter, '(' | '{' | '['));
-        let keep = depth == 0;
-        depth = depth.saturating_sub(u32::from(matches!(letter, ')' | '}' | ']')));
-        keep
-    };
-    text.chars().filter(outside).collect()
+    let mut outside = String::new();
+    for letter in text.chars() {
+        match letter {
+            '(' | '{' | '[' => depth += 1,
+            ')' | '}' | ']' if depth > 0 => depth -= 1,
+            _ if depth == 0 => outside.push(letter),
+            _ => {}
+        }
+    }
+    outside
 }
 
 #[cfg(test)]

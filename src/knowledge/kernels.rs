@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use serde::Deserialize;
+use serde_tuple::Deserialize_tuple;
 
 use super::kernel_names::function_name;
 use crate::trace::{Category, Phase};
@@ -14,9 +15,15 @@ struct Table {
     operation: Vec<OperationRule>,
 }
 
-/// Lower-case text to look for, and a real kernel name that it must catch.
-#[derive(Deserialize)]
-struct Needle(String, #[cfg_attr(not(test), allow(dead_code))] String);
+/// A table writes it as a pair.
+#[derive(Deserialize_tuple)]
+struct Needle {
+    /// What to look for, in lower case.
+    text: String,
+    /// A real kernel name that it must catch.
+    #[cfg_attr(not(test), expect(dead_code))]
+    example: String,
+}
 
 #[derive(Deserialize)]
 struct Rule {
@@ -42,15 +49,16 @@ struct OperationRule {
 static TABLE: LazyLock<Table> = LazyLock::new(|| super::table(include_str!("data/kernels.toml")));
 
 fn any_in(needles: &[Needle], text: &str) -> bool {
-    needles.iter().any(|needle| text.contains(&needle.0))
+    needles.iter().any(|needle| text.contains(&needle.text))
 }
 
 fn rule(name: &str) -> Option<&'static Rule> {
-    let (whole, function) = (name.to_lowercase(), function_name(name).to_lowercase());
-    let by = |text: &str, rule: &Rule| any_in(&rule.patterns, text);
+    let whole = name.to_lowercase();
+    let function = function_name(name).to_lowercase();
     // Argument types mislead (an attention kernel takes a KV cache type), so they count only when nothing else does.
-    let first = TABLE.rule.iter().find(|rule| by(if rule.whole_name { &whole } else { &function }, rule));
-    first.or_else(|| TABLE.rule.iter().find(|rule| by(&whole, rule)))
+    let by_function =
+        TABLE.rule.iter().find(|rule| any_in(&rule.patterns, if rule.whole_name { &whole } else { &function }));
+    by_function.or_else(|| TABLE.rule.iter().find(|rule| any_in(&rule.patterns, &whole)))
 }
 
 pub fn category(name: &str) -> Category {
@@ -88,20 +96,20 @@ mod tests {
     #[test]
     fn every_pattern_catches_its_example() {
         for rule in &TABLE.rule {
-            for Needle(pattern, example) in &rule.patterns {
+            for Needle { text: pattern, example } in &rule.patterns {
                 assert!(example.to_lowercase().contains(pattern), "{pattern} is not in {example}");
                 assert_eq!(category(example), rule.category, "{example}");
                 assert_eq!(backend(example), rule.backend.as_deref().unwrap_or("other"), "{example}");
             }
         }
         for rule in &TABLE.phase {
-            for Needle(pattern, example) in &rule.patterns {
+            for Needle { text: pattern, example } in &rule.patterns {
                 assert!(example.to_lowercase().contains(pattern), "{pattern} is not in {example}");
                 assert_eq!(phase(example), Some(rule.phase), "{example}");
             }
         }
         for rule in &TABLE.operation {
-            for Needle(pattern, example) in &rule.patterns {
+            for Needle { text: pattern, example } in &rule.patterns {
                 assert!(example.to_lowercase().replace('_', "").contains(pattern), "{pattern} is not in {example}");
                 assert_eq!(operation(example), Some(rule.name.as_str()), "{example}");
             }

@@ -22,6 +22,7 @@ struct Table {
 
 #[derive(Deserialize)]
 struct Row {
+    /// Text that the label must hold. It is cheaper to look for than the pattern.
     marker: String,
     pattern: Pattern,
     phase: Option<Phase>,
@@ -33,7 +34,9 @@ struct Row {
 
 static TABLE: LazyLock<Table> = LazyLock::new(|| super::table(include_str!("data/steps.toml")));
 
+/// What a label says of its step, if it is a step's.
 pub fn step(label: &str) -> Option<StepLabel> {
+    // Every step label holds a number, and this spares most other labels the patterns.
     if !label.bytes().any(|byte| byte.is_ascii_digit()) {
         return None;
     }
@@ -41,7 +44,8 @@ pub fn step(label: &str) -> Option<StepLabel> {
     let (row, found) = rows.find_map(|row| Some((row, row.pattern.0.captures(label)?)))?;
     let number = |group| found.name(group).and_then(|digits| digits.as_str().parse::<u32>().ok());
     let sum = |groups: &[&'static str]| groups.iter().filter_map(|group| number(group)).reduce(u32::saturating_add);
-    let (prefill, decode) = (number("prefill").unwrap_or(0) > 0, number("decode").unwrap_or(0) > 0);
+    let prefill = number("prefill").unwrap_or(0) > 0;
+    let decode = number("decode").unwrap_or(0) > 0;
     let phase = row.phase.unwrap_or(match (prefill, decode) {
         (true, true) => Phase::Mixed,
         (true, false) => Phase::Prefill,
@@ -52,7 +56,7 @@ pub fn step(label: &str) -> Option<StepLabel> {
     let batch = Batch {
         phase,
         batch_size: sum(&["prefill", "decode", "requests", "more_requests"]),
-        tokens: sum(&["prefill_tokens", "decode_tokens"]).filter(|_| tokens_known),
+        tokens: if tokens_known { sum(&["prefill_tokens", "decode_tokens"]) } else { None },
     };
     Some(StepLabel { batch, generic: row.generic })
 }
@@ -63,16 +67,17 @@ pub fn without_ids(label: &str) -> Cow<'_, str> {
     if !label.as_bytes().contains(&b'=') {
         return label.into();
     }
-    let is_id = |field: &&str| {
-        field.split_once('=').is_some_and(|(key, value)| {
-            let is_number = |value: &str| value.trim_start_matches('-').bytes().all(|byte| byte.is_ascii_digit());
-            (key.ends_with("id ") || key.ends_with("seq ")) && value.strip_prefix(' ').is_some_and(is_number)
-        })
-    };
     let mut fields = label.split(',');
     let name = Cow::from(fields.next().unwrap_or(label));
-    let kept = fields.take_while(|field| !field.starts_with(" input_op_ids = ")).filter(|field| !is_id(field));
+    let kept = fields.take_while(|field| !field.starts_with(" input_op_ids = ")).filter(|field| !is_id_field(field));
     kept.fold(name, |text, field| text + "," + field)
+}
+
+fn is_id_field(field: &str) -> bool {
+    let Some((key, value)) = field.split_once('=') else { return false };
+    let Some(value) = value.strip_prefix(' ') else { return false };
+    let is_number = value.trim_start_matches('-').bytes().all(|byte| byte.is_ascii_digit());
+    is_number && (key.ends_with("id ") || key.ends_with("seq "))
 }
 
 /// The name under which a range is totalled: `iter_12` and `iter_13` are both `iter_#`.
@@ -85,8 +90,12 @@ pub fn grouped(label: &str) -> Cow<'_, str> {
             rest[start..].find(|letter: char| !letter.is_ascii_digit()).map_or(rest.len(), |length| start + length);
         let before = rest[..start].trim_end_matches([' ', '_', '#', ':', '-', '=', '[', '(']);
         let is_counter = words(before).last().is_some_and(|word| COUNTED.contains(&word.as_str()));
-        text.push_str(if is_counter { rest[..start].trim_end_matches('#') } else { &rest[..end] });
-        text.push_str(if is_counter { "#" } else { "" });
+        if is_counter {
+            text.push_str(rest[..start].trim_end_matches('#'));
+            text.push('#');
+        } else {
+            text.push_str(&rest[..end]);
+        }
         rest = &rest[end..];
     }
     if text.is_empty() { label.into() } else { (text + rest).into() }
@@ -98,10 +107,11 @@ fn words(text: &str) -> Vec<String> {
     let mut previous = ' ';
     for letter in text.chars() {
         let continues = previous.is_alphabetic() && !(previous.is_lowercase() && letter.is_uppercase());
-        match words.last_mut() {
-            _ if !letter.is_alphabetic() => {}
-            Some(word) if continues => word.push(letter.to_ascii_lowercase()),
-            _ => words.push(letter.to_ascii_lowercase().into()),
+        if letter.is_alphabetic() {
+            match words.last_mut() {
+                Some(word) if continues => word.push(letter.to_ascii_lowercase()),
+                _ => words.push(letter.to_ascii_lowercase().into()),
+            }
         }
         previous = letter;
     }
@@ -110,16 +120,21 @@ fn words(text: &str) -> Vec<String> {
 
 /// The serving phase that a range's name speaks of. Only whole words count: `DecoderLayer` is no decode.
 pub fn phase_word(label: &str) -> Option<&'static str> {
-    if let Some(step) = step(label).filter(|step| step.batch.phase != Phase::Unknown) {
+    if let Some(step) = step(label)
+        && step.batch.phase != Phase::Unknown
+    {
         return Some(step.batch.phase.name());
     }
     let words = words(label);
     let has = |choices: &[&str]| words.iter().any(|word| choices.contains(&word.as_str()));
-    match () {
-        () if has(&["sample", "sampling", "sampler"]) => Some("sampling"),
-        () if has(&["prefill"]) => Some("prefill"),
-        () if has(&["decode", "decoding"]) => Some("decode"),
-        () => None,
+    if has(&["sample", "sampling", "sampler"]) {
+        Some("sampling")
+    } else if has(&["prefill"]) {
+        Some("prefill")
+    } else if has(&["decode", "decoding"]) {
+        Some("decode")
+    } else {
+        None
     }
 }
 

@@ -1,4 +1,5 @@
-//! What Stallscope knows about kernels, engines and their flags. The facts are tables in `data/`, and each row is tested.
+//! What Stallscope knows about kernels, engines and their flags, and about hardware and models.
+//! The facts are tables in `data/`, and each row is tested.
 
 pub mod advice;
 pub mod calls;
@@ -19,8 +20,7 @@ use serde::de::DeserializeOwned;
 /// The tables are compiled in and every one is parsed by a test, so no input can make this fail.
 #[expect(clippy::expect_used)]
 pub fn table<T: DeserializeOwned>(toml: &str) -> T {
-    // By way of JSON, whose reader compiles to much less code for each type.
-    serde_json::from_value(toml::from_str(toml).expect("a built-in table is TOML")).expect("a built-in table is valid")
+    toml::from_str(toml).expect("a built-in table is valid")
 }
 
 /// A regular expression, as a table writes it.

@@ -1,0 +1,173 @@
+//! What a late host costs: its own GPU's idle time, and the waiting of the other ranks. Three rules share this.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use foldhash::HashMap;
+
+use super::input::RuleInput;
+use crate::report::collectives::LateReason;
+use crate::report::idle::{ActivityRow, Cause};
+use crate::report::steps::LateStep;
+use crate::report::tally::Tally;
+use crate::text::{duration, listed, percent};
+use crate::trace::{GpuId, Id, Ns, Phase, Span};
+
+/// A part of a loss is worth a mention from this share.
+const NOTABLE_SHARE: f64 = 0.05;
+const NAMED_ACTIVITIES: usize = 3;
+/// One rank is "the" late rank when it causes this share of the waiting.
+const ONE_LATE_RANK_SHARE: f64 = 0.6;
+/// When the late rank changes more often than this, the changes are not listed.
+const LISTED_CHANGES: usize = 6;
+
+/// The place on the timeline is about this many gaps long, within the two bounds below.
+const GAPS_IN_VIEW: f64 = 40.0;
+const SHORTEST_VIEW: Ns = Ns::from_us(200);
+const LONGEST_VIEW: Ns = Ns::from_ms(20);
+const CANDIDATE_VIEWS: usize = 16;
+
+/// What one cause cost, summed over GPUs.
+pub struct HostLoss<'a> {
+    pub cause: Cause,
+    pub gaps: Tally,
+    /// Other ranks' waiting for the GPUs that had these gaps.
+    pub waiting: Ns,
+    /// What the host was doing in the gaps, costliest first. It is never empty.
+    pub activities: Vec<&'a ActivityRow>,
+}
+
+/// One of the equal stretches into which the window is cut, on one GPU.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+struct View {
+    number: i64,
+    gpu: GpuId,
+}
+
+impl<'a> HostLoss<'a> {
+    pub fn of(input: &RuleInput<'a>, cause: Cause) -> Option<Self> {
+        let idle = input.analysis.idle.get()?;
+        let activities: Vec<_> = idle.culprits.iter().filter(|row| row.cause == cause).collect();
+        if activities.is_empty() {
+            return None;
+        }
+        let waiting = input.waits().map(|wait| wait.by_host[cause]).sum();
+        Some(Self { cause, gaps: idle.of(cause), waiting, activities })
+    }
+
+    pub fn total(&self) -> Ns {
+        self.gaps.total_ns + self.waiting
+    }
+
+    pub fn holds_up_other_ranks(&self) -> bool {
+        self.waiting.share_of(self.total()) >= NOTABLE_SHARE
+    }
+
+    /// "`a` (60%), `b` (25%) and untraced code (10%)".
+    pub fn main_activities(&self) -> String {
+        let mut times = BTreeMap::<String, Ns>::new();
+        for row in &self.activities {
+            *times.entry(row.doing.subject()).or_default() += row.gaps.total_ns;
+        }
+        let mut times = Vec::from_iter(times);
+        times.sort_by_key(|(_, time)| Reverse(*time));
+        let mut named = Vec::new();
+        for (subject, time) in times.into_iter().take(NAMED_ACTIVITIES) {
+            if named.is_empty() || time.share_of(self.gaps.total_ns) >= NOTABLE_SHARE {
+                named.push(format!("{subject} ({})", percent(time.pct_of(self.gaps.total_ns))));
+            }
+        }
+        listed(&named)
+    }
+
+    /// The evidence about other ranks, when their waiting is a real part of the loss.
+    pub fn waiting_evidence(&self, input: &RuleInput, phase: Option<Phase>) -> Vec<String> {
+        if !self.holds_up_other_ranks() {
+            return Vec::new();
+        }
+        let mut evidence = vec![format!(
+            "On top of that, the other ranks wait for the late one inside collectives for {}. That looks like \
+             communication, but it is counted here, as a faster link would not shorten it.",
+            input.with_share(self.waiting)
+        )];
+        // With a rank unseen, the one that seems late may itself have been waiting.
+        if input.analysis.capture.get().is_some_and(|capture| capture.missing_ranks.is_none()) {
+            evidence.extend(self.changes_of_late_rank(input, phase).or_else(|| self.latest_rank(input)));
+        }
+        evidence
+    }
+
+    /// Names the late rank step by step, where it changes a few times.
+    fn changes_of_late_rank(&self, input: &RuleInput, phase: Option<Phase>) -> Option<String> {
+        // Late launches run through whole steps, while the other causes strike here and there.
+        if self.cause != Cause::LateLaunch {
+            return None;
+        }
+        let is_relevant = |step: &&LateStep| {
+            phase.is_none_or(|phase| step.phase == phase) && step.lateness.reason() == Some(LateReason::Host)
+        };
+        let steps: Vec<_> = input.analysis.steps.get()?.late.iter().filter(is_relevant).collect();
+        let mut turns = Vec::new();
+        for turn in steps.chunk_by(|step, next| step.gpu == next.gpu) {
+            let label = input.analysis.label(turn[0].gpu);
+            turns.push(match turn {
+                [first, .., last] => format!("{label} in steps {} to {}", first.number, last.number),
+                _ => format!("{label} in step {}", turn[0].number),
+            });
+        }
+        if !(2..=LISTED_CHANGES).contains(&turns.len()) {
+            return None;
+        }
+        Some(format!("The late rank changes: {}. Its host is the reason, not its GPU.", listed(&turns)))
+    }
+
+    fn latest_rank(&self, input: &RuleInput) -> Option<String> {
+        let mut caused = BTreeMap::<GpuId, Ns>::new();
+        input.waits().for_each(|wait| *caused.entry(wait.late).or_default() += wait.by_host[self.cause]);
+        let (gpu, time) = caused.into_iter().max_by_key(|(_, time)| *time)?;
+        let label = input.analysis.label(gpu);
+        let lead = if time.share_of(self.waiting) >= ONE_LATE_RANK_SHARE {
+            format!("The late rank is {label}")
+        } else {
+            format!("The ranks take turns being late, {label} most")
+        };
+        let share = percent(time.pct_of(self.waiting));
+        Some(format!("{lead}: its host causes {share} of that waiting ({} over all ranks).", duration(time)))
+    }
+
+    /// The stretch of the timeline that shows this loss best.
+    ///
+    /// The window is cut into views of some dozens of gaps. Of those in which one GPU's host costs the most, the one
+    /// is taken in which other causes and other late hosts blur the picture least.
+    pub fn clearest_stretch(&self, input: &RuleInput) -> Span {
+        let length = self.gaps.mean().scaled(GAPS_IN_VIEW).clamp(SHORTEST_VIEW, LONGEST_VIEW);
+        let span_of = |number: i64| Span::new(Ns::ZERO, length).shifted(input.window.start + Ns(number * length.0));
+        let clarity = |view: &View| {
+            let mut clarity = Ns::ZERO;
+            for (gpu, gaps) in input.structure.gaps.iter().enumerate() {
+                let (host, _) = gaps.within(span_of(view.number), &mut 0);
+                let wanted = if gpu == view.gpu.index() { host[self.cause] } else { Ns::ZERO };
+                clarity += wanted - (host.total() - wanted);
+            }
+            clarity
+        };
+        let clearest = self.costliest_views(input, length).into_iter().min_by_key(|view| Reverse(clarity(view)));
+        span_of(clearest.map_or(0, |view| view.number))
+    }
+
+    fn costliest_views(&self, input: &RuleInput, length: Ns) -> Vec<View> {
+        let view = |gpu, span: Span| View { number: (span.start - input.window.start).0 / length.0, gpu };
+        let mut costs = HashMap::<View, Ns>::default();
+        for (gpu, gaps) in input.structure.gaps.iter().enumerate() {
+            gaps.all.iter().filter(|gap| gap.cause == self.cause).for_each(|gap| {
+                *costs.entry(view(GpuId::from_index(gpu), gap.span)).or_default() += gap.span.duration();
+            });
+        }
+        input.waits().filter(|wait| wait.by_host[self.cause] > Ns::ZERO).for_each(|wait| {
+            *costs.entry(view(wait.late, wait.span)).or_default() += wait.by_host[self.cause];
+        });
+        let mut costs = Vec::from_iter(costs);
+        costs.sort_by_key(|(view, cost)| (Reverse(*cost), *view));
+        costs.into_iter().take(CANDIDATE_VIEWS).map(|(view, _)| view).collect()
+    }
+}

@@ -1,0 +1,92 @@
+//! One kernel, summed over GPUs, is a large share of compute.
+
+use crate::findings::input::RuleInput;
+use crate::findings::rule::{Draft, Nature, Rule};
+use crate::knowledge::advice::{Fact, holding};
+use crate::knowledge::kernel_names::short_name;
+use crate::knowledge::labels::short_frame;
+use crate::report::analysis::Analysis;
+use crate::report::finding::HOT_KERNEL;
+use crate::report::kernels::KernelRow;
+use crate::text::{counted, duration, percent, quoted};
+use crate::trace::{Category, Ns};
+
+pub const RULE: Rule = Rule { id: HOT_KERNEL, nature: Nature::HonestWork, find, facts: &[GEMM, ATTENTION, MOE] };
+
+const GEMM: Fact = Fact("gemm");
+const ATTENTION: Fact = Fact("attention");
+const MOE: Fact = Fact("moe");
+const LARGE_SHARE: f64 = 0.25;
+
+fn find(input: &RuleInput) -> Option<Draft> {
+    let analysis = input.analysis;
+    let compute: Ns = analysis.gpus.iter().map(|gpu| gpu.budget.compute_ns).sum();
+    let kernel = analysis.kernels.get()?.rows.iter().max_by_key(|row| row.own_ns)?;
+    if kernel.own_ns.share_of(compute) < LARGE_SHARE {
+        return None;
+    }
+    let runs = kernel.durations.tally;
+    let mut evidence = vec![format!(
+        "{} of {} on average: {}.",
+        counted(runs.count, "run"),
+        duration(runs.mean()),
+        input.with_share(kernel.own_ns)
+    )];
+    evidence.extend(origin_evidence(analysis, kernel));
+    evidence.extend(counter_evidence(analysis, kernel));
+    let share = percent(kernel.own_ns.pct_of(compute));
+    Some(Draft {
+        title: format!("{} is {share} of compute", quoted(&short_name(&kernel.name))),
+        lost: kernel.own_ns,
+        place: kernel.longest.padded(kernel.longest.duration()),
+        evidence,
+        facts: holding([
+            (GEMM, kernel.category == Category::Gemm),
+            (ATTENTION, kernel.category == Category::Attention),
+            (MOE, kernel.category == Category::Moe),
+        ]),
+        ..Draft::default()
+    })
+}
+
+fn origin_evidence(analysis: &Analysis, kernel: &KernelRow) -> Option<String> {
+    let origin = analysis.triage.get()?.origins.iter().find(|origin| origin.kernel == kernel.name)?;
+    let places = [origin.operator.as_deref(), origin.source.as_deref()];
+    let places: Vec<_> = places.into_iter().flatten().map(|place| quoted(short_frame(place))).collect();
+    // The code that replays a graph is not the code that its kernels came from.
+    if origin.in_graph || places.is_empty() {
+        return None;
+    }
+    Some(format!("It is launched from {}.", places.join(" at ")))
+}
+
+fn counter_evidence(analysis: &Analysis, kernel: &KernelRow) -> Option<String> {
+    let counters = analysis.counters.get()?.iter().find(|row| row.name == kernel.name)?;
+    Some(format!(
+        "While it runs, DRAM is at {} of its peak and the tensor cores at {} ({}).",
+        percent(counters.dram_pct?),
+        percent(counters.tensor_pct?),
+        counted(counters.samples, "sample")
+    ))
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::findings::tests::{finding, findings_of};
+    use crate::report::finding::Severity;
+    use crate::testing::{Export, GEMM};
+
+    // GPU  ########oo########oo
+    #[test]
+    fn the_largest_kernel_counts_whole_but_is_never_high() {
+        let export = Export::new();
+        for round in 0..20 {
+            let start = 100 + round * 1000;
+            export.launch(round * 4, start..start + 800, GEMM);
+            export.launch(round * 4 + 2, start + 800..start + 1000, "other");
+        }
+        let finding = finding(&findings_of(&export), "hot-kernel");
+        assert_eq!((finding.impact_ms, finding.severity), (Some(20.0 * 800.0 / 1000.0), Severity::Medium));
+        assert!(finding.title.contains("80.0% of compute"));
+    }
+}

@@ -1,0 +1,93 @@
+//! Ranks wait for one whose GPU work is slower.
+
+use crate::findings::input::RuleInput;
+use crate::findings::rule::{Draft, Nature, Rule};
+use crate::knowledge::advice::{Fact, holding};
+use crate::knowledge::kernel_names::short_name;
+use crate::report::kernels::KernelRow;
+use crate::text::{count, duration, percent, quoted};
+use crate::trace::{Category, GpuId, Ns};
+
+pub const RULE: Rule = Rule { id: "late-rank", nature: Nature::Loss, find, facts: &[MOE] };
+
+const MOE: Fact = Fact("moe");
+
+fn find(input: &RuleInput) -> Option<Draft> {
+    let analysis = input.analysis;
+    let collectives = analysis.collectives.get()?;
+    let kernels = &analysis.kernels.get()?.rows;
+    let lost: Ns = collectives.ranks.iter().map(|rank| rank.lateness.by_gpu_ns).sum();
+    let worst = collectives.ranks.iter().max_by_key(|rank| rank.lateness.by_gpu_ns)?;
+    let label = analysis.label(worst.gpu);
+    let share = worst.lateness.by_gpu_ns.share_of(lost);
+    let mut evidence = vec![
+        format!(
+            "Ranks wait inside collectives for one that had work queued but finished it later: {}.",
+            input.with_share(lost)
+        ),
+        format!(
+            "{label} causes {} of that, and was the last to arrive in {} of {} collectives.",
+            percent(100.0 * share),
+            count(worst.lateness.times_late),
+            count(collectives.instances)
+        ),
+    ];
+    // One rank is to blame when it causes clearly more than its turn: 75% of two ranks' waiting, or 62% of four's.
+    let title = if share >= 0.5 + 0.5 / collectives.ranks.len() as f64 {
+        evidence.extend(largest_difference(kernels, worst.gpu));
+        format!("Other ranks wait for {label}, whose GPU work is slower")
+    } else {
+        "Ranks wait for each other: their GPU work is uneven".into()
+    };
+    let longest = input.waits().filter(|wait| wait.late == worst.gpu).max_by_key(|wait| wait.by_gpu)?;
+    Some(Draft {
+        title,
+        lost,
+        place: longest.span.padded(longest.span.duration().scaled(4.0)),
+        evidence,
+        facts: holding([(MOE, kernels.iter().any(|row| row.category == Category::Moe))]),
+        ..Draft::default()
+    })
+}
+
+fn largest_difference(kernels: &[KernelRow], gpu: GpuId) -> Option<String> {
+    let kernel = kernels.iter().filter(|row| row.category.is_compute()).max_by_key(|row| excess(row, gpu))?;
+    let excess = excess(kernel, gpu);
+    if excess <= Ns::ZERO {
+        return None;
+    }
+    let name = quoted(&short_name(&kernel.name));
+    Some(format!("The largest difference is in {name}: {} more than on the others.", duration(excess)))
+}
+
+/// How much longer the kernel runs on this GPU than on the mean of the others that run it.
+fn excess(kernel: &KernelRow, gpu: GpuId) -> Ns {
+    let here: Ns = kernel.gpus.iter().filter(|row| row.gpu == gpu).map(|row| row.durations.tally.total_ns).sum();
+    let others = kernel.gpus.iter().filter(|row| row.gpu != gpu).count();
+    here - (kernel.durations.tally.total_ns - here).per(others as u64)
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::findings::tests::{finding, findings_of};
+    use crate::testing::{ALL_REDUCE, Export, GEMM};
+
+    // GPU 0  #####~~~~=#####~~~~=
+    // GPU 1  #########=#########=
+    #[test]
+    fn the_waiting_for_a_slow_gpu_is_lost() {
+        let export = Export::new();
+        for (rank, compute) in [(0, 500), (1, 900)] {
+            export.rank(rank);
+            for round in 0..20 {
+                let start = 100 + round * 1000;
+                export.launch(round * 4, start..start + compute, GEMM);
+                export.launch(round * 4 + 2, start + compute..start + 1000, ALL_REDUCE);
+            }
+        }
+        let finding = finding(&findings_of(&export), "late-rank");
+        // One of the two GPUs waits for 400 µs in each round.
+        assert_eq!(finding.impact_ms, Some(20.0 * 400.0 / 2.0 / 1000.0));
+        assert!(finding.title.contains("GPU 1") && finding.evidence[2].contains("8.00 ms more"));
+    }
+}
