@@ -1,108 +1,190 @@
-//! Percentiles, running totals and top-N lists.
+//! Percentiles, and lists of the largest items.
 
 use std::cmp::Reverse;
 
 use crate::trace::Ns;
 
-/// By linear interpolation at position q·(n-1), in nanoseconds. Reorders `values`, in linear time.
-/// `quantiles` must rise.
+/// Percentiles in nanoseconds, by linear interpolation at position q·(n-1) of the sorted values.
+/// It reorders `values`, and takes linear time. The `quantiles` must rise.
 pub fn percentiles<const N: usize>(values: &mut [Ns], quantiles: [f64; N]) -> Option<[f64; N]> {
     let last = values.len().checked_sub(1)?;
+    let mut found = [0.0; N];
+    // The values before this index are known to be the smallest, so later searches skip them.
     let mut settled = 0;
-    Some(quantiles.map(|quantile| {
+    for (result, quantile) in found.iter_mut().zip(quantiles) {
         let position = quantile * last as f64;
         let index = position as usize;
-        let (_, low, above) = values[settled..].select_nth_unstable(index - settled);
+        let (_, &mut low, above) = values[settled..].select_nth_unstable(index - settled);
+        let high = if position.fract() > 0.0 { above.iter().copied().min().unwrap_or(low) } else { low };
+        *result = low.as_f64() + position.fract() * (high - low).as_f64();
         settled = index;
-        let high = if position.fract() > 0.0 { above.iter().min().unwrap_or(low) } else { &*low };
-        low.as_f64() + position.fract() * (*high - *low).as_f64()
-    }))
+    }
+    Some(found)
 }
 
-/// `percentiles` of several lists taken together, none below zero. Only the values near each quantile are copied.
+/// The exact `percentiles` of several lists taken together. No value may be below zero.
+///
+/// Joining the lists would be simpler, but they may hold the durations of a whole trace, and there is no room for a
+/// copy of those. So only the values near each quantile are copied:
+///
+/// 1. One pass counts the values in each of many narrow bins.
+/// 2. The running totals of the counts show which bins hold the values on either side of each quantile.
+/// 3. A second pass copies the values of those few bins, and the wanted ones are selected among them.
 pub fn joint_percentiles<const N: usize>(lists: &[&[Ns]], quantiles: [f64; N]) -> Option<[f64; N]> {
-    /// Below this, counting costs more than copying.
-    const FEW: usize = if cfg!(test) { 4 } else { 1 << 16 };
     let total: usize = lists.iter().map(|list| list.len()).sum();
-    if total < FEW {
+    if total < FEWEST_TO_BIN {
         return percentiles(&mut lists.concat(), quantiles);
     }
-    // 256 bins to each doubling.
-    let bin = |value: Ns| ((value.0 as f32).to_bits() >> 15) as u16 as usize;
-    let mut ends = vec![0; 1 << 16];
-    lists.iter().for_each(|list| each(list, |value| ends[bin(value)] += 1));
-    (1..ends.len()).for_each(|bin| ends[bin] += ends[bin - 1]);
     let positions = quantiles.map(|quantile| quantile * (total - 1) as f64);
-    let bin_of = |rank: f64| ends.partition_point(|end| *end <= rank as usize);
-    let mut kept = vec![None::<Vec<Ns>>; ends.len()];
-    positions.iter().flat_map(|at| [at.floor(), at.ceil()]).for_each(|rank| kept[bin_of(rank)] = Some(Vec::new()));
-    lists.iter().for_each(|list| each(list, |value| kept[bin(value)].iter_mut().for_each(|kept| kept.push(value))));
-    let mut at_rank = |rank: f64| {
-        let values = kept[bin_of(rank)].get_or_insert_default();
-        let index = rank as usize - (ends[bin_of(rank)] - values.len());
-        values.select_nth_unstable(index).1.as_f64()
-    };
+    let mut bins = Bins::count(lists);
+    for position in positions {
+        bins.want(position.floor() as usize);
+        bins.want(position.ceil() as usize);
+    }
+    bins.copy_wanted(lists);
     Some(positions.map(|position| {
-        let low = at_rank(position.floor());
-        low + position.fract() * (at_rank(position.ceil()) - low)
+        let low = bins.select(position.floor() as usize).as_f64();
+        let high = bins.select(position.ceil() as usize).as_f64();
+        low + position.fract() * (high - low)
     }))
 }
 
-/// Not inlined, since a browser optimises a hot function only for its next call.
+/// With fewer values than this, counting costs more than copying. Tests bin nearly everything.
+const FEWEST_TO_BIN: usize = if cfg!(test) { 4 } else { BIN_COUNT };
+
+const BIN_COUNT: usize = 1 << u16::BITS;
+
+/// Values sorted roughly, into bins. A rank is a value's index among all values in sorted order.
+struct Bins {
+    /// For each bin, how many values lie in it or in a lower one.
+    ends: Vec<usize>,
+    /// The values of the bins that are wanted.
+    values: Vec<Option<Vec<Ns>>>,
+}
+
+impl Bins {
+    /// The bits of a float that is not negative rise with its value. Its 8 bits of exponent and the top 8 of its
+    /// mantissa therefore make a logarithmic scale with 256 bins to each doubling, and no logarithm is computed.
+    #[inline]
+    fn bin_of_value(value: Ns) -> usize {
+        const DROPPED_MANTISSA_BITS: u32 = 15;
+        usize::from(((value.0 as f32).to_bits() >> DROPPED_MANTISSA_BITS) as u16)
+    }
+
+    fn bin_of_rank(&self, rank: usize) -> usize {
+        self.ends.partition_point(|end| *end <= rank)
+    }
+
+    fn count(lists: &[&[Ns]]) -> Self {
+        let mut ends = vec![0; BIN_COUNT];
+        for list in lists {
+            for_each_value(list, |value| ends[Self::bin_of_value(value)] += 1);
+        }
+        for bin in 1..BIN_COUNT {
+            ends[bin] += ends[bin - 1];
+        }
+        Self { ends, values: vec![None; BIN_COUNT] }
+    }
+
+    fn want(&mut self, rank: usize) {
+        let bin = self.bin_of_rank(rank);
+        self.values[bin] = Some(Vec::new());
+    }
+
+    fn copy_wanted(&mut self, lists: &[&[Ns]]) {
+        for list in lists {
+            for_each_value(list, |value| {
+                if let Some(values) = &mut self.values[Self::bin_of_value(value)] {
+                    values.push(value);
+                }
+            });
+        }
+    }
+
+    /// The rank must have been wanted before the values were copied.
+    fn select(&mut self, rank: usize) -> Ns {
+        let bin = self.bin_of_rank(rank);
+        let values = self.values[bin].get_or_insert_default();
+        let first_rank = self.ends[bin] - values.len();
+        let (_, value, _) = values.select_nth_unstable(rank - first_rank);
+        *value
+    }
+}
+
+/// A loop that is not inlined, since a browser optimises a hot function only for its next call.
 #[inline(never)]
-pub fn each(values: &[Ns], mut visit: impl FnMut(Ns)) {
+pub fn for_each_value(values: &[Ns], mut visit: impl FnMut(Ns)) {
     for value in values {
         visit(*value);
     }
 }
 
 pub fn median(values: impl IntoIterator<Item = Ns>) -> Option<Ns> {
-    percentiles(&mut Vec::from_iter(values), [0.5]).map(|[median]| Ns::rounded(median))
+    let [median] = percentiles(&mut Vec::from_iter(values), [0.5])?;
+    Some(Ns::rounded(median))
 }
 
-/// The longest items of a stream. Among equals the first offered stay.
+/// Half-way between two counts, it is rounded up.
+pub fn median_count(counts: impl IntoIterator<Item = u64>) -> Option<u64> {
+    let mut counts = Vec::from_iter(counts);
+    counts.sort_unstable();
+    let high = *counts.get(counts.len() / 2)?;
+    let low = counts[(counts.len() - 1) / 2];
+    Some(low + (high - low).div_ceil(2))
+}
+
+/// Keeps the longest items of a stream, in bounded memory. Among equals, those offered first stay.
 pub struct Longest<T> {
-    items: Vec<(Ns, T)>,
+    kept: Vec<Measured<T>>,
     most: usize,
+    /// An item no longer than this cannot be among the longest any more.
     floor: Ns,
+}
+
+struct Measured<T> {
+    length: Ns,
+    item: T,
 }
 
 impl<T> Longest<T> {
     pub fn new(most: usize) -> Self {
-        Self { items: Vec::new(), most, floor: Ns::MIN }
+        Self { kept: Vec::new(), most, floor: Ns::MIN }
     }
 
+    /// Most items are too short to keep, and those are never made.
     #[inline]
-    pub fn offer(&mut self, length: Ns, item: impl FnOnce() -> T) {
+    pub fn offer(&mut self, length: Ns, make_item: impl FnOnce() -> T) {
         if length > self.floor {
-            self.items.push((length, item()));
-            if self.items.len() >= 2 * self.most {
+            self.kept.push(Measured { length, item: make_item() });
+            if self.kept.len() >= 2 * self.most {
                 self.prune();
-                self.floor = self.items.last().map_or(Ns::MIN, |item| item.0);
+                self.floor = self.kept.last().map_or(Ns::MIN, |shortest| shortest.length);
             }
         }
     }
 
     fn prune(&mut self) {
-        self.items.sort_by_key(|item| Reverse(item.0));
-        self.items.truncate(self.most);
+        self.kept.sort_by_key(|measured| Reverse(measured.length));
+        self.kept.truncate(self.most);
     }
 
+    /// The items, longest first.
     pub fn finish(mut self) -> Vec<T> {
         self.prune();
-        self.items.into_iter().map(|item| item.1).collect()
+        self.kept.into_iter().map(|measured| measured.item).collect()
     }
 }
 
-/// The `most` largest rows, in an order that does not depend on the order they came in.
-pub fn ranked<T, K: Ord>(
+/// The `most` largest rows, largest first. Rows of equal size go by `tie`, so that the order in which they came, which
+/// is often that of a hash map, does not show.
+pub fn ranked<T, S: Ord, K: Ord>(
     rows: impl IntoIterator<Item = T>,
     most: usize,
-    size: impl Fn(&T) -> Ns,
+    size: impl Fn(&T) -> S,
     tie: impl Fn(&T) -> K,
 ) -> Vec<T> {
     let mut rows = Vec::from_iter(rows);
-    rows.sort_by(|a, b| size(b).cmp(&size(a)).then_with(|| tie(a).cmp(&tie(b))));
+    rows.sort_by(|left, right| size(right).cmp(&size(left)).then_with(|| tie(left).cmp(&tie(right))));
     rows.truncate(most);
     rows
 }
@@ -127,9 +209,19 @@ mod tests {
     }
 
     #[test]
+    fn the_median_of_counts_is_rounded_up() {
+        assert_eq!(median_count([9, 1, 4]), Some(4));
+        // Half-way between 2 and 5 is 3.5.
+        assert_eq!(median_count([5, 1, 2, 9]), Some(4));
+        assert_eq!(median_count([]), None);
+    }
+
+    #[test]
     fn the_longest_survive_pruning() {
         let mut longest = Longest::new(2);
-        [3, 9, 1, 4, 1, 5, 8, 2, 6].into_iter().for_each(|length| longest.offer(Ns(length), || length));
+        for length in [3, 9, 1, 4, 1, 5, 8, 2, 6] {
+            longest.offer(Ns(length), || length);
+        }
         assert_eq!(longest.finish(), [9, 8]);
     }
 }

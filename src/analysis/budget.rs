@@ -1,30 +1,24 @@
-//! Where each GPU's time went. Every instant counts once: as compute, else collective, else copy, else idle.
+//! What each GPU is, how much it ran, and where its time went.
 
 use crate::report::budget::{Budget, GpuRow};
+use crate::structure::Structure;
 use crate::structure::scope::Scope;
-use crate::structure::sweep::State;
-use crate::trace::{Category, Gpu, Ns, Origin};
+use crate::trace::{Category, Gpu, Origin};
 
-impl Budget {
-    #[inline]
-    pub fn add(&mut self, state: State, time: Ns) {
-        *match state {
-            State::Compute => &mut self.compute_ns,
-            State::Collective => &mut self.exposed_collective_ns,
-            State::Copy => &mut self.exposed_copy_ns,
-            State::Idle => &mut self.idle_ns,
-        } += time;
-    }
+pub fn analyse(scope: Scope, structure: &Structure) -> Vec<GpuRow> {
+    let gpus = scope.trace.gpus.iter().zip(&structure.exposures);
+    gpus.map(|(gpu, exposure)| gpu_row(scope, gpu, exposure.budget)).collect()
 }
 
-pub fn describe(scope: Scope, gpu: &Gpu, budget: Budget) -> GpuRow {
-    let (process, hardware) = (scope.trace.process_of(gpu), scope.trace.hardware_of(gpu));
+fn gpu_row(scope: Scope, gpu: &Gpu, budget: Budget) -> GpuRow {
+    let process = scope.trace.process_of(gpu);
+    let hardware = scope.trace.hardware_of(gpu);
     let mut row = GpuRow {
         label: gpu.label.as_str().into(),
         pid: Some(process.pid),
         device_id: gpu.device,
         rank: process.rank,
-        name: hardware.and_then(|hardware| hardware.name.clone()).map(Into::into),
+        name: hardware.and_then(|hardware| hardware.name.as_deref()).map(Into::into),
         memory_bytes: hardware.and_then(|hardware| hardware.memory_bytes),
         busy_ns: budget.busy(),
         budget,

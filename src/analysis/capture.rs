@@ -1,167 +1,248 @@
 //! What a capture has and lacks, and how far it can be trusted.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+
+use enum_map::EnumMap;
 
 use crate::knowledge::capture::{Focus, script};
 use crate::knowledge::engines::Engine;
-use crate::report::capture::EventKind;
-use crate::report::capture::{Capture, ContentRow, FileRow, SkippedRow};
+use crate::report::capture::{Capture, ContentRow, EventKind, FileRow, SkippedRow};
+use crate::structure::ranks::MissingRanks;
 use crate::structure::scope::Scope;
 use crate::text::{count, counted, listed};
-use crate::trace::{
-    CallKind, Category, Channel, Defect, Diagnostic, Id, Intervals, Process, Thread, Trace, TraceFile, TraceFormat,
-};
+use crate::trace::{CallKind, Category, Channel, Diagnostic, Id, Intervals, Ns, Thread, Trace, TraceFormat};
+
+const LISTED_DIAGNOSTICS: usize = 100;
+
+const LISTED_MISSING_RANKS: usize = 8;
+
+/// These are listed even where the capture has none of them, since that is what the reader needs to know.
+const EXPECTED_EVENTS: [EventKind; 10] = [
+    EventKind::Kernels,
+    EventKind::Copies,
+    EventKind::Calls,
+    EventKind::Annotations,
+    EventKind::MessageSizes,
+    EventKind::HostWaits,
+    EventKind::PythonFrames,
+    EventKind::MemoryChanges,
+    EventKind::ComputeSamples,
+    EventKind::NvlinkSamples,
+];
 
 pub fn analyse(scope: Scope, engine: Option<Engine>) -> Capture {
     let trace = scope.trace;
-    let file = |(index, file): (usize, &TraceFile)| FileRow {
-        name: file.name.as_str().into(),
-        format: file.format,
-        version: file.version.as_deref().map(Into::into),
-        gpus: scope.gpus().filter(|(_, gpu)| trace.process_of(gpu).file.index() == index).map(|(id, _)| id).collect(),
-        clock_correction_ns: file.clock_correction,
-        losses: file.losses.iter().map(|text| text.as_str().into()).collect(),
-    };
-    let (contents, focus) = contents(scope);
-    let (launches_without_work, graph_launches_without_work) = lost_launches(scope);
-    let overhead = |thread: &Thread| {
-        thread.overhead.iter().map(|range| range.span.clip(scope.window)).collect::<Intervals>().total()
-    };
-    let skipped = |(defect, count): (Defect, u64)| SkippedRow {
+    let contents = Contents::of(trace);
+    let lost = LostLaunches::count(scope);
+    Capture {
+        files: file_rows(scope),
+        contents: contents.rows(scope.advised_format()),
+        skipped: skipped_rows(trace),
+        diagnostics: diagnostics(trace),
+        missing_ranks: MissingRanks::of(trace).map(|missing| describe_missing_ranks(trace, missing).into()),
+        launches_without_work: lost.kernels,
+        graph_launches_without_work: lost.graphs,
+        has_python_stacks: trace.threads().any(|thread| !thread.python.is_empty()),
+        profiler_overhead_ns: trace.threads().map(|thread| overhead(scope, thread)).max().unwrap_or_default(),
+        command: script(engine, contents.lacking()).into(),
+    }
+}
+
+fn file_rows(scope: Scope) -> Vec<FileRow> {
+    let trace = scope.trace;
+    let mut rows = Vec::new();
+    for (index, file) in trace.files.iter().enumerate() {
+        let gpus = scope.gpus().filter(|(_, gpu)| trace.process_of(gpu).file.index() == index);
+        rows.push(FileRow {
+            name: file.name.as_str().into(),
+            format: file.format,
+            version: file.version.as_deref().map(Into::into),
+            gpus: gpus.map(|(id, _)| id).collect(),
+            clock_correction_ns: file.clock_correction,
+            losses: file.losses.iter().map(|loss| loss.as_str().into()).collect(),
+        });
+    }
+    rows
+}
+
+fn skipped_rows(trace: &Trace) -> Vec<SkippedRow> {
+    let rows = trace.defects.iter().map(|(defect, count)| SkippedRow {
         what: defect.describe().into(),
         count,
         loses_data: defect.loses_data(),
-    };
-    Capture {
-        files: trace.files.iter().enumerate().map(file).collect(),
-        contents,
-        skipped: trace.defects.iter().map(skipped).collect(),
-        diagnostics: diagnostics(trace),
-        missing_ranks: missing_ranks(trace).map(Into::into),
-        launches_without_work,
-        graph_launches_without_work,
-        has_python_stacks: trace.threads().any(|thread| !thread.python.is_empty()),
-        profiler_overhead_ns: trace.threads().map(overhead).max().unwrap_or_default(),
-        command: script(engine, focus).into(),
+    });
+    rows.collect()
+}
+
+fn overhead(scope: Scope, thread: &Thread) -> Ns {
+    thread.overhead.iter().map(|range| range.span.clip(scope.window)).collect::<Intervals>().total()
+}
+
+/// Counts the events of the whole capture, in the window or not.
+struct Contents<'a> {
+    trace: &'a Trace,
+    work_counts: EnumMap<Category, usize>,
+}
+
+impl<'a> Contents<'a> {
+    fn of(trace: &'a Trace) -> Self {
+        let mut work_counts = EnumMap::<Category, usize>::default();
+        for gpu in &trace.gpus {
+            gpu.work.iter().for_each(|work| work_counts[work.category] += 1);
+        }
+        Self { trace, work_counts }
     }
-}
 
-fn contents(scope: Scope) -> (Vec<ContentRow>, Focus) {
-    let trace = scope.trace;
-    let mut work = [0; Category::ALL.len()];
-    trace.gpus.iter().flat_map(|gpu| gpu.work.iter()).for_each(|item| work[item.category as usize] += 1);
-    let kernels =
-        Category::ALL.into_iter().filter(|category| category.is_kernel()).map(|category| work[category as usize]).sum();
-    let on_threads = |count: fn(&Thread) -> usize| trace.threads().map(count).sum::<usize>();
-    let samples = |channels: &[Channel]| -> usize {
-        let counters = trace.hardware.iter().flat_map(|hardware| &hardware.counters);
-        counters.filter(|counter| channels.contains(&counter.channel)).map(|counter| counter.samples.len()).sum()
-    };
-    let sizes = trace
-        .processes
-        .iter()
-        .flat_map(|process| process.messages.values())
-        .filter(|message| message.bytes.is_some())
-        .count();
-    let (nvlink, compute) = (
-        samples(&[Channel::NvlinkRx, Channel::NvlinkTx]),
-        samples(&[Channel::SmActive, Channel::TensorActive, Channel::Dram]),
-    );
-    let (waits, memory) =
-        (on_threads(|thread| thread.waits.0.len()), trace.gpus.iter().map(|gpu| gpu.memory.len()).sum());
-    let flag = |nsight, pytorch| if scope.is_from(TraceFormat::Pytorch) { pytorch } else { nsight };
-    const NSIGHT_ONLY: &str = "Nsight Systems";
-    let rows = [
-        (EventKind::Kernels, kernels, flag("-t cuda --trace-fork-before-exec=true", "activities=[CPU, CUDA]")),
-        (EventKind::Copies, work[Category::Copy as usize], flag("-t cuda", "activities=[CPU, CUDA]")),
-        (EventKind::Calls, on_threads(|thread| thread.calls.len()), flag("-t cuda", "activities=[CPU, CUDA]")),
-        (EventKind::Annotations, on_threads(|thread| thread.annotations.0.len()), flag("-t nvtx", "record_function")),
-        (EventKind::MessageSizes, sizes, flag("nsys export --include-json=true", "record_shapes=True")),
-        (EventKind::HostWaits, waits, flag("-t osrt", NSIGHT_ONLY)),
-        (
-            EventKind::PythonFrames,
-            on_threads(|thread| thread.python.0.len()),
-            flag("PyTorch profiler, with_stack=True", "with_stack=True"),
-        ),
-        (EventKind::MemoryChanges, memory, flag("--cuda-memory-usage=true", "profile_memory=True")),
-        (EventKind::ComputeSamples, compute, flag("--gpu-metrics-devices=all", NSIGHT_ONLY)),
-        (EventKind::NvlinkSamples, nvlink, flag("--gpu-metrics-devices=all", NSIGHT_ONLY)),
-    ];
-    let graphs = (EventKind::WholeGraphs, work[Category::Graph as usize], "--cuda-graph-trace=node shows them");
-    let rows = rows.into_iter().chain((graphs.1 > 0).then_some(graphs));
-    let interconnect = work[Category::Collective as usize] > 0 && (nvlink == 0 || sizes == 0);
-    let focus = Focus { cpu: true, compute: compute == 0, memory: memory == 0, interconnect };
-    (rows.map(|(what, count, needs)| ContentRow { what, count: count as u64, needs: needs.into() }).collect(), focus)
-}
-
-fn lost_launches(scope: Scope) -> (u64, u64) {
-    let mut lost = (0, 0);
-    for thread in scope.trace.threads() {
-        let mut is_capturing = false;
-        for call in thread.calls.iter() {
-            let is_lost = !call.has_work && !is_capturing && scope.events.holds(call.span.start);
-            match call.kind {
-                CallKind::BeginCapture | CallKind::EndCapture => is_capturing = call.kind == CallKind::BeginCapture,
-                CallKind::Launch => lost.0 += u64::from(is_lost),
-                CallKind::GraphLaunch => lost.1 += u64::from(is_lost),
-                _ => {}
+    fn count(&self, kind: EventKind) -> usize {
+        let trace = self.trace;
+        match kind {
+            EventKind::Kernels => {
+                self.work_counts.iter().filter(|(category, _)| category.is_kernel()).map(|(_, count)| count).sum()
             }
+            EventKind::Copies => self.work_counts[Category::Copy],
+            EventKind::WholeGraphs => self.work_counts[Category::Graph],
+            EventKind::Calls => trace.threads().map(|thread| thread.calls.len()).sum(),
+            EventKind::Annotations => trace.threads().map(|thread| thread.annotations.0.len()).sum(),
+            EventKind::HostWaits => trace.threads().map(|thread| thread.waits.0.len()).sum(),
+            EventKind::PythonFrames => trace.threads().map(|thread| thread.python.0.len()).sum(),
+            EventKind::MessageSizes => {
+                let messages = trace.processes.iter().flat_map(|process| process.messages.values());
+                messages.filter(|message| message.bytes.is_some()).count()
+            }
+            EventKind::MemoryChanges => trace.gpus.iter().map(|gpu| gpu.memory.len()).sum(),
+            EventKind::ComputeSamples => self.count_samples(&[Channel::SmActive, Channel::TensorActive, Channel::Dram]),
+            EventKind::NvlinkSamples => self.count_samples(&[Channel::NvlinkRx, Channel::NvlinkTx]),
         }
     }
-    lost
-}
 
-fn diagnostics(trace: &Trace) -> Vec<Diagnostic> {
-    let mut all: Vec<_> = trace.files.iter().flat_map(|file| file.diagnostics.clone()).collect();
-    all.sort_by(|a, b| (a.severity, &a.text).cmp(&(b.severity, &b.text)));
-    all.dedup_by(|repeat, kept| {
-        let is_same = (repeat.severity, &repeat.text) == (kept.severity, &kept.text);
-        kept.count += if is_same { repeat.count } else { 0 };
-        is_same
-    });
-    all.truncate(100);
-    all
-}
-
-fn missing_ranks(trace: &Trace) -> Option<String> {
-    let (present, files) = (trace.gpus.len() as u64, &trace.files);
-    let world = files
-        .iter()
-        .filter_map(|file| file.world_size)
-        .max()
-        .map(u64::from)
-        .filter(|world| *world > present && present > 0);
-    if let Some(world) = world {
-        let ranks: BTreeSet<_> =
-            trace.gpus.iter().filter_map(|gpu| trace.process_of(gpu).rank).map(u64::from).collect();
-        let mut missing: Vec<_> = (0..world).filter(|rank| !ranks.contains(rank)).take(8).map(count).collect();
-        missing.extend((world - present > 8).then(|| format!("{} more", count(world - present - 8))));
-        let which =
-            if ranks.len() as u64 == present { format!(" (missing: {})", listed(&missing)) } else { String::new() };
-        return Some(format!(
-            "The run has {world} ranks and the files hold {present}{which}. Drop the files of all ranks together."
-        ));
+    fn count_samples(&self, channels: &[Channel]) -> usize {
+        let counters = self.trace.hardware.iter().flat_map(|hardware| &hardware.counters);
+        counters.filter(|counter| channels.contains(&counter.channel)).map(|counter| counter.samples.len()).sum()
     }
-    let recorded =
-        trace.processes.iter().flat_map(|process| process.messages.values()).filter_map(|message| message.ranks).max();
-    let expected = recorded.map(u64::from).max(files.iter().filter_map(|file| parallel_size(&file.command)).max());
-    let is_silent = |(index, process): &(usize, &Process)| {
-        let launches = process.threads.iter().flat_map(|thread| thread.calls.iter()).any(|call| call.kind.launches());
-        launches && trace.gpus.iter().all(|gpu| gpu.process.index() != *index)
-    };
-    let expected =
-        expected.unwrap_or(0).max(present + trace.processes.iter().enumerate().filter(is_silent).count() as u64);
-    (expected > present && present > 0).then(|| {
-        format!(
-            "The run has {expected} ranks, but only {} recorded work. Drop the exports of all nodes together, and capture workers with `--trace-fork-before-exec=true` (for vLLM also `VLLM_WORKER_MULTIPROC_METHOD=spawn`).",
-            counted(present, "GPU")
-        )
-    })
+
+    fn lacks(&self, kind: EventKind) -> bool {
+        self.count(kind) == 0
+    }
+
+    fn rows(&self, format: TraceFormat) -> Vec<ContentRow> {
+        let mut kinds = EXPECTED_EVENTS.to_vec();
+        if !self.lacks(EventKind::WholeGraphs) {
+            kinds.push(EventKind::WholeGraphs);
+        }
+        let needs = match format {
+            TraceFormat::Nsight => nsight_flag,
+            TraceFormat::Pytorch => pytorch_flag,
+        };
+        let row = |what| ContentRow { what, count: self.count(what) as u64, needs: needs(what).into() };
+        kinds.into_iter().map(row).collect()
+    }
+
+    /// What another capture should record.
+    fn lacking(&self) -> Focus {
+        let has_collectives = self.work_counts[Category::Collective] > 0;
+        Focus {
+            cpu: true,
+            compute: self.lacks(EventKind::ComputeSamples),
+            memory: self.lacks(EventKind::MemoryChanges),
+            interconnect: has_collectives
+                && (self.lacks(EventKind::NvlinkSamples) || self.lacks(EventKind::MessageSizes)),
+        }
+    }
 }
 
-fn parallel_size(command: &[String]) -> Option<u64> {
-    const FLAGS: [&str; 6] =
-        ["--tensor-parallel-size", "-tp", "--tp", "--tp-size", "--tp_size", "--tensor_parallel_size"];
-    let words: Vec<_> = command.iter().flat_map(|word| word.split([' ', '='])).collect();
-    words.windows(2).find(|pair| FLAGS.contains(&pair[0]))?[1].parse().ok()
+fn nsight_flag(kind: EventKind) -> &'static str {
+    match kind {
+        EventKind::Kernels => "-t cuda --trace-fork-before-exec=true",
+        EventKind::Copies | EventKind::Calls => "-t cuda",
+        EventKind::Annotations => "-t nvtx",
+        EventKind::MessageSizes => "nsys export --include-json=true",
+        EventKind::HostWaits => "-t osrt",
+        EventKind::PythonFrames => "PyTorch profiler, with_stack=True",
+        EventKind::MemoryChanges => "--cuda-memory-usage=true",
+        EventKind::ComputeSamples | EventKind::NvlinkSamples => "--gpu-metrics-devices=all",
+        EventKind::WholeGraphs => "--cuda-graph-trace=node shows them",
+    }
+}
+
+fn pytorch_flag(kind: EventKind) -> &'static str {
+    match kind {
+        EventKind::Kernels | EventKind::Copies | EventKind::Calls => "activities=[CPU, CUDA]",
+        EventKind::Annotations => "record_function",
+        EventKind::MessageSizes => "record_shapes=True",
+        EventKind::PythonFrames => "with_stack=True",
+        EventKind::MemoryChanges => "profile_memory=True",
+        EventKind::HostWaits | EventKind::ComputeSamples | EventKind::NvlinkSamples => "Nsight Systems",
+        // Only an Nsight file of a mixed run can hold these.
+        EventKind::WholeGraphs => nsight_flag(kind),
+    }
+}
+
+/// The launch calls in the window whose work is not in the trace.
+#[derive(Default)]
+struct LostLaunches {
+    kernels: u64,
+    graphs: u64,
+}
+
+impl LostLaunches {
+    fn count(scope: Scope) -> Self {
+        let mut lost = Self::default();
+        for thread in scope.trace.threads() {
+            // While a graph is being captured, a launch only adds a node to it and runs nothing.
+            let mut is_capturing = false;
+            thread.calls.iter().for_each(|call| {
+                let is_lost = !call.has_work && !is_capturing && scope.events.holds(call.span.start);
+                match call.kind {
+                    CallKind::BeginCapture => is_capturing = true,
+                    CallKind::EndCapture => is_capturing = false,
+                    CallKind::Launch if is_lost => lost.kernels += 1,
+                    CallKind::GraphLaunch if is_lost => lost.graphs += 1,
+                    _ => {}
+                }
+            });
+        }
+        lost
+    }
+}
+
+/// The profiler's messages from all files, most severe first, with repeats counted.
+fn diagnostics(trace: &Trace) -> Vec<Diagnostic> {
+    let mut merged = BTreeMap::new();
+    for diagnostic in trace.files.iter().flat_map(|file| &file.diagnostics) {
+        let key = (diagnostic.severity, &diagnostic.text);
+        merged.entry(key).or_insert_with(|| Diagnostic { count: 0, ..diagnostic.clone() }).count += diagnostic.count;
+    }
+    merged.into_values().take(LISTED_DIAGNOSTICS).collect()
+}
+
+fn describe_missing_ranks(trace: &Trace, missing: MissingRanks) -> String {
+    let present = trace.gpus.len() as u64;
+    match missing {
+        MissingRanks::Stated { ranks } => {
+            let which = list_missing_ranks(trace, ranks).map(|list| format!(" (missing: {list})")).unwrap_or_default();
+            format!(
+                "The run has {ranks} ranks and the files hold {present}{which}. Drop the files of all ranks together."
+            )
+        }
+        MissingRanks::Implied { ranks } => format!(
+            "The run has {ranks} ranks, but only {} recorded work. Drop the exports of all nodes together, and capture \
+             workers with `--trace-fork-before-exec=true` (for vLLM also `VLLM_WORKER_MULTIPROC_METHOD=spawn`).",
+            counted(present, "GPU")
+        ),
+    }
+}
+
+/// The missing ranks can be named only if each GPU that is present has a rank of its own.
+fn list_missing_ranks(trace: &Trace, ranks: u64) -> Option<String> {
+    let present: BTreeSet<_> = trace.gpus.iter().filter_map(|gpu| trace.process_of(gpu).rank).map(u64::from).collect();
+    if present.len() != trace.gpus.len() {
+        return None;
+    }
+    let missing = (0..ranks).filter(|rank| !present.contains(rank));
+    let mut names: Vec<_> = missing.take(LISTED_MISSING_RANKS).map(count).collect();
+    let unlisted = ranks.saturating_sub((present.len() + LISTED_MISSING_RANKS) as u64);
+    if unlisted > 0 {
+        names.push(format!("{} more", count(unlisted)));
+    }
+    Some(listed(&names))
 }

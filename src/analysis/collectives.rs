@@ -1,180 +1,198 @@
 //! Collectives of every backend: transfer against waiting, per operation and rank.
 
+use std::cmp::max_by_key;
 use std::collections::BTreeMap;
 
-use crate::report::collectives::{Collectives, LISTED_WINDOWS, Lateness, MessageRow, OperationRow, RankRow, Totals};
+use crate::report::collectives::{Collectives, LISTED_WINDOWS, MessageRow, OperationRow, RankRow, Totals};
 use crate::report::section::Section;
 use crate::report::tally::Tally;
-use crate::stats::ranked;
-use crate::structure::gaps::Gaps;
-use crate::structure::matching::{Instance, Matching, Member};
+use crate::stats::{median, ranked};
+use crate::structure::Structure;
+use crate::structure::matching::{CollectiveInstance, Matching, Member};
 use crate::structure::scope::Scope;
-use crate::structure::sweep::Exposure;
-use crate::structure::waits::{Split, Splitter, Wait};
-use crate::trace::{Column, FirstClaim, Id, Intervals, Ns, Span};
+use crate::structure::waits::Wait;
+use crate::trace::{FirstClaim, GpuId, Id, Intervals, Ns, Span, Trace};
 
-impl Totals {
-    fn of(member: &Member, own: Span, split: &Split) -> Self {
-        let mut kernels = Tally::default();
-        kernels.add(member.span.duration());
-        let exposed_wait_ns = split.wait.map_or(Ns::ZERO, |wait| wait.exposed);
-        Self {
-            kernels,
-            unmatched: u64::from(member.instance.is_none()),
-            wait_ns: split.wait.map_or(Ns::ZERO, |wait| wait.span.duration()),
-            overlap_ns: own.duration() - split.exposed,
-            exposed_ns: split.exposed,
-            exposed_wait_ns,
-            exposed_transfer_ns: if split.is_complete { split.exposed - exposed_wait_ns } else { Ns::ZERO },
-        }
-    }
+const LISTED_MESSAGES: usize = 100;
+
+/// One collective kernel, with its time divided up.
+pub struct MeasuredKernel<'a> {
+    pub member: &'a Member,
+    pub wait: Option<&'a Wait>,
+    pub totals: Totals,
 }
 
-impl Lateness {
-    pub fn add(&mut self, wait: &Wait) {
-        self.merge(&Self {
-            times_late: 0,
-            caused_wait_ns: wait.span.duration(),
-            by_host_ns: wait.by_host.total(),
-            by_gpu_ns: wait.by_gpu,
+/// Visits the collective kernels of all GPUs. Where two overlap on one GPU, the wall time goes to the first.
+pub fn for_each_kernel(scope: Scope, structure: &Structure, mut visit: impl FnMut(MeasuredKernel)) {
+    let matching = &structure.matching;
+    for gpu in scope.trace.gpu_ids() {
+        let mut claims = FirstClaim::default();
+        let mut exposed_times = structure.exposures[gpu.index()].collective.cursor();
+        let mut waits = structure.waits[gpu.index()].iter().peekable();
+        matching.members[gpu.index()].iter().for_each(|member| {
+            let claimed = claims.claim(member.span);
+            let wait = waits.next_if(|wait| wait.work == member.work);
+            let exposed_ns = exposed_times.within(claimed);
+            let exposed_wait_ns = wait.map_or(Ns::ZERO, |wait| wait.exposed);
+            let duration = member.span.duration();
+            let totals = Totals {
+                kernels: Tally { count: 1, total_ns: duration, max_ns: duration },
+                unmatched: u64::from(!member.is_matched()),
+                wait_ns: wait.map_or(Ns::ZERO, |wait| wait.span.duration()),
+                overlap_ns: claimed.clip(scope.window).duration() - exposed_ns,
+                exposed_ns,
+                exposed_wait_ns,
+                // With a rank unseen, the rest may be more waiting, and is not laid on the link.
+                exposed_transfer_ns: if matching.has_all_ranks(member) {
+                    exposed_ns - exposed_wait_ns
+                } else {
+                    Ns::ZERO
+                },
+            };
+            visit(MeasuredKernel { member, wait, totals });
         });
     }
 }
 
-/// What other analyses need, kernel by kernel.
-#[derive(Default)]
-pub struct CollectiveDetail {
-    /// For each GPU, by start.
-    pub waits: Vec<Column<Wait>>,
-    pub spans: Vec<Intervals>,
-    /// Indexed by `WorkName`.
-    pub by_kernel: Vec<Totals>,
-}
-
-type Sizes = BTreeMap<(&'static str, u64, Option<u32>, bool), Vec<Ns>>;
-
-pub fn analyse(
-    scope: Scope,
-    exposures: &[Exposure],
-    gaps: &[Gaps],
-    ranks_missing: bool,
-) -> (Section<Collectives>, CollectiveDetail) {
+pub fn analyse(scope: Scope, structure: &Structure) -> Section<Collectives> {
     let trace = scope.trace;
-    let matching = Matching::new(scope);
-    let splitter = Splitter::new(&matching, gaps, ranks_missing);
-    let blank_ranks = || trace.gpu_ids().map(|gpu| RankRow { gpu, ..RankRow::default() }).collect::<Vec<_>>();
-    let mut detail =
-        CollectiveDetail { by_kernel: vec![Totals::default(); trace.work_names.len()], ..CollectiveDetail::default() };
-    let (mut operations, mut sizes) = (BTreeMap::new(), Sizes::new());
-    for gpu in trace.gpu_ids() {
-        let (mut waits, mut first) = (Column::default(), FirstClaim::default());
-        // Not inlined, since a browser optimises a hot function only for its next call.
-        splitter.split(gpu, &exposures[gpu.index()]).for_each(
-            #[inline(never)]
-            |(member, instance, split)| {
-                let kind = matching.kinds[usize::from(member.kind)];
-                let row = operations.entry(kind.operation).or_insert_with(|| OperationRow {
-                    operation: kind.operation.into(),
-                    ranks: blank_ranks(),
-                    ..OperationRow::default()
-                });
-                let totals = Totals::of(member, first.claim(member.span).clip(scope.window), &split);
-                if totals.kernels.max_ns > row.totals.kernels.max_ns || row.kernel.is_empty() {
-                    row.kernel = trace.work_names[member.name].into();
-                }
-                [&mut row.totals, &mut row.ranks[gpu.index()].totals, &mut detail.by_kernel[member.name.index()]]
-                    .into_iter()
-                    .for_each(|sum| sum.merge(&totals));
-                if let Some(wait) = split.wait {
-                    row.ranks[wait.late.index()].lateness.add(&wait);
-                    waits.push(wait);
-                }
-                // An instance is counted once, at its late rank.
-                if instance.is_none_or(|instance| instance.late.gpu == gpu) {
-                    instance.into_iter().for_each(|instance| row.count(instance, member));
-                    note_size(&mut sizes, &matching, member, instance, split.is_complete);
-                }
-            },
-        );
-        detail.waits.push(waits);
-        detail.spans.push(matching.members[gpu.index()].iter().map(|member| member.span).collect());
-    }
+    let matching = &structure.matching;
+    let mut operations = BTreeMap::new();
+    let mut message_times = BTreeMap::<MessageKey, Vec<Ns>>::new();
+    for_each_kernel(scope, structure, |kernel| {
+        let member = kernel.member;
+        let operation = matching.kind(member.kind).operation;
+        let row = operations.entry(operation).or_insert_with(|| blank_operation(trace, matching, operation));
+        add_kernel(row, trace, &kernel);
+
+        // An instance is counted once, at its late rank. An unmatched kernel stands for itself.
+        let instance = matching.instance_of(member);
+        if instance.is_some_and(|instance| instance.late.gpu != member.work.gpu) {
+            return;
+        }
+        if let Some(instance) = instance {
+            add_instance(row, instance, member);
+        }
+        if let Some(key) = MessageKey::of(matching, member) {
+            message_times.entry(key).or_default().push(member.span.duration());
+        }
+    });
     if operations.is_empty() {
-        return (Section::absent("No collective kernel ran in the window."), detail);
+        return Section::absent("No collective kernel ran in the window.");
     }
-    let mut ranks = blank_ranks();
-    for (name, row) in &mut operations {
-        row.backends =
-            matching.kinds.iter().filter(|kind| kind.operation == *name).map(|kind| kind.backend.into()).collect();
-        row.backends.sort();
+
+    let mut ranks = blank_ranks(trace);
+    for row in operations.values_mut() {
         for (sum, rank) in ranks.iter_mut().zip(&row.ranks) {
             sum.totals.merge(&rank.totals);
             sum.lateness.merge(&rank.lateness);
         }
-        row.ranks.retain(|rank| rank.totals.kernels.count > 0);
+        row.ranks.retain(took_part);
     }
-    ranks.retain(|rank| rank.totals.kernels.count > 0);
-    let collectives = Collectives {
+    ranks.retain(took_part);
+    let operations =
+        ranked(operations.into_values(), usize::MAX, |row| row.totals.kernels.total_ns, |row| row.operation.clone());
+    Section::Present(Collectives {
         instances: matching.instances.len() as u64,
-        transfer_ns: operations.values().map(|row| row.transfer_ns).sum(),
+        transfer_ns: operations.iter().map(|row| row.transfer_ns).sum(),
         ranks,
-        operations: ranked(
-            operations.into_values(),
-            usize::MAX,
-            |row| row.totals.kernels.total_ns,
-            |row| row.operation.clone(),
-        ),
-        messages: message_rows(sizes),
-        windows: first_windows(&detail.spans),
-    };
-    (Section::Present(collectives), detail)
+        operations,
+        messages: message_rows(message_times),
+        windows: first_windows(trace, matching),
+    })
 }
 
-impl OperationRow {
-    fn count(&mut self, instance: &Instance, late: &Member) {
-        self.instances += 1;
-        self.transfer_ns += instance.transfer;
-        self.longest_transfer = std::cmp::max_by_key(self.longest_transfer, late.span, |span| span.duration());
-        self.ranks[instance.late.gpu.index()].lateness.times_late += u64::from(instance.has_waiting);
+/// The times at which a GPU runs any collective.
+pub fn times_in_collectives(matching: &Matching, gpu: GpuId) -> Intervals {
+    matching.members[gpu.index()].iter().map(|member| member.span).collect()
+}
+
+fn blank_ranks(trace: &Trace) -> Vec<RankRow> {
+    trace.gpu_ids().map(|gpu| RankRow { gpu, ..RankRow::default() }).collect()
+}
+
+fn took_part(rank: &RankRow) -> bool {
+    rank.totals.kernels.count > 0
+}
+
+fn blank_operation(trace: &Trace, matching: &Matching, operation: &str) -> OperationRow {
+    let kinds = matching.kinds.iter().filter(|kind| kind.operation == operation);
+    let mut backends: Vec<_> = kinds.map(|kind| kind.backend.into()).collect();
+    backends.sort();
+    OperationRow { operation: operation.into(), backends, ranks: blank_ranks(trace), ..OperationRow::default() }
+}
+
+fn add_kernel(row: &mut OperationRow, trace: &Trace, kernel: &MeasuredKernel) {
+    let work = kernel.member.work;
+    // The operation is shown under the name of its longest kernel.
+    if kernel.totals.kernels.max_ns > row.totals.kernels.max_ns || row.kernel.is_empty() {
+        row.kernel = trace.work_names[trace.work(work).name].into();
+    }
+    row.totals.merge(&kernel.totals);
+    row.ranks[work.gpu.index()].totals.merge(&kernel.totals);
+    if let Some(wait) = kernel.wait {
+        row.ranks[wait.late.index()].lateness.merge(&wait.lateness());
     }
 }
 
-fn note_size(
-    sizes: &mut Sizes,
-    matching: &Matching,
-    member: &Member,
-    instance: Option<&Instance>,
-    is_complete: bool,
-) -> Option<()> {
-    let message = matching.message(member)?;
-    let ranks = message.ranks.or(instance.filter(|_| is_complete).map(|instance| instance.ranks));
-    let key = (matching.kinds[usize::from(member.kind)].operation, message.bytes?, ranks, !is_complete);
-    sizes.entry(key).or_default().push(member.span.duration());
-    Some(())
+fn add_instance(row: &mut OperationRow, instance: &CollectiveInstance, late: &Member) {
+    row.instances += 1;
+    row.transfer_ns += instance.transfer;
+    row.longest_transfer = max_by_key(row.longest_transfer, late.span, |span| span.duration());
+    row.ranks[instance.late.gpu.index()].lateness.times_late += u64::from(instance.has_waiting);
 }
 
-/// By the median, since a first call that connects the ranks can take seconds.
-fn message_rows(sizes: Sizes) -> Vec<MessageRow> {
-    let rows = sizes.into_iter().map(|((operation, bytes, ranks, includes_waiting), times)| {
-        let count = times.len() as u64;
-        MessageRow {
-            operation: operation.into(),
-            bytes,
-            ranks,
-            count,
-            median_ns: crate::stats::median(times).unwrap_or_default(),
-            includes_waiting,
-        }
+/// What the collectives in one row of the table of messages share.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct MessageKey {
+    operation: &'static str,
+    bytes: u64,
+    ranks: Option<u32>,
+    includes_waiting: bool,
+}
+
+impl MessageKey {
+    fn of(matching: &Matching, member: &Member) -> Option<Self> {
+        let message = matching.message_of(member)?;
+        let has_all_ranks = matching.has_all_ranks(member);
+        let matched_ranks = if has_all_ranks { matching.instance_of(member).map(|found| found.ranks) } else { None };
+        Some(Self {
+            operation: matching.kind(member.kind).operation,
+            bytes: message.bytes?,
+            ranks: message.ranks.or(matched_ranks),
+            includes_waiting: !has_all_ranks,
+        })
+    }
+}
+
+/// The rows go by the median, since a first call that connects the ranks can take seconds.
+fn message_rows(message_times: BTreeMap<MessageKey, Vec<Ns>>) -> Vec<MessageRow> {
+    let rows = message_times.into_iter().map(|(key, times)| MessageRow {
+        operation: key.operation.into(),
+        bytes: key.bytes,
+        ranks: key.ranks,
+        count: times.len() as u64,
+        median_ns: median(times).unwrap_or_default(),
+        includes_waiting: key.includes_waiting,
     });
-    ranked(rows, 100, |row| row.median_ns.scaled(row.count as f64), |row| (row.operation.clone(), row.bytes, row.ranks))
+    let usual_total = |row: &MessageRow| row.median_ns.scaled(row.count as f64);
+    ranked(rows, LISTED_MESSAGES, usual_total, |row| (row.operation.clone(), row.bytes, row.ranks))
 }
 
-fn first_windows(per_gpu: &[Intervals]) -> Vec<Span> {
-    let known_until = per_gpu.iter().filter_map(|spans| spans.iter().nth(LISTED_WINDOWS)).map(|span| span.start).min();
-    let mut spans: Vec<_> = per_gpu
-        .iter()
-        .flat_map(|spans| spans.iter().take_while(|span| known_until.is_none_or(|end| span.start < end)))
-        .collect();
+/// The first stretches in which any GPU runs a collective.
+fn first_windows(trace: &Trace, matching: &Matching) -> Vec<Span> {
+    // Only the first stretches of each GPU are merged. The result is right up to the first one that is left out.
+    let mut spans = Vec::new();
+    let mut first_left_out = Ns::MAX;
+    for gpu in trace.gpu_ids() {
+        let times = times_in_collectives(matching, gpu);
+        let mut stretches = times.iter();
+        spans.extend(stretches.by_ref().take(LISTED_WINDOWS));
+        if let Some(left_out) = stretches.next() {
+            first_left_out = first_left_out.min(left_out.start);
+        }
+    }
+    spans.retain(|span| span.start < first_left_out);
     spans.sort();
     Intervals::from_iter(spans).iter().take(LISTED_WINDOWS).collect()
 }

@@ -4,54 +4,78 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use crate::report::concurrency::{Concurrency, LongEvent};
+use crate::report::section::Section;
 use crate::stats::Longest;
+use crate::structure::Structure;
 use crate::structure::scope::Scope;
 use crate::structure::sweep::Exposure;
-use crate::trace::{Category, GpuId, Id, Intervals, Work};
+use crate::trace::{Category, Id, Intervals, Trace, WorkId};
 
-pub fn analyse(scope: Scope, exposures: &[Exposure]) -> Concurrency {
-    let (mut all, mut longest) = (Concurrency::default(), Longest::new(50));
-    for ((id, gpu), Exposure { budget, .. }) in scope.gpus().zip(exposures) {
-        let (mut collective, mut copy, mut ends) = (Intervals::default(), Intervals::default(), BinaryHeap::new());
-        gpu.work.slice(gpu.touching(scope.window)).for_each(|work| {
+const LISTED_EVENTS: usize = 50;
+
+pub fn analyse(scope: Scope, structure: &Structure) -> Section<Concurrency> {
+    if !scope.has_work() {
+        return Section::absent("No GPU work was recorded in the window.");
+    }
+    let mut sums = Concurrency::default();
+    let mut longest = Longest::new(LISTED_EVENTS);
+    for (gpu, exposure) in scope.trace.gpu_ids().zip(&structure.exposures) {
+        let mut collectives = Intervals::default();
+        let mut copies = Intervals::default();
+        let mut ends_of_running = BinaryHeap::new();
+        scope.work_touching(gpu, scope.window).for_each(|(id, work)| {
             match work.category {
-                Category::Collective => collective.push(work.span.clip(scope.window)),
-                Category::Copy => copy.push(work.span.clip(scope.window)),
+                Category::Collective => collectives.push(work.span.clip(scope.window)),
+                Category::Copy => copies.push(work.span.clip(scope.window)),
                 _ => {}
             }
-            while ends.peek().is_some_and(|Reverse(end)| *end <= work.span.start) {
-                ends.pop();
+            while ends_of_running.peek().is_some_and(|Reverse(end)| *end <= work.span.start) {
+                ends_of_running.pop();
             }
             if work.span.overlaps(scope.window) {
-                ends.push(Reverse(work.span.end));
-                all.most_at_once = all.most_at_once.max(ends.len() as u64);
-                longest.offer(work.span.duration(), || (id, *work));
+                ends_of_running.push(Reverse(work.span.end));
+                sums.most_at_once = sums.most_at_once.max(ends_of_running.len() as u64);
+                longest.offer(work.span.duration(), || id);
             }
         });
-        let (collective_ns, copy_ns, both) = (collective.total(), copy.total(), collective.common(&copy));
-        let copy_beside_exposed_collective = exposures[id.index()].collective.common(&copy);
-        let compute_and_copy = copy_ns - budget.exposed_copy_ns - copy_beside_exposed_collective;
-        let compute_and_collective = collective_ns - budget.exposed_collective_ns;
-        all.compute_ns += budget.compute_ns;
-        all.collective_ns += collective_ns;
-        all.copy_ns += copy_ns;
-        all.compute_and_collective_ns += compute_and_collective;
-        all.compute_and_copy_ns += compute_and_copy;
-        all.collective_and_copy_ns += both;
-        all.compute_beside_either_ns +=
-            compute_and_collective + compute_and_copy - (both - copy_beside_exposed_collective);
-        all.collective_beside_either_ns += compute_and_collective + copy_beside_exposed_collective;
-        all.copy_beside_either_ns += copy_ns - budget.exposed_copy_ns;
+        add_overlaps(&mut sums, exposure, &collectives, &copies);
     }
-    let event = |(gpu, work): (GpuId, Work)| {
-        let stream = scope.trace.gpu(gpu).streams[work.stream.index()];
-        LongEvent {
-            name: scope.trace.work_names[work.name].into(),
-            category: work.category,
-            gpu,
-            stream,
-            span: work.span,
-        }
-    };
-    Concurrency { longest: longest.finish().into_iter().map(event).collect(), ..all }
+    sums.longest = longest.finish().into_iter().map(|id| long_event(scope.trace, id)).collect();
+    Section::Present(sums)
+}
+
+/// The times of compute are too many to keep, so its overlaps are found by subtraction: a collective that is not
+/// exposed runs beside compute, and so does a copy that is neither exposed nor beside an exposed collective.
+fn add_overlaps(sums: &mut Concurrency, exposure: &Exposure, collectives: &Intervals, copies: &Intervals) {
+    let budget = exposure.budget;
+    let collective_time = collectives.total();
+    let copy_time = copies.total();
+    let hidden_copy_time = copy_time - budget.exposed_copy_ns;
+
+    let collective_and_copy = collectives.common(copies);
+    let collective_and_copy_alone = exposure.collective.common(copies);
+    let all_three = collective_and_copy - collective_and_copy_alone;
+    let compute_and_collective = collective_time - budget.exposed_collective_ns;
+    let compute_and_copy = hidden_copy_time - collective_and_copy_alone;
+
+    sums.compute_ns += budget.compute_ns;
+    sums.collective_ns += collective_time;
+    sums.copy_ns += copy_time;
+    sums.compute_and_collective_ns += compute_and_collective;
+    sums.compute_and_copy_ns += compute_and_copy;
+    sums.collective_and_copy_ns += collective_and_copy;
+    sums.compute_beside_either_ns += compute_and_collective + compute_and_copy - all_three;
+    sums.collective_beside_either_ns += compute_and_collective + collective_and_copy_alone;
+    sums.copy_beside_either_ns += hidden_copy_time;
+}
+
+fn long_event(trace: &Trace, id: WorkId) -> LongEvent {
+    let work = trace.work(id);
+    LongEvent {
+        name: trace.work_names[work.name].into(),
+        category: work.category,
+        gpu: id.gpu,
+        stream: trace.gpu(id.gpu).streams[work.stream.index()],
+        span: work.span,
+    }
 }

@@ -6,7 +6,7 @@ use crate::report::kernels::{
 use crate::report::kernels::{GpuDurations, SmallShares};
 use crate::report::section::Section;
 use crate::report::tally::Tally;
-use crate::stats::{each, joint_percentiles, ranked};
+use crate::stats::{for_each_value as each, joint_percentiles, ranked};
 use crate::structure::scope::Scope;
 use crate::trace::{Category, FirstClaim, Gpu, GpuId, Id, Ns, Span, Trace, WorkName, ratio};
 

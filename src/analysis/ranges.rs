@@ -84,7 +84,7 @@ pub fn analyse(scope: Scope, map: Option<&PhaseMap>) -> Section<RangeReport> {
         );
     }
     if overall.groups.is_empty() {
-        let remedy = match scope.is_from(TraceFormat::Pytorch) {
+        let remedy = match scope.advised_format() == TraceFormat::Pytorch {
             true => "Mark the code with `torch.profiler.record_function`.",
             false => {
                 "Capture with `-t cuda,nvtx`, and mark the code with `torch.cuda.nvtx.range` or the engine's own NVTX switch."

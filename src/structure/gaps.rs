@@ -1,50 +1,88 @@
 //! Why a GPU was idle, judged by the launch of the work that ends each gap.
+//!
+//! If that work was launched before the gap began, the GPU had it queued and the host is not at fault. If it was
+//! launched later, the host is, and `activity` finds what the launching thread was doing.
 
-use std::ops::{AddAssign, Index, IndexMut};
+use std::ops::{AddAssign, Index};
 
+use enum_map::EnumMap;
 use foldhash::HashMap;
 
-use super::blame::{ActivityIds, blame};
+use super::activity::{self, ActivityIds};
+use super::ownership::Owner;
 use super::scope::Scope;
-use super::sweep::{State, sweep};
+use super::sweep::{GpuState, sweep};
 use crate::report::idle::{ActivityKind, Cause, LONG_GAP};
 use crate::report::tally::Tally;
 use crate::stats::Longest;
-use crate::trace::{Call, CallKind, Column, Gpu, Id, Ns, Process, Span, Thread, Trace, Work, covers_most};
+use crate::trace::{Call, CallKind, Column, Gpu, Ns, Process, Span, Trace, Work, covers_most};
 
-/// CUPTI maps GPU time onto the host's clock only to about this.
+/// How many of the longest gaps are kept with their explanations.
+pub const LISTED_GAPS: usize = 50;
+
+/// CUPTI maps GPU time onto the host's clock only to about this precision.
 const CLOCK_SLACK: Ns = Ns::from_us(5);
 
-/// Time for each of `Cause::BY_HOST`.
+/// Time that a host caused to be lost, for each of `Cause::BY_HOST`.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct HostTime([Ns; 3]);
+pub struct HostTime {
+    pub late_launch: Ns,
+    pub host_work: Ns,
+    pub sync: Ns,
+}
 
 impl HostTime {
     pub fn total(self) -> Ns {
-        self.0.into_iter().sum()
+        self.late_launch + self.host_work + self.sync
     }
 
     pub fn scaled(self, factor: f64) -> Self {
-        Self(self.0.map(|time| time.scaled(factor)))
+        Self {
+            late_launch: self.late_launch.scaled(factor),
+            host_work: self.host_work.scaled(factor),
+            sync: self.sync.scaled(factor),
+        }
     }
 }
 
 impl Index<Cause> for HostTime {
     type Output = Ns;
-    fn index(&self, cause: Cause) -> &Ns {
-        &self.0[cause as usize]
-    }
-}
 
-impl IndexMut<Cause> for HostTime {
-    fn index_mut(&mut self, cause: Cause) -> &mut Ns {
-        &mut self.0[cause as usize]
+    fn index(&self, cause: Cause) -> &Ns {
+        match cause {
+            Cause::LateLaunch => &self.late_launch,
+            Cause::HostWork => &self.host_work,
+            Cause::Sync => &self.sync,
+            Cause::Dispatch | Cause::Dependency | Cause::UnrecordedGraph | Cause::Edge | Cause::Unknown => &Ns::ZERO,
+        }
     }
 }
 
 impl AddAssign for HostTime {
     fn add_assign(&mut self, other: Self) {
-        self.0.iter_mut().zip(other.0).for_each(|(own, more)| *own += more);
+        self.late_launch += other.late_launch;
+        self.host_work += other.host_work;
+        self.sync += other.sync;
+    }
+}
+
+/// The idle time in some span, without dispatch delays.
+#[derive(Clone, Copy, Default)]
+pub struct IdleTime {
+    pub by_host: HostTime,
+    /// The time that cannot be laid on the host, nor on the GPU's own speed.
+    pub unexplained: Ns,
+}
+
+impl IdleTime {
+    fn add(&mut self, cause: Cause, time: Ns) {
+        match cause {
+            Cause::LateLaunch => self.by_host.late_launch += time,
+            Cause::HostWork => self.by_host.host_work += time,
+            Cause::Sync => self.by_host.sync += time,
+            Cause::Dependency | Cause::UnrecordedGraph | Cause::Edge | Cause::Unknown => self.unexplained += time,
+            Cause::Dispatch => {}
+        }
     }
 }
 
@@ -54,96 +92,165 @@ pub struct Gap {
     pub cause: Cause,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct GapReason {
+    pub cause: Cause,
+    /// What the launching thread was doing, where the host is the cause.
+    pub activity: Option<ActivityIds>,
+}
+
+impl GapReason {
+    fn without_activity(cause: Cause) -> Self {
+        Self { cause, activity: None }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct ExplainedGap {
+    pub span: Span,
+    pub reason: GapReason,
+}
+
+#[derive(Clone, Copy)]
+pub struct GapTotals {
+    pub tally: Tally,
+    pub longest: Span,
+}
+
 /// One GPU's gaps.
 #[derive(Default)]
 pub struct Gaps {
     /// All but dispatch delays, which are as many as the kernels.
     pub all: Column<Gap>,
-    pub by_cause: [Tally; Cause::COUNT],
-    pub by_blame: HashMap<(Cause, ActivityIds), (Tally, Span)>,
-    pub longest: Vec<(Gap, Option<ActivityIds>)>,
+    pub by_cause: EnumMap<Cause, Tally>,
+    /// Only the gaps that the host caused.
+    pub by_activity: HashMap<(Cause, ActivityIds), GapTotals>,
+    pub longest: Vec<ExplainedGap>,
 }
 
 impl Gaps {
-    /// The idle time in `span` that the host caused, and that which has no known cause. `near` speeds up the next call.
-    pub fn within(&self, span: Span, near: &mut usize) -> (HostTime, Ns) {
-        *near = self.all.partition_point_near(*near, |gap| gap.span.end <= span.start);
-        let (mut host, mut unknown) = (HostTime::default(), Ns::ZERO);
-        for gap in (*near..).map_while(|index| self.all.get(index)).take_while(|gap| gap.span.start < span.end) {
-            *if gap.cause.is_host() { &mut host[gap.cause] } else { &mut unknown } += gap.span.clip(span).duration();
-        }
-        (host, unknown)
-    }
-}
-
-pub fn gaps(scope: Scope, gpu: &Gpu) -> Gaps {
-    let process = scope.trace.process_of(gpu);
-    let unrecorded = unrecorded_graphs(process);
-    let first_start = gpu.work.get(0).map(|work| work.span.start);
-    let (mut gaps, mut longest) = (Gaps::default(), Longest::new(LISTED_GAPS));
-    sweep(gpu, scope.window, |state, span, next| {
-        if state != State::Idle {
-            return;
-        }
-        let replay = unrecorded.get(unrecorded.partition_point(|end| *end < span.start - LONG_GAP));
-        let (cause, blame) = match next {
-            _ if replay.is_some_and(|end| *end < span.end) => (Cause::UnrecordedGraph, None),
-            Some(next) if Some(next.span.start) != first_start => {
-                explain(scope.trace, process, Span::new(span.start, next.span.start), next)
+    pub fn of(scope: Scope, gpu: &Gpu) -> Self {
+        let explainer = Explainer::new(scope.trace, gpu);
+        let mut gaps = Self::default();
+        let mut longest = Longest::new(LISTED_GAPS);
+        sweep(gpu, scope.window, |state, span, next| {
+            if state == GpuState::Idle {
+                let reason = explainer.explain(span, next);
+                gaps.add(span, reason);
+                longest.offer(span.duration(), || ExplainedGap { span, reason });
             }
-            _ => (Cause::Edge, None),
-        };
-        let gap = Gap { span, cause };
-        gaps.by_cause[cause as usize].add(span.duration());
-        longest.offer(span.duration(), || (gap, blame));
+        });
+        gaps.longest = longest.finish();
+        gaps
+    }
+
+    #[inline]
+    fn add(&mut self, span: Span, GapReason { cause, activity }: GapReason) {
+        self.by_cause[cause].add(span.duration());
         if cause != Cause::Dispatch {
-            gaps.all.push(gap);
+            self.all.push(Gap { span, cause });
         }
-        if let Some(blame) = blame {
-            let (tally, worst) = gaps.by_blame.entry((cause, blame)).or_insert((Tally::default(), span));
-            *worst = if span.duration() > tally.max_ns { span } else { *worst };
-            tally.add(span.duration());
+        if let Some(activity) = activity {
+            let blank = GapTotals { tally: Tally::default(), longest: span };
+            let totals = self.by_activity.entry((cause, activity)).or_insert(blank);
+            if span.duration() > totals.tally.max_ns {
+                totals.longest = span;
+            }
+            totals.tally.add(span.duration());
         }
-    });
-    Gaps { longest: longest.finish(), ..gaps }
-}
-
-/// The ends of graph launches whose work is missing: the GPU was running them, though nothing shows it.
-fn unrecorded_graphs(process: &Process) -> Vec<Ns> {
-    let calls = process.threads.iter().flat_map(|thread| thread.calls.iter());
-    let mut ends: Vec<_> =
-        calls.filter(|call| call.kind == CallKind::GraphLaunch && !call.has_work).map(|call| call.span.end).collect();
-    ends.sort();
-    ends
-}
-
-#[inline]
-fn explain(trace: &Trace, process: &Process, gap: Span, next: &Work) -> (Cause, Option<ActivityIds>) {
-    let Some(id) = next.call_id() else { return (Cause::Unknown, None) };
-    let (call, is_long) = (process.call(id), gap.duration() >= LONG_GAP);
-    // A blocking copy's call is under way long before its turn, and is not late for that.
-    let is_late = call.span.start > gap.start || call.span.end > gap.start && call.kind != CallKind::BlockingCopy;
-    let before_launch = Span::new(gap.start, call.span.end.min(gap.end));
-    // A launch just inside a long gap does not explain the rest of it.
-    if !is_late || is_long && !covers_most(before_launch, gap) {
-        return (if is_long { Cause::Dependency } else { Cause::Dispatch }, None);
     }
-    let (thread, index) = (&process.threads[id.thread.index()], id.index as usize);
-    if let Some(sync) = draining_sync(thread, index, gap.start).filter(|_| !is_long) {
-        let range = thread.annotations.around(sync.span.start).next().map(|range| range.name);
-        return (Cause::Sync, Some(ActivityIds { activity: ActivityKind::Call, name: Some(sync.name), range }));
+
+    /// `near` keeps the place between calls, which makes a walk in order of time fast. It may start at zero.
+    pub fn idle_in(&self, span: Span, near: &mut usize) -> IdleTime {
+        *near = self.all.partition_point_near(*near, |gap| gap.span.end <= span.start);
+        let from_near = (*near..).map_while(|index| self.all.get(index));
+        let mut idle = IdleTime::default();
+        for gap in from_near.take_while(|gap| gap.span.start < span.end) {
+            idle.add(gap.cause, gap.span.clip(span).duration());
+        }
+        idle
     }
-    (
-        if is_long { Cause::HostWork } else { Cause::LateLaunch },
-        Some(blame(trace, thread, index, before_launch, is_long)),
-    )
+
+    /// The two parts of `idle_in`: the host's, then the unexplained.
+    pub fn within(&self, span: Span, near: &mut usize) -> (HostTime, Ns) {
+        let idle = self.idle_in(span, near);
+        (idle.by_host, idle.unexplained)
+    }
 }
 
-/// The blocking call in which the thread sat when the GPU ran out of work.
-fn draining_sync(thread: &Thread, launch: usize, drained: Ns) -> Option<&Call> {
-    let after = thread.calls.partition_point_near(launch, |call| call.span.start < drained).min(launch);
-    let call = &thread.calls[after.checked_sub(1)?];
-    (call.kind.blocks() && call.span.end + CLOCK_SLACK >= drained).then_some(call)
+/// Explains the gaps of one GPU.
+struct Explainer<'a> {
+    trace: &'a Trace,
+    process: &'a Process,
+    first_work_start: Option<Ns>,
+    /// When the graph launches end whose work is missing, in order. The GPU ran them, though nothing shows it.
+    unrecorded_graphs: Vec<Ns>,
 }
 
-pub const LISTED_GAPS: usize = 50;
+impl<'a> Explainer<'a> {
+    fn new(trace: &'a Trace, gpu: &Gpu) -> Self {
+        let process = trace.process_of(gpu);
+        let calls = process.threads.iter().flat_map(|thread| thread.calls.iter());
+        let unrecorded = calls.filter(|call| call.kind == CallKind::GraphLaunch && !call.has_work);
+        let mut unrecorded_graphs: Vec<_> = unrecorded.map(|call| call.span.end).collect();
+        unrecorded_graphs.sort();
+        Self { trace, process, first_work_start: gpu.work.get(0).map(|work| work.span.start), unrecorded_graphs }
+    }
+
+    #[inline]
+    fn explain(&self, idle: Span, next: Option<&Work>) -> GapReason {
+        if self.hides_graph(idle) {
+            return GapReason::without_activity(Cause::UnrecordedGraph);
+        }
+        match next {
+            // The window may cut the gap short, but the cause is judged on all of it.
+            Some(next) if Some(next.span.start) != self.first_work_start => {
+                self.explain_by_launch(Span::new(idle.start, next.span.start), next)
+            }
+            _ => GapReason::without_activity(Cause::Edge),
+        }
+    }
+
+    /// Whether an unrecorded graph was launched in the gap or shortly before it.
+    #[inline]
+    fn hides_graph(&self, gap: Span) -> bool {
+        let first = self.unrecorded_graphs.partition_point(|end| *end < gap.start - LONG_GAP);
+        self.unrecorded_graphs.get(first).is_some_and(|end| *end < gap.end)
+    }
+
+    #[inline]
+    fn explain_by_launch(&self, gap: Span, next: &Work) -> GapReason {
+        let Some(owner) = Owner::of(self.process, next) else { return GapReason::without_activity(Cause::Unknown) };
+        let call = owner.call;
+        // A blocking copy's call is under way long before its turn, and is not late for that.
+        let is_late = call.span.start > gap.start || (call.span.end > gap.start && call.kind != CallKind::BlockingCopy);
+        let before_launch = Span::new(gap.start, call.span.end.min(gap.end));
+
+        if gap.duration() >= LONG_GAP {
+            // A launch just inside a long gap does not explain the rest of it.
+            if !is_late || !covers_most(before_launch, gap) {
+                return GapReason::without_activity(Cause::Dependency);
+            }
+            let activity = activity::in_long_gap(self.trace, owner, before_launch);
+            return GapReason { cause: Cause::HostWork, activity: Some(activity) };
+        }
+        if !is_late {
+            return GapReason::without_activity(Cause::Dispatch);
+        }
+        if let Some(sync) = draining_sync(owner, gap.start) {
+            let range = owner.thread.annotations.around(sync.span.start).next().map(|range| range.name);
+            let activity = ActivityIds { kind: ActivityKind::Call, name: Some(sync.name), range };
+            return GapReason { cause: Cause::Sync, activity: Some(activity) };
+        }
+        let activity = activity::in_short_gap(self.trace, owner, before_launch);
+        GapReason { cause: Cause::LateLaunch, activity: Some(activity) }
+    }
+}
+
+/// The blocking call in which the launching thread sat when the GPU ran out of work.
+fn draining_sync(launch: Owner<'_>, drained_at: Ns) -> Option<&Call> {
+    let calls = &launch.thread.calls;
+    let begun = calls.partition_point_near(launch.call_index(), |call| call.span.start < drained_at);
+    let call = &calls[begun.min(launch.call_index()).checked_sub(1)?];
+    (call.kind.blocks() && call.span.end + CLOCK_SLACK >= drained_at).then_some(call)
+}

@@ -3,51 +3,90 @@
 use crate::report::budget::Budget;
 use crate::trace::{Category, FirstClaim, Gpu, Intervals, Ns, Span, Work};
 
+/// In order of precedence: an instant has the first of these that applies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum State {
+pub enum GpuState {
     Compute,
     Collective,
     Copy,
     Idle,
 }
 
-/// Cuts `window` into stretches of one state, in order. An idle one comes with the work that ends it, if any does.
-#[inline]
-pub fn sweep<'a>(gpu: &'a Gpu, window: Span, mut visit: impl FnMut(State, Span, Option<&'a Work>)) {
-    let touching = gpu.touching(window);
-    let mut reach = [Ns::MIN; 3];
-    let mut cursor = window.start;
-    let mut advance = |reach: &[Ns; 3], to: Ns, next: Option<&'a Work>| {
-        while cursor < to {
-            let (state, end) = match *reach {
-                [compute, ..] if compute > cursor => (State::Compute, compute),
-                [_, collective, _] if collective > cursor => (State::Collective, collective),
-                [.., copy] if copy > cursor => (State::Copy, copy),
-                _ => (State::Idle, to),
-            };
-            visit(state, Span::new(cursor, end.min(to)), next);
-            cursor = end.min(to);
+impl GpuState {
+    #[inline]
+    pub fn add_to(self, budget: &mut Budget, time: Ns) {
+        match self {
+            Self::Compute => budget.compute_ns += time,
+            Self::Collective => budget.exposed_collective_ns += time,
+            Self::Copy => budget.exposed_copy_ns += time,
+            Self::Idle => budget.idle_ns += time,
         }
-    };
-    gpu.work.slice(touching.clone()).for_each(|work| {
-        advance(&reach, work.span.start, Some(work));
-        let class = match work.category {
-            Category::Collective => 1,
-            Category::Copy => 2,
-            _ => 0,
+    }
+}
+
+/// How far a sweep has come, and until when the work that it has passed keeps running.
+struct Front {
+    now: Ns,
+    compute_until: Ns,
+    collective_until: Ns,
+    copy_until: Ns,
+}
+
+impl Front {
+    #[inline]
+    fn advance<'a>(
+        &mut self,
+        to: Ns,
+        next: Option<&'a Work>,
+        visit: &mut impl FnMut(GpuState, Span, Option<&'a Work>),
+    ) {
+        while self.now < to {
+            let (state, until) = if self.compute_until > self.now {
+                (GpuState::Compute, self.compute_until)
+            } else if self.collective_until > self.now {
+                (GpuState::Collective, self.collective_until)
+            } else if self.copy_until > self.now {
+                (GpuState::Copy, self.copy_until)
+            } else {
+                (GpuState::Idle, to)
+            };
+            let end = until.min(to);
+            visit(state, Span::new(self.now, end), next);
+            self.now = end;
+        }
+    }
+
+    #[inline]
+    fn pass(&mut self, work: &Work) {
+        let until = match work.category {
+            Category::Collective => &mut self.collective_until,
+            Category::Copy => &mut self.copy_until,
+            _ => &mut self.compute_until,
         };
-        reach[class] = reach[class].max(work.span.end);
+        *until = work.span.end.max(*until);
+    }
+}
+
+/// Cuts `window` into stretches of one state, and visits them in order. Each comes with the next work to start, if
+/// there is any: for an idle stretch, that is the work that ends it.
+#[inline]
+pub fn sweep<'a>(gpu: &'a Gpu, window: Span, mut visit: impl FnMut(GpuState, Span, Option<&'a Work>)) {
+    let touching = gpu.touching(window);
+    let mut front = Front { now: window.start, compute_until: Ns::MIN, collective_until: Ns::MIN, copy_until: Ns::MIN };
+    gpu.work.slice(touching.clone()).for_each(|work| {
+        front.advance(work.span.start, Some(work), &mut visit);
+        front.pass(work);
     });
-    advance(&reach, window.end, gpu.work.get(touching.end));
+    front.advance(window.end, gpu.work.get(touching.end), &mut visit);
 }
 
-/// Over the whole capture.
-pub fn busy(gpu: &Gpu) -> Ns {
-    let mut first = FirstClaim::default();
-    gpu.work.iter().map(|work| first.claim(work.span).duration()).sum()
+/// The wall time in which a GPU runs anything, over the whole capture.
+pub fn busy_time(gpu: &Gpu) -> Ns {
+    let mut claims = FirstClaim::default();
+    gpu.work.iter().map(|work| claims.claim(work.span).duration()).sum()
 }
 
-/// One GPU's budget, with the places of its exposed parts.
+/// One GPU's budget, and the times at which its collectives and copies are exposed.
 #[derive(Default)]
 pub struct Exposure {
     pub budget: Budget,
@@ -55,17 +94,19 @@ pub struct Exposure {
     pub copy: Intervals,
 }
 
-pub fn exposure(gpu: &Gpu, window: Span) -> Exposure {
-    let mut exposure = Exposure::default();
-    sweep(gpu, window, |state, span, _| {
-        exposure.budget.add(state, span.duration());
-        match state {
-            State::Collective => exposure.collective.push(span),
-            State::Copy => exposure.copy.push(span),
-            State::Compute | State::Idle => {}
-        }
-    });
-    exposure
+impl Exposure {
+    pub fn of(gpu: &Gpu, window: Span) -> Self {
+        let mut exposure = Self::default();
+        sweep(gpu, window, |state, span, _| {
+            state.add_to(&mut exposure.budget, span.duration());
+            match state {
+                GpuState::Collective => exposure.collective.push(span),
+                GpuState::Copy => exposure.copy.push(span),
+                GpuState::Compute | GpuState::Idle => {}
+            }
+        });
+        exposure
+    }
 }
 
 #[cfg(test)]
@@ -74,29 +115,52 @@ mod tests {
 
     use super::*;
     use crate::testing::seeded;
-    use crate::trace::{Link, Origin, span};
+    use crate::trace::{Link, Origin, StreamId, WorkName, span};
+
+    const LONGEST: i64 = 25;
+
+    fn any_work() -> impl Strategy<Value = Work> {
+        let category = prop::sample::select(vec![Category::Gemm, Category::Collective, Category::Copy]);
+        (0..100i64, 0..LONGEST, category).prop_map(|(start, length, category)| Work {
+            span: span(start, start + length),
+            name: WorkName::default(),
+            launch: Link::Unknown,
+            stream: StreamId::default(),
+            category,
+            origin: Origin::Single,
+        })
+    }
+
+    fn count_every_nanosecond(work: &[Work], moments: std::ops::Range<i64>) -> Budget {
+        let mut budget = Budget::default();
+        for moment in moments {
+            let runs = |category| work.iter().any(|work| work.category == category && work.span.holds(Ns(moment)));
+            if runs(Category::Gemm) {
+                budget.compute_ns += Ns(1);
+            } else if runs(Category::Collective) {
+                budget.exposed_collective_ns += Ns(1);
+            } else if runs(Category::Copy) {
+                budget.exposed_copy_ns += Ns(1);
+            } else {
+                budget.idle_ns += Ns(1);
+            }
+        }
+        budget
+    }
 
     proptest! {
         #![proptest_config(seeded(256))]
 
         #[test]
         fn the_budget_matches_brute_force_and_sums_to_the_window(
-            mut items in prop::collection::vec((0..100i64, 0..25i64, 0..3usize), 0..25), start in -5..60i64, length in 0..80i64,
+            mut work in prop::collection::vec(any_work(), 0..25),
+            start in -5..60i64,
+            length in 0..80i64,
         ) {
-            items.sort();
-            let mut gpu = Gpu { longest: Ns(25), ..Gpu::default() };
-            for &(start, length, class) in &items {
-                let category = [Category::Gemm, Category::Collective, Category::Copy][class];
-                let (name, stream) = Default::default();
-                gpu.work.push(Work { span: span(start, start + length), name, launch: Link::Unknown, stream, category, origin: Origin::Single });
-            }
-            let mut expected = Budget::default();
-            for moment in start..start + length {
-                let class = items.iter().filter(|item| (item.0..item.0 + item.1).contains(&moment)).map(|item| item.2).min();
-                expected.add([State::Compute, State::Collective, State::Copy, State::Idle][class.unwrap_or(3)], Ns(1));
-            }
-            let budget = exposure(&gpu, span(start, start + length)).budget;
-            prop_assert_eq!(budget, expected);
+            work.sort_by_key(|work| work.span);
+            let gpu = Gpu { work: work.iter().copied().collect(), longest: Ns(LONGEST), ..Gpu::default() };
+            let budget = Exposure::of(&gpu, span(start, start + length)).budget;
+            prop_assert_eq!(budget, count_every_nanosecond(&work, start..start + length));
             prop_assert_eq!(budget.total(), Ns(length));
         }
     }

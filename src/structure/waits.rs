@@ -1,95 +1,113 @@
-//! Splits each collective kernel into waiting and transfer, and finds why the late rank was late.
+//! Finds how long each rank waited inside each collective, and why the late rank was late.
+//!
+//! A collective kernel spins until every rank has arrived, so its duration is not the cost of communication. The rank
+//! that arrives last waits for nobody: its kernel is the shortest, and shows the true transfer time.
+//!
+//! 1. On every other rank, the part of the kernel before that transfer is a wait.
+//! 2. The ranks were level at the end of their previous collective. Each one's idle time since then is its lead-in.
+//! 3. As far as the late rank's lead-in has more host-caused idle time than the waiting rank's, its host caused the
+//!    wait. As far as it has more unexplained idle time, no cause is claimed. The rest is its slower GPU work.
+//! 4. Both parts are scaled down to the share of the wait that no compute hides, since only that share is lost.
+//!
+//! Comparing the kernels' start times would be simpler, but it needs the clocks of all hosts to agree within
+//! microseconds. Durations need no common clock.
 
-use super::gaps::{Gaps, HostTime};
-use super::matching::{Instance, Matching, Member};
+use super::gaps::{Gaps, HostTime, IdleTime};
+use super::matching::{Matching, Member, MemberId};
 use super::sweep::Exposure;
-use crate::trace::{Column, FirstClaim, GpuId, Id, Ns, Span};
+use crate::report::collectives::Lateness;
+use crate::trace::{Column, FirstClaim, GpuId, Id, Ns, Span, WorkId};
 
 /// One rank's wait in one collective.
 #[derive(Clone, Copy)]
 pub struct Wait {
+    /// The kernel that waits.
+    pub work: WorkId,
     pub span: Span,
     pub late: GpuId,
     /// The part that no compute hides.
     pub exposed: Ns,
-    /// Of that, what the late rank's host caused, and what its slower GPU work did.
+    /// The part of `exposed` that the late rank's host caused.
     pub by_host: HostTime,
+    /// The part of `exposed` that the late rank's slower GPU work caused.
     pub by_gpu: Ns,
 }
 
-/// A kernel's share of the exposed collective time.
-pub struct Split {
-    pub exposed: Ns,
-    pub wait: Option<Wait>,
-    /// All ranks were seen, so the rest of `exposed` is the link's.
-    pub is_complete: bool,
+impl Wait {
+    /// What this wait adds to the late rank's record. Being late counts once for all who wait, so not here.
+    pub fn lateness(&self) -> Lateness {
+        Lateness {
+            times_late: 0,
+            caused_wait_ns: self.span.duration(),
+            by_host_ns: self.by_host.total(),
+            by_gpu_ns: self.by_gpu,
+        }
+    }
 }
 
-/// How long a GPU was idle between its previous collective, where the ranks were level, and this one.
-#[derive(Clone, Copy)]
-struct LeadIn {
-    host: HostTime,
-    unexplained: Ns,
+/// The waits of each GPU, in the order of its collective kernels.
+pub fn find(matching: &Matching, exposures: &[Exposure], gaps: &[Gaps]) -> Vec<Column<Wait>> {
+    let lead_ins = matching.members.iter().zip(gaps).map(|(members, gaps)| lead_ins(members, gaps)).collect();
+    let finder = WaitFinder { matching, lead_ins };
+    exposures.iter().enumerate().map(|(gpu, exposure)| finder.waits_of(GpuId::from_index(gpu), exposure)).collect()
 }
 
-pub struct Splitter<'a> {
+/// For each collective kernel of a GPU, the idle time since the one before.
+fn lead_ins(members: &Column<Member>, gaps: &Gaps) -> Column<IdleTime> {
+    let mut lead_ins = Column::default();
+    let mut level_at = Ns::MIN;
+    let mut near = 0;
+    members.iter().for_each(|member| {
+        lead_ins.push(gaps.idle_in(Span::new(level_at, member.span.start), &mut near));
+        level_at = level_at.max(member.span.end);
+    });
+    lead_ins
+}
+
+struct WaitFinder<'a> {
     matching: &'a Matching,
-    lead_ins: Vec<Column<LeadIn>>,
-    ranks_missing: bool,
+    /// Laid out like `Matching::members`.
+    lead_ins: Vec<Column<IdleTime>>,
 }
 
-impl<'a> Splitter<'a> {
-    pub fn new(matching: &'a Matching, gaps: &[Gaps], ranks_missing: bool) -> Self {
-        let lead_ins = matching.members.iter().zip(gaps).map(|(members, gaps)| {
-            let (mut level, mut near) = (Ns::MIN, 0);
-            let lead_in = |member: &Member| {
-                let (host, unexplained) = gaps.within(Span::new(level, member.span.start), &mut near);
-                level = level.max(member.span.end);
-                LeadIn { host, unexplained }
-            };
-            members.iter().map(lead_in).collect()
-        });
-        Self { matching, lead_ins: lead_ins.collect(), ranks_missing }
+impl WaitFinder<'_> {
+    fn lead_in(&self, member: MemberId) -> IdleTime {
+        self.lead_ins[member.gpu.index()][member.position()]
     }
 
-    pub fn split(
-        &self,
-        gpu: GpuId,
-        exposure: &'a Exposure,
-    ) -> impl Iterator<Item = (&'a Member, Option<&'a Instance>, Split)> {
-        let (mut first, mut cursor) = (FirstClaim::default(), exposure.collective.cursor());
-        let members = self.matching.members[gpu.index()].iter().zip(self.lead_ins[gpu.index()].iter());
-        // Not inlined, since a browser optimises a hot function only for its next call.
-        members.map(
-            #[inline(never)]
-            move |(member, own)| {
-                let claimed = first.claim(member.span);
-                let instance = member.instance.map(|index| &self.matching.instances[index as usize]);
-                let recorded = self.matching.message(member).and_then(|message| message.ranks);
-                let is_complete = instance
-                    .is_some_and(|instance| recorded.map_or(!self.ranks_missing, |ranks| instance.ranks >= ranks));
-                let wait = instance.filter(|instance| member.span.duration() > instance.transfer).map(|instance| {
-                    let span = Span::new(member.span.start, member.span.end - instance.transfer);
-                    let exposed = cursor.within(span.clip(claimed));
-                    let late = self.lead_ins[instance.late.gpu.index()][instance.late.member as usize];
-                    // Idle time that the waiting rank had too did not make the other one late.
-                    let extra = |theirs: Ns, ours: Ns, most: Ns| (theirs - ours).clamp(Ns::ZERO, most);
-                    let host = extra(late.host.total(), own.host.total(), span.duration());
-                    let rest =
-                        span.duration() - host - extra(late.unexplained, own.unexplained, span.duration() - host);
-                    let visible = exposed.share_of(span.duration());
-                    let by_host = late.host.scaled(host.share_of(late.host.total()) * visible);
-                    // With a rank unseen, the "late" one may itself have been waiting for that.
-                    Wait {
-                        span,
-                        late: instance.late.gpu,
-                        exposed,
-                        by_host,
-                        by_gpu: if is_complete { rest.scaled(visible) } else { Ns::ZERO },
-                    }
-                });
-                (member, instance, Split { exposed: cursor.within(claimed), wait, is_complete })
-            },
-        )
+    fn waits_of(&self, gpu: GpuId, exposure: &Exposure) -> Column<Wait> {
+        let mut waits = Column::default();
+        let mut claims = FirstClaim::default();
+        let mut exposed_times = exposure.collective.cursor();
+        self.matching.members_with_ids(gpu).for_each(|(id, member)| {
+            // Where collectives overlap on one GPU, the exposed time goes to the one that began first.
+            let claimed = claims.claim(member.span);
+            if let Some(instance) = self.matching.instance_of(member)
+                && member.span.duration() > instance.transfer
+            {
+                let span = Span::new(member.span.start, member.span.end - instance.transfer);
+                let exposed = exposed_times.within(span.clip(claimed));
+                waits.push(self.explain(id, instance.late, span, exposed));
+            }
+        });
+        waits
+    }
+
+    fn explain(&self, waiting: MemberId, late: MemberId, span: Span, exposed: Ns) -> Wait {
+        let member = self.matching.member(waiting);
+        let waiting_idle = self.lead_in(waiting);
+        let late_idle = self.lead_in(late);
+        let length = span.duration();
+
+        // Idle time that the waiting rank had too did not make the other one late.
+        let host_part = (late_idle.by_host.total() - waiting_idle.by_host.total()).clamp(Ns::ZERO, length);
+        let unexplained_part = (late_idle.unexplained - waiting_idle.unexplained).clamp(Ns::ZERO, length - host_part);
+        let gpu_part = length - host_part - unexplained_part;
+
+        let exposed_share = exposed.share_of(length);
+        let by_host = late_idle.by_host.scaled(host_part.share_of(late_idle.by_host.total()) * exposed_share);
+        // With a rank unseen, the one that looks late may itself have been waiting for that rank.
+        let by_gpu = if self.matching.has_all_ranks(member) { gpu_part.scaled(exposed_share) } else { Ns::ZERO };
+        Wait { work: member.work, span, late: late.gpu, exposed, by_host, by_gpu }
     }
 }

@@ -1,11 +1,40 @@
 //! Chooses the stretch of time that a report covers.
+//!
+//! A capture often begins with seconds of loading and ends with a server that waits for requests. Counting either would
+//! call a healthy GPU idle, so by default both are left out:
+//!
+//! 1. The kernels of all GPUs are joined into bursts, which end only where every GPU is quiet for a while.
+//! 2. The shortest run of bursts that holds half of the compute is the core. It shows how busy steady work is.
+//! 3. Each burst up to the core is tried as the window's start, and each from the core on as its end. A cut is allowed
+//!    if what it leaves out is long, much less busy than the core, and holds little compute or ends in set-up calls.
+//! 4. At each end, the allowed cut that leaves out the most quiet time is taken.
+//!
+//! Simply skipping to the first kernel would not do, since loading and warm-up run kernels too. Dropping every quiet
+//! stretch would hide the stalls in the middle of a run, which are what a report is for.
 
 use serde::{Deserialize, Serialize};
 
 use super::scope::Scope;
+use super::sweep::busy_time;
 use crate::report::window::Window;
 use crate::text::{duration, moment, percent};
 use crate::trace::{CallKind, Category, Ns, Span, Trace};
+
+/// A pause this long ends a burst. Serving pauses between its steps for less.
+const SHORTEST_PAUSE: Ns = Ns::from_ms(20);
+
+/// The core holds this share of the compute.
+const CORE_SHARE: f64 = 0.5;
+
+/// A cut that leaves out less than this, or less than this share of the capture, is not worth making.
+const SHORTEST_CUT: Ns = Ns::from_ms(100);
+const SHORTEST_CUT_SHARE: f64 = 0.05;
+
+/// A stretch is quiet if it is less than this many times as busy as the core.
+const QUIET_DENSITY: f64 = 0.25;
+
+/// A cut may leave out this share of the compute without any sign that it is start-up.
+const STRAY_COMPUTE_SHARE: f64 = 0.05;
 
 /// Which part of a capture to analyse.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -29,130 +58,203 @@ pub fn choose(trace: &Trace, choice: WindowChoice) -> (Scope<'_>, Window) {
             let range = Span::new(Ns(start_ns.min(end_ns)), Ns(start_ns.max(end_ns)));
             (range, format!("The chosen range, from {} to {}.", moment(range.start), moment(range.end)))
         }
-        WindowChoice::Steady => steady(trace, capture),
+        WindowChoice::Steady => {
+            let cuts = Cuts::find(trace, capture);
+            (cuts.kept(), cuts.describe(trace, capture))
+        }
     };
     let span = capture.clip(events);
     (Scope { trace, window: span, events }, Window { span, reason: reason.into(), capture })
 }
 
-/// Serving pauses between steps for less than this.
-const QUIET: Ns = Ns::from_ms(20);
-
-/// Less than this is not worth leaving out.
-const SHORTEST_CUT: Ns = Ns::from_ms(100);
-
-/// A stretch is quiet when it is this much less busy than the busiest part.
-const QUIET_DENSITY: f64 = 0.25;
-
-/// So little of the kernel time may go without a sign that it is start-up.
-const STRAY_WORK: f64 = 0.05;
-
-/// Kernels with no quiet stretch between them, on any GPU.
+/// Kernels with no long pause between them.
 #[derive(Clone, Copy)]
 struct Burst {
     span: Span,
-    work: Ns,
+    compute: Ns,
 }
 
-fn extend(bursts: &mut Vec<Burst>, next: Burst) {
+/// Adds a burst that starts no earlier than the others, joining it to the last if the pause is short.
+fn append(bursts: &mut Vec<Burst>, next: Burst) {
     match bursts.last_mut() {
-        Some(last) if next.span.start - last.span.end < QUIET => {
-            *last = Burst { span: last.span.hull(next.span), work: last.work + next.work }
+        Some(last) if next.span.start - last.span.end < SHORTEST_PAUSE => {
+            last.span = last.span.hull(next.span);
+            last.compute += next.compute;
         }
         _ => bursts.push(next),
     }
 }
 
-fn bursts(trace: &Trace) -> Vec<Burst> {
-    let mut each = Vec::new();
+fn bursts_of_all_gpus(trace: &Trace) -> Vec<Burst> {
+    let mut of_single_gpus = Vec::new();
     for gpu in &trace.gpus {
-        let mut own = Vec::new();
+        let mut bursts = Vec::new();
         gpu.work.iter().filter(|work| work.category != Category::Copy).for_each(|work| {
-            // A collective may spin for seconds while other ranks load, so it keeps a burst going but is no work.
-            extend(
-                &mut own,
-                Burst {
-                    span: work.span,
-                    work: if work.category.is_compute() { work.span.duration() } else { Ns::ZERO },
-                },
-            );
+            // A collective may spin for seconds while other ranks load, so it keeps a burst going but adds no compute.
+            let compute = if work.category.is_compute() { work.span.duration() } else { Ns::ZERO };
+            append(&mut bursts, Burst { span: work.span, compute });
         });
-        each.append(&mut own);
+        of_single_gpus.append(&mut bursts);
     }
-    each.sort_by_key(|burst| burst.span);
-    let mut all = Vec::new();
-    each.into_iter().for_each(|burst| extend(&mut all, burst));
-    all
+    of_single_gpus.sort_by_key(|burst| burst.span);
+    let mut joined = Vec::new();
+    for burst in of_single_gpus {
+        append(&mut joined, burst);
+    }
+    joined
 }
 
-/// The shortest run of bursts that holds half of the work: its first and last index, and how busy it is.
-fn core(bursts: &[Burst], total: Ns) -> Option<(usize, usize, f64)> {
-    let (mut first, mut work) = (0, Ns::ZERO);
-    let runs = bursts.iter().enumerate().filter_map(|(last, burst)| {
-        work += burst.work;
-        while first < last && (work - bursts[first].work).share_of(total) >= 0.5 {
-            work -= bursts[first].work;
-            first += 1;
+/// The shortest run of bursts that holds half of the compute.
+#[derive(Clone, Copy)]
+struct Core {
+    first: usize,
+    last: usize,
+    length: Ns,
+    compute: Ns,
+}
+
+impl Core {
+    fn find(bursts: &[Burst], total_compute: Ns) -> Option<Self> {
+        let is_enough = |compute: Ns| compute.share_of(total_compute) >= CORE_SHARE;
+        let mut shortest: Option<Self> = None;
+        let mut first = 0;
+        let mut compute = Ns::ZERO;
+        for (last, burst) in bursts.iter().enumerate() {
+            compute += burst.compute;
+            while first < last && is_enough(compute - bursts[first].compute) {
+                compute -= bursts[first].compute;
+                first += 1;
+            }
+            let length = burst.span.end - bursts[first].span.start;
+            if is_enough(compute) && shortest.is_none_or(|core| length < core.length) {
+                shortest = Some(Self { first, last, length, compute });
+            }
         }
-        (work.share_of(total) >= 0.5).then(|| (burst.span.end - bursts[first].span.start, first, last, work))
-    });
-    runs.min().map(|(length, first, last, work)| (first, last, work.share_of(length)))
+        shortest
+    }
 }
 
-fn steady(trace: &Trace, capture: Span) -> (Span, String) {
-    let whole = (Span::ALL, "The whole capture: it has no start-up or long quiet stretch at either end.".into());
-    let bursts = bursts(trace);
-    let total: Ns = bursts.iter().map(|burst| burst.work).sum();
-    let Some((first, last, density)) = core(&bursts, total) else { return whole };
-    let set_up = trace
-        .threads()
-        .flat_map(|thread| thread.calls.iter())
-        .filter(|call| matches!(call.kind, CallKind::SetUp | CallKind::EndCapture));
-    let mut set_up: Vec<_> = set_up.map(|call| call.span.start).collect();
-    set_up.sort();
-    let sets_up = |span: Span| {
-        set_up.get(set_up.partition_point(|start| *start < span.start)).is_some_and(|start| *start <= span.end)
-    };
-    // A stall in the middle of steady work is a finding, not start-up, so real work goes only if set-up calls end it.
-    let quietness = |length: Ns, work: Ns, is_start_up: bool| {
-        let may_go = length >= SHORTEST_CUT
-            && length.share_of(capture.duration()) >= STRAY_WORK
-            && (is_start_up || work.share_of(total) <= STRAY_WORK);
-        Some(length.scaled(QUIET_DENSITY * density) - work).filter(|score| may_go && *score > Ns::ZERO)
-    };
-    let mut work = Ns::ZERO;
-    let heads = (0..=first).filter_map(|index| {
-        let (start, before) = (bursts[index].span.start, work);
-        work += bursts[index].work;
-        let is_start_up = index > 0 && sets_up(Span::new(bursts[index - 1].span.start, start));
-        Some((quietness(start - capture.start, before, is_start_up)?, start, before))
-    });
-    let head = heads.max();
-    let mut work = Ns::ZERO;
-    let tails = bursts[last..].iter().rev().filter_map(|burst| {
-        let after = work;
-        work += burst.work;
-        Some((quietness(capture.end - burst.span.end, after, false)?, burst.span.end, after))
-    });
-    let tail = tails.max();
-    let parts = [
-        head.map(|(_, start, work)| ("first", start - capture.start, "start-up", work)),
-        tail.map(|(_, end, work)| ("last", capture.end - end, "a quiet tail", work)),
-    ];
-    let describe = |(end, length, what, work): (&str, Ns, &str, Ns)| {
-        format!("the {end} {} ({what}, with {} of the compute)", duration(length), percent(work.pct_of(total)))
-    };
-    let parts: Vec<_> = parts.into_iter().flatten().map(describe).collect();
-    if parts.is_empty() {
-        return whole;
+/// One end of the capture that is left out.
+#[derive(Clone, Copy)]
+struct Cut {
+    /// Where the window then starts or ends.
+    at: Ns,
+    length: Ns,
+    compute_pct: f64,
+    /// By how much the compute falls short of what would make the stretch busy. The best cut has the most.
+    quietness: Ns,
+}
+
+struct CutFinder<'a> {
+    bursts: &'a [Burst],
+    capture: Span,
+    total_compute: Ns,
+    core: Core,
+}
+
+impl CutFinder<'_> {
+    fn head(&self, set_up_starts: &[Ns]) -> Option<Cut> {
+        let mut allowed = Vec::new();
+        let mut compute_before = Ns::ZERO;
+        let mut previous_start = None;
+        for burst in &self.bursts[..=self.core.first] {
+            let start = burst.span.start;
+            let ends_in_set_up = previous_start.is_some_and(|from| any_between(set_up_starts, from, start));
+            // A stall in the middle of steady work is a finding, so real work is left out only if set-up calls end it.
+            if (ends_in_set_up || self.is_stray(compute_before))
+                && let Some(cut) = self.cut_if_quiet(start, start - self.capture.start, compute_before)
+            {
+                allowed.push(cut);
+            }
+            compute_before += burst.compute;
+            previous_start = Some(start);
+        }
+        quietest(allowed)
     }
-    let busy: Ns = trace.gpus.iter().map(super::sweep::busy).sum();
-    let reason = format!(
-        "Left out {}. The whole capture is {} long, with {} busy{}.",
-        parts.join(" and "),
-        duration(capture.duration()),
-        duration(busy.per(trace.gpus.len() as u64)),
-        if trace.gpus.len() > 1 { " per GPU" } else { "" }
-    );
-    (Span::new(head.map_or(Ns::MIN, |head| head.1), tail.map_or(Ns::MAX, |tail| tail.1)), reason)
+
+    fn tail(&self) -> Option<Cut> {
+        let mut allowed = Vec::new();
+        let mut compute_after = Ns::ZERO;
+        for burst in self.bursts[self.core.last..].iter().rev() {
+            let end = burst.span.end;
+            if self.is_stray(compute_after)
+                && let Some(cut) = self.cut_if_quiet(end, self.capture.end - end, compute_after)
+            {
+                allowed.push(cut);
+            }
+            compute_after += burst.compute;
+        }
+        quietest(allowed)
+    }
+
+    fn is_stray(&self, compute: Ns) -> bool {
+        compute.share_of(self.total_compute) <= STRAY_COMPUTE_SHARE
+    }
+
+    fn cut_if_quiet(&self, at: Ns, length: Ns, compute: Ns) -> Option<Cut> {
+        let is_long = length >= SHORTEST_CUT && length.share_of(self.capture.duration()) >= SHORTEST_CUT_SHARE;
+        let core_density = self.core.compute.share_of(self.core.length);
+        let quietness = length.scaled(QUIET_DENSITY * core_density) - compute;
+        let compute_pct = compute.pct_of(self.total_compute);
+        (is_long && quietness > Ns::ZERO).then_some(Cut { at, length, compute_pct, quietness })
+    }
+}
+
+fn quietest(cuts: Vec<Cut>) -> Option<Cut> {
+    cuts.into_iter().max_by_key(|cut| (cut.quietness, cut.at))
+}
+
+/// When the calls begin that a program makes before it is warm, in order.
+fn set_up_starts(trace: &Trace) -> Vec<Ns> {
+    let calls = trace.threads().flat_map(|thread| thread.calls.iter());
+    let set_up = calls.filter(|call| matches!(call.kind, CallKind::SetUp | CallKind::EndCapture));
+    let mut starts: Vec<_> = set_up.map(|call| call.span.start).collect();
+    starts.sort();
+    starts
+}
+
+/// Whether any of the sorted `moments` lies from `first` to `last`, both included.
+fn any_between(moments: &[Ns], first: Ns, last: Ns) -> bool {
+    moments.get(moments.partition_point(|moment| *moment < first)).is_some_and(|moment| *moment <= last)
+}
+
+#[derive(Default)]
+struct Cuts {
+    head: Option<Cut>,
+    tail: Option<Cut>,
+}
+
+impl Cuts {
+    fn find(trace: &Trace, capture: Span) -> Self {
+        let bursts = bursts_of_all_gpus(trace);
+        let total_compute = bursts.iter().map(|burst| burst.compute).sum();
+        let Some(core) = Core::find(&bursts, total_compute) else { return Self::default() };
+        let finder = CutFinder { bursts: &bursts, capture, total_compute, core };
+        Self { head: finder.head(&set_up_starts(trace)), tail: finder.tail() }
+    }
+
+    /// The span is open at an end that has no cut.
+    fn kept(&self) -> Span {
+        Span::new(self.head.map_or(Ns::MIN, |cut| cut.at), self.tail.map_or(Ns::MAX, |cut| cut.at))
+    }
+
+    fn describe(&self, trace: &Trace, capture: Span) -> String {
+        let part = |end: &str, what: &str, cut: Cut| {
+            format!("the {end} {} ({what}, with {} of the compute)", duration(cut.length), percent(cut.compute_pct))
+        };
+        let head = self.head.map(|cut| part("first", "start-up", cut));
+        let tail = self.tail.map(|cut| part("last", "a quiet tail", cut));
+        let left_out = match (head, tail) {
+            (Some(head), Some(tail)) => format!("{head} and {tail}"),
+            (Some(only), None) | (None, Some(only)) => only,
+            (None, None) => return "The whole capture: it has no start-up or long quiet stretch at either end.".into(),
+        };
+        let busy: Ns = trace.gpus.iter().map(busy_time).sum();
+        format!(
+            "Left out {left_out}. The whole capture is {} long, with {} busy{}.",
+            duration(capture.duration()),
+            duration(busy.per(trace.gpus.len() as u64)),
+            if trace.gpus.len() > 1 { " per GPU" } else { "" }
+        )
+    }
 }

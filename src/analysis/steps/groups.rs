@@ -2,141 +2,126 @@
 
 use std::collections::BTreeMap;
 
+use super::compute::ComputeSums;
 use crate::report::budget::Budget;
-use crate::report::steps::{CategoryTime, GpuBudget};
-use crate::report::steps::{StepGroup, StepKernel, Typical};
-use crate::stats::{median, percentiles, ranked};
+use crate::report::steps::{GpuBudget, StepGroup, Typical};
+use crate::stats::{median, median_count, percentiles, ranked};
 use crate::structure::steps::Step;
-use crate::structure::steps::accounts::Periods;
-use crate::trace::{Category, FirstClaim, GpuId, Id, Ns, Phase, Trace, WorkName, ratio};
+use crate::trace::{GpuId, Id, Ns, Phase, Trace, ratio};
 
-/// A step this many times the median is an outlier: a pause in the load, say, and no part of a typical step.
-const TYPICAL: f64 = 2.0;
+/// A step more than this many times the median is an outlier, such as a pause in the load, and is not typical.
+const OUTLIER_FACTOR: f64 = 2.0;
 
 const MOST_GROUPS: usize = 512;
 
-/// Only the groups with the most time keep their kernels, so that a report's size is bounded.
-const GROUPS_WITH_KERNELS: usize = 24;
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct GroupKey {
+    phase: Phase,
+    batch_size: Option<u32>,
+}
 
-const KERNELS_PER_GROUP: usize = 120;
+/// A step, and where it is among the steps of all GPUs. Lists of these are in order of GPU.
+#[derive(Clone, Copy)]
+struct PlacedStep<'a> {
+    gpu: GpuId,
+    index: usize,
+    step: &'a Step,
+}
 
-/// Steps by GPU and position.
-type Members = Vec<(usize, usize)>;
-
-pub fn summarise(trace: &Trace, per_gpu: &mut [Vec<Step>]) -> Vec<StepGroup> {
-    let mut members = BTreeMap::<_, Members>::new();
-    for (gpu, steps) in per_gpu.iter().enumerate() {
-        steps.iter().enumerate().for_each(|(index, step)| {
-            members.entry((step.batch.phase, step.batch.batch_size)).or_default().push((gpu, index))
-        });
+pub fn summarise(trace: &Trace, per_gpu: &[Vec<Step>]) -> Vec<StepGroup> {
+    let mut by_key = BTreeMap::<GroupKey, Vec<PlacedStep>>::new();
+    for (gpu, steps) in trace.gpu_ids().zip(per_gpu) {
+        for (index, step) in steps.iter().enumerate() {
+            let key = GroupKey { phase: step.batch.phase, batch_size: step.batch.batch_size };
+            by_key.entry(key).or_default().push(PlacedStep { gpu, index, step });
+        }
     }
-    let time = |members: &Members| members.iter().map(|(gpu, index)| per_gpu[*gpu][*index].period_ns).sum();
-    let members = ranked(members, MOST_GROUPS, |(_, members)| time(members), |(key, _)| *key);
-    let mut typical_of: Vec<_> = per_gpu.iter().map(|steps| vec![None; steps.len()]).collect();
+    let largest_first = ranked(by_key, MOST_GROUPS, |(_, members)| total_time(members), |(key, _)| *key);
+
+    // For each step of each GPU, the index of the group of which it is a typical step.
+    let mut typical_in: Vec<_> = per_gpu.iter().map(|steps| vec![None; steps.len()]).collect();
     let mut groups = Vec::new();
-    for (number, (key, members)) in members.iter().enumerate() {
-        let (group, typical) = describe(*key, members, per_gpu);
-        typical.into_iter().for_each(|(gpu, index)| typical_of[gpu][index] = Some(number));
+    for (key, members) in &largest_first {
+        let measured = measured_steps(members);
+        let mut group = describe(*key, members, &measured);
+        let longest_typical = group.period_p50_ns.scaled(OUTLIER_FACTOR);
+        let typical: Vec<_> = measured.into_iter().filter(|placed| placed.step.period_ns <= longest_typical).collect();
+        group.typical = mean_step(&typical);
+        for placed in typical {
+            typical_in[placed.gpu.index()][placed.index] = Some(groups.len());
+        }
         groups.push(group);
     }
-    add_kernels(trace, per_gpu, &typical_of, &mut groups);
+
+    let mut compute = ComputeSums::new(trace, groups.len());
+    for ((gpu, steps), typical_in) in trace.gpus.iter().zip(per_gpu).zip(&typical_in) {
+        compute.add_gpu(gpu, steps, typical_in);
+    }
+    for (index, group) in groups.iter_mut().enumerate() {
+        group.typical.compute = compute.categories(index, &group.typical);
+        group.typical.kernels = compute.kernels(trace, index, &group.typical);
+    }
     groups.sort_by_key(|group| (group.phase, group.batch_size));
     groups
 }
 
-fn describe(
-    (phase, batch_size): (Phase, Option<u32>),
-    members: &Members,
-    per_gpu: &[Vec<Step>],
-) -> (StepGroup, Members) {
-    let step = |(gpu, index): &(usize, usize)| &per_gpu[*gpu][*index];
-    // A last step has no next one to measure its period to, so it counts only when it is alone.
-    let any_complete = members.iter().any(|member| step(member).has_next);
-    let measured: Members = members.iter().copied().filter(|member| step(member).has_next == any_complete).collect();
-    let mut periods: Vec<_> = measured.iter().map(|member| step(member).period_ns).collect();
-    let [p50, p99] = percentiles(&mut periods, [0.5, 0.99]).unwrap_or_default().map(Ns::rounded);
-    let tokens: Option<f64> = measured.iter().map(|member| step(member).batch.tokens.map(f64::from)).sum();
-    let middle = |value: fn(&Step) -> Ns| median(members.iter().map(|member| value(step(member)))).unwrap_or_default();
-    let typical: Members =
-        measured.iter().copied().filter(|member| step(member).period_ns <= p50.scaled(TYPICAL)).collect();
-    let (steps, count) = (typical.iter().map(step), typical.len() as u64);
-    let budget = Budget::mean(steps.clone().map(|step| &step.budget));
-    let squares: f64 = steps.clone().map(|step| (step.period_ns - budget.total()).as_f64().powi(2)).sum();
-    let on_gpu = |members: &[(usize, usize)]| GpuBudget {
-        gpu: GpuId::from_index(members[0].0),
-        budget: Budget::mean(members.iter().map(|member| &step(member).budget)),
-    };
-    let group = StepGroup {
-        phase,
-        batch_size,
-        count: members.len() as u64,
-        gpu_count: members.chunk_by(|a, b| a.0 == b.0).count() as u64,
-        total_ns: members.iter().map(|member| step(member).period_ns).sum(),
-        period_p50_ns: p50,
-        period_p99_ns: p99,
-        duration_p50_ns: middle(|step| step.span.duration()),
-        kernels_p50: middle(|step| Ns(step.kernel_count.into())).0 as u64,
-        graph_launches_p50: middle(|step| Ns(step.graph_launches.into())).0 as u64,
-        mean_tokens: tokens.map(|tokens| ratio(tokens, measured.len() as f64)),
-        tokens_per_s: tokens.map(|tokens| ratio(tokens, periods.iter().copied().sum::<Ns>().seconds())),
-        typical: Typical {
-            count,
-            period_ns: budget.total(),
-            deviation_ns: Ns::rounded(ratio(squares, count as f64 - 1.0).sqrt()),
-            budget,
-            exposed_wait_ns: steps
-                .map(|step| step.exposed_wait)
-                .sum::<Ns>()
-                .per(count)
-                .min(budget.exposed_collective_ns),
-            gpus: typical.chunk_by(|a, b| a.0 == b.0).map(on_gpu).collect(),
-            ..Typical::default()
-        },
-    };
-    (group, typical)
+fn total_time(steps: &[PlacedStep]) -> Ns {
+    steps.iter().map(|placed| placed.step.period_ns).sum()
 }
 
-fn add_kernels(trace: &Trace, per_gpu: &mut [Vec<Step>], typical_of: &[Vec<Option<usize>>], groups: &mut [StepGroup]) {
-    let mut compute = vec![[Ns::ZERO; Category::ALL.len()]; groups.len()];
-    let mut kernels =
-        vec![vec![(0u64, Ns::ZERO, Category::Other); trace.work_names.len()]; groups.len().min(GROUPS_WITH_KERNELS)];
-    for ((gpu, steps), typical_of) in trace.gpus.iter().zip(per_gpu).zip(typical_of) {
-        let Some(all) = steps.first().zip(steps.last()).map(|(first, last)| first.period().hull(last.period())) else {
-            continue;
-        };
-        let (mut periods, mut first) = (Periods::default(), FirstClaim::default());
-        gpu.work.slice(gpu.touching(all)).for_each(|work| {
-            if let Some(sums) =
-                periods.find(steps, work.span.start).and_then(|index| kernels.get_mut(typical_of[index]?))
-            {
-                let (count, time, _) = sums[work.name.index()];
-                sums[work.name.index()] = (count + 1, time + work.span.duration(), work.category);
-            }
-            if work.category.is_compute() {
-                let credit = |index: usize, _: &mut Step, time| {
-                    typical_of[index].into_iter().for_each(|group| compute[group][work.category as usize] += time)
-                };
-                periods.share(steps, first.claim(work.span), credit);
-            }
-        });
+fn by_gpu<'a>(steps: &'a [PlacedStep<'a>]) -> impl Iterator<Item = &'a [PlacedStep<'a>]> {
+    steps.chunk_by(|left, right| left.gpu == right.gpu)
+}
+
+/// A last step has no next one to measure its period to, so last steps count only in a group that has no others.
+fn measured_steps<'a>(members: &[PlacedStep<'a>]) -> Vec<PlacedStep<'a>> {
+    let with_next: Vec<_> = members.iter().copied().filter(|placed| placed.step.has_next).collect();
+    if with_next.is_empty() { members.to_vec() } else { with_next }
+}
+
+/// All figures of a group but its typical step.
+fn describe(key: GroupKey, members: &[PlacedStep], measured: &[PlacedStep]) -> StepGroup {
+    let mut periods: Vec<_> = measured.iter().map(|placed| placed.step.period_ns).collect();
+    let [period_p50_ns, period_p99_ns] = percentiles(&mut periods, [0.5, 0.99]).unwrap_or_default().map(Ns::rounded);
+    // The sum is unknown if any step's label lacks its tokens.
+    let tokens: Option<f64> = measured.iter().map(|placed| placed.step.batch.tokens.map(f64::from)).sum();
+    let steps = members.iter().map(|placed| placed.step);
+    StepGroup {
+        phase: key.phase,
+        batch_size: key.batch_size,
+        count: members.len() as u64,
+        gpu_count: by_gpu(members).count() as u64,
+        total_ns: total_time(members),
+        period_p50_ns,
+        period_p99_ns,
+        duration_p50_ns: median(steps.clone().map(|step| step.span.duration())).unwrap_or_default(),
+        kernels_p50: median_count(steps.clone().map(|step| step.kernel_count.into())).unwrap_or(0),
+        graph_launches_p50: median_count(steps.map(|step| step.graph_launches.into())).unwrap_or(0),
+        mean_tokens: tokens.map(|tokens| ratio(tokens, measured.len() as f64)),
+        tokens_per_s: tokens.map(|tokens| ratio(tokens, total_time(measured).seconds())),
+        typical: Typical::default(),
     }
-    for (index, StepGroup { typical, .. }) in groups.iter_mut().enumerate() {
-        let parts = Category::ALL
-            .into_iter()
-            .zip(compute[index])
-            .map(|(category, time)| CategoryTime { category, time: time.per(typical.count) });
-        typical.compute =
-            ranked(parts.filter(|part| part.time > Ns::ZERO), usize::MAX, |part| part.time, |part| part.category);
-        // Rounding each part leaves a few nanoseconds over.
-        let rounding = typical.budget.compute_ns - typical.compute.iter().map(|part| part.time).sum();
-        typical.compute.iter_mut().take(1).for_each(|largest| largest.time += rounding);
-        let seen = trace.work_names.iter().zip(kernels.get(index).into_iter().flatten()).filter(|(_, sums)| sums.0 > 0);
-        let row = |((_, name), (count, time, category)): ((WorkName, &str), &(u64, Ns, Category))| StepKernel {
-            name: name.into(),
-            category: *category,
-            per_step: ratio(*count as f64, typical.count as f64),
-            time_ns: time.per(typical.count),
-        };
-        typical.kernels = ranked(seen.map(row), KERNELS_PER_GROUP, |row| row.time_ns, |row| row.name.clone());
+}
+
+fn mean_budget(steps: &[PlacedStep]) -> Budget {
+    Budget::mean(steps.iter().map(|placed| &placed.step.budget))
+}
+
+/// The mean of these steps, still without its categories and kernels.
+fn mean_step(steps: &[PlacedStep]) -> Typical {
+    let count = steps.len() as u64;
+    let budget = mean_budget(steps);
+    let deviations = steps.iter().map(|placed| (placed.step.period_ns - budget.total()).as_f64());
+    let sum_of_squares: f64 = deviations.map(|deviation| deviation.powi(2)).sum();
+    let exposed_wait: Ns = steps.iter().map(|placed| placed.step.exposed_wait).sum();
+    Typical {
+        count,
+        period_ns: budget.total(),
+        deviation_ns: Ns::rounded(ratio(sum_of_squares, count as f64 - 1.0).sqrt()),
+        budget,
+        // A wait goes whole to the step in which it begins, so it can exceed that step's collective time.
+        exposed_wait_ns: exposed_wait.per(count).min(budget.exposed_collective_ns),
+        gpus: by_gpu(steps).map(|steps| GpuBudget { gpu: steps[0].gpu, budget: mean_budget(steps) }).collect(),
+        ..Typical::default()
     }
 }

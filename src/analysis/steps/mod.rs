@@ -1,5 +1,6 @@
-//! Engine iterations: from their labels, else from repetition.
+//! The steps of a run: one by one, in groups, and with the rank that was late in each.
 
+mod compute;
 mod groups;
 
 use std::collections::BTreeMap;
@@ -7,103 +8,88 @@ use std::collections::BTreeMap;
 use crate::report::collectives::Lateness;
 use crate::report::section::Section;
 use crate::report::steps::{LateStep, StepRow, Steps};
-use crate::structure::gaps::Gaps;
+use crate::structure::Structure;
 use crate::structure::scope::Scope;
-use crate::structure::steps::Step;
-use crate::structure::steps::accounts::Periods;
-use crate::structure::steps::{accounts, inferred, labelled};
+use crate::structure::steps::{Periods, Step};
 use crate::structure::waits::Wait;
-use crate::trace::{Batch, Column, GpuId, Id, Phase};
+use crate::trace::{Column, GpuId, Id, Phase};
 
+/// All GPUs share this many rows.
 const MOST_ROWS: usize = 8192;
 
 const LISTED_LATE_STEPS: usize = 500;
 
+/// The chart has this many points for each phase at most.
 const CHART_POINTS: usize = 1200;
 
-pub fn analyse(scope: Scope, gaps: &[Gaps], waits: &[Column<Wait>]) -> (Section<Steps>, Vec<Vec<Step>>) {
+pub fn analyse(scope: Scope, structure: &Structure) -> Section<Steps> {
     let trace = scope.trace;
-    let mut reader = labelled::LabelReader::default();
-    let mut per_gpu: Vec<_> = trace.gpus.iter().map(|gpu| reader.steps(trace, gpu)).collect();
-    // One generic label around everything says less than the repetition inside it.
-    let is_telling = |steps: &Vec<Step>| steps.len() > 1 || steps.iter().any(|step| step.batch != Batch::default());
-    let inferred = !per_gpu.iter().any(is_telling);
-    for ((id, gpu), steps) in scope.gpus().zip(&mut per_gpu) {
-        if inferred {
-            *steps = inferred::steps(scope, gpu);
-        }
-        steps
-            .iter_mut()
-            .filter(|step| step.span.holds(scope.window.start))
-            .for_each(|step| step.trim(gpu, scope.window.start));
-        steps.retain(|step| scope.window.encloses(step.span));
-        let starts: Vec<_> = steps.iter().skip(1).map(|step| Some(step.span.start)).chain([None]).collect();
-        for (step, next) in steps.iter_mut().zip(starts) {
-            (step.period_ns, step.has_next) = (next.unwrap_or(step.span.end) - step.span.start, next.is_some());
-        }
-        accounts::fill(gpu, &gaps[id.index()], &waits[id.index()], steps);
-    }
-    let Some(reference) = per_gpu.iter().position(|steps| !steps.is_empty()) else {
-        let remedy = "Capture at least three whole steps. vLLM labels them when a profiler is configured, TensorRT-LLM always, SGLang in PyTorch traces.";
-        return (
-            Section::lacking(
-                "No whole step has a label in the window, and the kernels do not repeat like steps.",
-                remedy,
-            ),
-            per_gpu,
+    let steps_of = |gpu: GpuId| structure.steps[gpu.index()].as_slice();
+    // The chart and the late steps go by one GPU, since the ranks of a collective are in the same step.
+    let Some(reference) = trace.gpu_ids().find(|gpu| !steps_of(*gpu).is_empty()) else {
+        return Section::lacking(
+            "No whole step has a label in the window, and the kernels do not repeat like steps.",
+            "Capture at least three whole steps. vLLM labels them when a profiler is configured, TensorRT-LLM always, \
+             SGLang in PyTorch traces.",
         );
     };
-    let groups = groups::summarise(trace, &mut per_gpu);
-    let rows_of =
-        |gpu: usize| per_gpu[gpu].iter().zip(1..).map(move |(step, number)| row(GpuId::from_index(gpu), number, step));
-    let steps = Steps {
-        inferred,
-        count: per_gpu.iter().map(|steps| steps.len() as u64).sum(),
-        groups,
-        rows: (0..per_gpu.len()).flat_map(|gpu| rows_of(gpu).take(MOST_ROWS.div_ceil(per_gpu.len()))).collect(),
-        chart: thinned(rows_of(reference).collect()),
-        late: late_steps(&per_gpu[reference], waits),
-    };
-    (Section::Present(steps), per_gpu)
+    let rows_per_gpu = MOST_ROWS.div_ceil(trace.gpus.len());
+    Section::Present(Steps {
+        inferred: structure.steps_are_inferred,
+        count: structure.steps.iter().map(|steps| steps.len() as u64).sum(),
+        groups: groups::summarise(trace, &structure.steps),
+        rows: trace.gpu_ids().flat_map(|gpu| step_rows(gpu, steps_of(gpu)).take(rows_per_gpu)).collect(),
+        chart: thin_out(&Vec::from_iter(step_rows(reference, steps_of(reference)))),
+        late: late_steps(steps_of(reference), &structure.waits),
+    })
 }
 
-fn row(gpu: GpuId, number: u32, step: &Step) -> StepRow {
-    let Step { batch, span, period_ns, has_next, kernel_count, graph_launches, .. } = *step;
-    StepRow {
+fn step_rows(gpu: GpuId, steps: &[Step]) -> impl Iterator<Item = StepRow> {
+    steps.iter().zip(1..).map(move |(step, number)| StepRow {
         gpu,
         number,
-        batch,
-        kernel_count,
-        graph_launches,
-        span,
-        period_ns,
-        has_next,
+        batch: step.batch,
+        kernel_count: step.kernel_count,
+        graph_launches: step.graph_launches,
+        span: step.span,
+        period_ns: step.period_ns,
+        has_next: step.has_next,
         idle_ns: step.budget.idle_ns,
         wait_ns: step.exposed_wait,
-    }
+    })
 }
 
-fn thinned(rows: Vec<StepRow>) -> Vec<StepRow> {
-    let slowest = |stretch: &[StepRow]| {
-        Phase::ALL
-            .map(|phase| stretch.iter().filter(|row| row.batch.phase == phase).max_by_key(|row| row.period_ns).cloned())
-    };
-    rows.chunks(rows.len().div_ceil(CHART_POINTS).max(1)).flat_map(slowest).flatten().collect()
-}
-
-/// Steps are numbered by one GPU's, since the ranks of a collective are in the same step.
-fn late_steps(steps: &[Step], waits: &[Column<Wait>]) -> Vec<LateStep> {
-    let mut caused = vec![BTreeMap::<GpuId, Lateness>::new(); steps.len().min(LISTED_LATE_STEPS)];
-    let mut periods = Periods::default();
-    for wait in waits.iter().flat_map(Column::iter) {
-        if let Some(caused) = periods.find(steps, wait.span.end).and_then(|index| caused.get_mut(index)) {
-            caused.entry(wait.late).or_default().add(wait);
+/// Keeps the slowest step of each phase in each stretch, so that no outlier vanishes from the chart.
+fn thin_out(rows: &[StepRow]) -> Vec<StepRow> {
+    let mut kept = Vec::new();
+    for stretch in rows.chunks(rows.len().div_ceil(CHART_POINTS).max(1)) {
+        for phase in Phase::ALL {
+            let of_phase = stretch.iter().filter(|row| row.batch.phase == phase);
+            if let Some(slowest) = of_phase.max_by_key(|row| row.period_ns) {
+                kept.push(slowest.clone());
+            }
         }
     }
-    let late = |((caused, step), number): ((BTreeMap<GpuId, Lateness>, &Step), u32)| {
-        let wait_ns = caused.values().map(|lateness| lateness.caused_wait_ns).sum();
-        let (gpu, lateness) = caused.into_iter().max_by_key(|(_, lateness)| lateness.caused_wait_ns)?;
-        Some(LateStep { number, phase: step.batch.phase, span: step.period(), gpu, lateness, wait_ns })
-    };
-    caused.into_iter().zip(steps).zip(1..).filter_map(late).collect()
+    kept
+}
+
+fn late_steps(steps: &[Step], waits: &[Column<Wait>]) -> Vec<LateStep> {
+    let mut lateness_by_step = vec![BTreeMap::<GpuId, Lateness>::new(); steps.len().min(LISTED_LATE_STEPS)];
+    let mut periods = Periods::of(steps);
+    for wait in waits.iter().flat_map(Column::iter) {
+        if let Some(index) = periods.step_at(wait.span.end)
+            && let Some(by_gpu) = lateness_by_step.get_mut(index)
+        {
+            by_gpu.entry(wait.late).or_default().merge(&wait.lateness());
+        }
+    }
+
+    let mut late_steps = Vec::new();
+    for ((by_gpu, step), number) in lateness_by_step.into_iter().zip(steps).zip(1..) {
+        let wait_ns = by_gpu.values().map(|lateness| lateness.caused_wait_ns).sum();
+        if let Some((gpu, lateness)) = by_gpu.into_iter().max_by_key(|(_, lateness)| lateness.caused_wait_ns) {
+            late_steps.push(LateStep { number, phase: step.batch.phase, span: step.period(), gpu, lateness, wait_ns });
+        }
+    }
+    late_steps
 }

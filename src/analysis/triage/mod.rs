@@ -4,23 +4,23 @@ mod fusion;
 mod origins;
 mod overlap;
 
-use super::collectives::CollectiveDetail;
 use crate::report::copies::Copies;
 use crate::report::kernels::Kernels;
 use crate::report::section::Section;
 use crate::report::triage::Triage;
+use crate::structure::Structure;
 use crate::structure::scope::Scope;
 
 pub fn analyse(
     scope: Scope,
+    structure: &Structure,
     kernels: Option<&Kernels>,
     copies: Option<&Copies>,
-    collectives: &CollectiveDetail,
 ) -> Section<Triage> {
     let Some(kernels) = kernels else { return Section::absent("No kernel ran in the window.") };
     Section::Present(Triage {
         origins: origins::trace_back(scope, kernels),
-        overlap: overlap::candidates(scope, copies, collectives),
+        overlap: overlap::candidates(scope, structure, copies),
         fusions: fusion::candidates(scope, kernels),
     })
 }

@@ -1,45 +1,70 @@
 //! Collectives and copies that no compute hides.
 
-use crate::analysis::collectives::CollectiveDetail;
-use crate::report::copies::Copies;
+use crate::analysis::collectives;
+use crate::report::collectives::Totals;
+use crate::report::copies::{Copies, RouteRow};
 use crate::report::triage::OverlapRow;
 use crate::stats::ranked;
+use crate::structure::Structure;
 use crate::structure::scope::Scope;
-use crate::trace::{Category, Id, Ns};
+use crate::trace::{Category, Gpu, Id, Ns, StreamId, Trace, WorkName};
 
-pub fn candidates(scope: Scope, copies: Option<&Copies>, collectives: &CollectiveDetail) -> Vec<OverlapRow> {
+const LISTED_ROWS: usize = 30;
+
+pub fn candidates(scope: Scope, structure: &Structure, copies: Option<&Copies>) -> Vec<OverlapRow> {
     let trace = scope.trace;
-    let mut in_line = vec![Ns::ZERO; trace.work_names.len()];
-    for gpu in &trace.gpus {
-        let mut compute = vec![Ns::ZERO; gpu.streams.len()];
-        scope
-            .work(gpu)
-            .filter(|work| work.category.is_compute())
-            .for_each(|work| compute[work.stream.index()] += work.span.duration());
-        let main = (0..compute.len())
-            .filter(|stream| compute[*stream] > Ns::ZERO)
-            .max_by_key(|stream| (compute[*stream], gpu.streams[*stream]));
-        let on_main = scope.work(gpu).filter(|work| !work.category.is_compute() && Some(work.stream.index()) == main);
-        on_main.for_each(|work| in_line[work.name.index()] += work.span.duration());
-    }
-    let rows = trace.work_names.iter().map(|(id, name)| {
-        let totals = collectives.by_kernel[id.index()];
-        let copy = trace.routes.get(&id).and_then(|route| copies?.routes.iter().find(|row| row.route == *route));
-        let tally = copy.map_or(totals.kernels, |row| row.tally);
-        OverlapRow {
-            name: name.into(),
-            category: if copy.is_some() { Category::Copy } else { Category::Collective },
-            tally,
-            exposed_ns: copy.map_or(totals.exposed_ns, |row| row.exposed_ns),
-            waiting_ns: totals.exposed_wait_ns,
-            on_compute_stream_pct: in_line[id.index()].pct_of(tally.total_ns),
-            is_pageable: copy.is_some_and(|row| row.route.is_pageable()),
-        }
+    let on_compute_stream = time_on_compute_stream(scope);
+    let mut collective_totals = vec![Totals::default(); trace.work_names.len()];
+    collectives::for_each_kernel(scope, structure, |kernel| {
+        collective_totals[trace.work(kernel.member.work).name.index()].merge(&kernel.totals);
     });
-    ranked(
-        rows.filter(|row| row.exposed_ns > Ns::ZERO),
-        30,
-        |row| row.exposed_ns - row.waiting_ns,
-        |row| row.name.clone(),
-    )
+
+    let rows = trace.work_names.iter().map(|(id, name)| {
+        let totals = &collective_totals[id.index()];
+        let mut row = OverlapRow {
+            name: name.into(),
+            category: Category::Collective,
+            tally: totals.kernels,
+            exposed_ns: totals.exposed_ns,
+            waiting_ns: totals.exposed_wait_ns,
+            on_compute_stream_pct: 0.0,
+            is_pageable: false,
+        };
+        if let Some(copy) = route_row(trace, copies, id) {
+            row.category = Category::Copy;
+            row.tally = copy.tally;
+            row.exposed_ns = copy.exposed_ns;
+            row.is_pageable = copy.route.is_pageable();
+        }
+        row.on_compute_stream_pct = on_compute_stream[id.index()].pct_of(row.tally.total_ns);
+        row
+    });
+    // Overlap would only hide the waiting for a late rank, so that does not count towards a row's place.
+    let exposed = rows.filter(|row| row.exposed_ns > Ns::ZERO);
+    ranked(exposed, LISTED_ROWS, |row| row.exposed_ns - row.waiting_ns, |row| row.name.clone())
+}
+
+/// The totals of the copies that go by this name, if it is the name of a copy.
+fn route_row<'a>(trace: &Trace, copies: Option<&'a Copies>, name: WorkName) -> Option<&'a RouteRow> {
+    let route = trace.routes.get(&name)?;
+    copies?.routes.iter().find(|row| row.route == *route)
+}
+
+/// For each name of a collective or copy, its time on the stream that does most of its GPU's compute.
+fn time_on_compute_stream(scope: Scope) -> Vec<Ns> {
+    let mut times = vec![Ns::ZERO; scope.trace.work_names.len()];
+    for gpu in &scope.trace.gpus {
+        let Some(stream) = compute_stream(scope, gpu) else { continue };
+        let in_line = scope.work(gpu).filter(|work| !work.category.is_compute() && work.stream == stream);
+        in_line.for_each(|work| times[work.name.index()] += work.span.duration());
+    }
+    times
+}
+
+fn compute_stream(scope: Scope, gpu: &Gpu) -> Option<StreamId> {
+    let mut times = vec![Ns::ZERO; gpu.streams.len()];
+    let compute = scope.work(gpu).filter(|work| work.category.is_compute());
+    compute.for_each(|work| times[work.stream.index()] += work.span.duration());
+    let computing = (0..times.len()).filter(|stream| times[*stream] > Ns::ZERO);
+    computing.max_by_key(|stream| (times[*stream], gpu.streams[*stream])).map(StreamId::from_index)
 }

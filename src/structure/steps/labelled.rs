@@ -1,72 +1,104 @@
-//! Steps from the labels that engines put around them. The GPU runs later than the host, so work goes by its launch.
+//! Steps from the labels that engines put around them. A step is the GPU work that was launched inside one label.
 
 use foldhash::HashMap;
 
-use super::Step;
+use super::step::Step;
 use crate::knowledge::labels::{self, StepLabel};
-use crate::trace::{CallKind, Gpu, Id, Label, Range, Span, Thread, Trace};
+use crate::structure::ownership::Owner;
+use crate::trace::{CallKind, Gpu, Id, Label, Process, Span, Thread, Trace};
 
-/// A first or last step that lost more of its kernels than this was cut by the start or end of the capture.
+/// A first or last step that lost more than this share of its kernels was cut by the start or end of the capture.
 const LOST_SHARE: f64 = 0.1;
 
-#[derive(Default)]
-pub struct LabelReader(HashMap<Label, Option<StepLabel>>);
+/// One label on the host, and the step that its work forms on one GPU.
+struct LabelledStep {
+    host_span: Span,
+    label: StepLabel,
+    step: Option<Step>,
+}
 
-impl LabelReader {
-    /// The outermost step labels of a thread: the engine's own if it has any.
-    fn labels(&mut self, trace: &Trace, thread: &Thread) -> Vec<(Span, StepLabel)> {
-        let mut read =
-            |range: &Range| *self.0.entry(range.name).or_insert_with(|| labels::step(&trace.labels[range.name]));
-        let mut found: Vec<_> =
-            thread.annotations.iter().filter_map(|range| Some((range.span, read(range)?))).collect();
-        let generic = found.iter().all(|(_, label)| label.generic);
-        found.retain(|(_, label)| label.generic == generic);
-        found.dedup_by(|inner, outer| inner.0.start < outer.0.end);
-        found
+pub struct LabelReader<'a> {
+    trace: &'a Trace,
+    /// Each distinct name is parsed once.
+    parsed: HashMap<Label, Option<StepLabel>>,
+}
+
+impl<'a> LabelReader<'a> {
+    pub fn new(trace: &'a Trace) -> Self {
+        Self { trace, parsed: HashMap::default() }
     }
 
-    pub fn steps(&mut self, trace: &Trace, gpu: &Gpu) -> Vec<Step> {
-        let process = trace.process_of(gpu);
-        let mut labels: Vec<_> = process.threads.iter().map(|thread| self.labels(trace, thread)).collect();
-        let is_generic = |labels: &[(Span, StepLabel)]| labels.first().is_some_and(|(_, label)| label.generic);
-        let generic = labels.iter().all(|labels| labels.is_empty() || is_generic(labels));
-        labels.iter_mut().filter(|labels| is_generic(labels) != generic).for_each(Vec::clear);
-        // A training step launches its backward pass from a thread that has no label of its own.
-        let fallback = (0..labels.len()).max_by_key(|thread| labels[*thread].len()).filter(|_| generic);
-        let mut steps: Vec<_> = labels.iter().map(|labels| vec![None::<Step>; labels.len()]).collect();
-        let mut near = 0;
-        if labels.iter().all(Vec::is_empty) {
+    pub fn steps(&mut self, gpu: &Gpu) -> Vec<Step> {
+        let process = self.trace.process_of(gpu);
+        let mut by_thread: Vec<_> = process.threads.iter().map(|thread| self.labels_of(thread)).collect();
+        if by_thread.iter().all(Vec::is_empty) {
             return Vec::new();
         }
-        gpu.work.iter().for_each(|work| {
-            let Some(id) = work.call_id() else { return };
-            let thread = fallback.filter(|_| labels[id.thread.index()].is_empty()).unwrap_or(id.thread.index());
-            let (own, call) = (&labels[thread], process.call(id));
-            if !own.get(near).is_some_and(|(span, _)| span.holds(call.span.start)) {
-                near = own.partition_point(|(span, _)| span.end <= call.span.start);
-            }
-            if let Some((_, label)) = own.get(near).filter(|(span, _)| span.holds(call.span.start)) {
-                steps[thread][near].get_or_insert_with(|| Step::new(label.batch)).include(work, Some(call));
+
+        // An engine's own labels say more than generic ones, such as the profiler's, and replace them.
+        let all_are_generic = by_thread.iter().flatten().all(|labelled| labelled.label.generic);
+        for labels in &mut by_thread {
+            labels.retain(|labelled| all_are_generic || !labelled.label.generic);
+            // Of nested labels, only the outermost is a step.
+            labels.dedup_by(|inner, outer| inner.host_span.start < outer.host_span.end);
+        }
+
+        // A training step launches its backward pass from a thread that has no label of its own.
+        let thread_indices = 0..by_thread.len();
+        let main_thread =
+            if all_are_generic { thread_indices.max_by_key(|index| by_thread[*index].len()) } else { None };
+        assign_work(gpu, process, &mut by_thread, main_thread);
+
+        let mut steps = Vec::new();
+        for (thread, labels) in process.threads.iter().zip(by_thread) {
+            steps.extend(whole_steps(thread, labels));
+        }
+        steps.sort_by_key(|step| step.span);
+        steps
+    }
+
+    fn labels_of(&mut self, thread: &Thread) -> Vec<LabelledStep> {
+        let mut found = Vec::new();
+        thread.annotations.iter().for_each(|range| {
+            let parsed = self.parsed.entry(range.name).or_insert_with(|| labels::step(&self.trace.labels[range.name]));
+            if let Some(label) = *parsed {
+                found.push(LabelledStep { host_span: range.span, label, step: None });
             }
         });
-        let mut all = Vec::new();
-        for ((thread, labels), steps) in process.threads.iter().zip(&labels).zip(steps) {
-            let mut own: Vec<_> = labels
-                .iter()
-                .zip(steps)
-                .filter_map(|((span, _), step)| Some((*span, step.filter(Step::has_kernels)?)))
-                .collect();
-            own.pop_if(|(span, _)| is_cut(thread, *span));
-            all.extend(own.into_iter().skip_while(|(span, _)| is_cut(thread, *span)).map(|(_, step)| step));
-        }
-        all.sort_by_key(|step| step.span);
-        all
+        found
     }
 }
 
+/// Work from a thread without labels goes by those of `main_thread`, if that is given.
+fn assign_work(gpu: &Gpu, process: &Process, by_thread: &mut [Vec<LabelledStep>], main_thread: Option<usize>) {
+    let mut near = 0;
+    gpu.work.iter().for_each(|work| {
+        let Some(owner) = Owner::of(process, work) else { return };
+        let launching_thread = owner.id.thread.index();
+        let labels = match main_thread {
+            Some(main_thread) if by_thread[launching_thread].is_empty() => &mut by_thread[main_thread],
+            _ => &mut by_thread[launching_thread],
+        };
+        if let Some(index) = owner.position_among(labels, |labelled| labelled.host_span, &mut near) {
+            let LabelledStep { label, step, .. } = &mut labels[index];
+            step.get_or_insert_with(|| Step::new(label.batch)).include(work, Some(owner.call));
+        }
+    });
+}
+
+/// The steps that have kernels, without those at either end that the capture cut.
+fn whole_steps(thread: &Thread, mut labels: Vec<LabelledStep>) -> impl Iterator<Item = Step> {
+    labels.retain(|labelled| labelled.step.as_ref().is_some_and(Step::has_kernels));
+    labels.pop_if(|last| is_cut(thread, last.host_span));
+    let whole = labels.into_iter().skip_while(|labelled| is_cut(thread, labelled.host_span));
+    whole.filter_map(|labelled| labelled.step)
+}
+
+/// Whether a graph, or more than a few kernels, were launched inside the label and not recorded.
 fn is_cut(thread: &Thread, label: Span) -> bool {
-    let before = |moment| thread.calls.partition_point(|call| call.span.start < moment);
-    let launches = thread.calls.slice(before(label.start)..before(label.end)).filter(|call| call.kind.launches());
+    let calls_before = |moment| thread.calls.partition_point(|call| call.span.start < moment);
+    let calls = thread.calls.slice(calls_before(label.start)..calls_before(label.end));
+    let launches = calls.filter(|call| call.kind.launches());
     let lost = launches.clone().filter(|call| !call.has_work);
     lost.clone().any(|call| call.kind == CallKind::GraphLaunch)
         || lost.count() as f64 > LOST_SHARE * launches.count() as f64

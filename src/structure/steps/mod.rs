@@ -1,79 +1,69 @@
-//! Engine iterations: from their labels, else from repetition.
+//! Finds the engine's iterations: from their labels, else from the repetition of kernels.
 
-pub mod accounts;
-pub mod inferred;
-pub mod labelled;
-mod period;
-use super::gaps::HostTime;
-use crate::report::budget::Budget;
-use crate::trace::{Batch, Call, Gpu, Ns, Origin, Span, Work};
+mod accounts;
+mod inferred;
+mod labelled;
+mod periods;
+mod step;
 
-/// A step is whole if no more of its GPU time than this lies before the window.
+use self::labelled::LabelReader;
+pub use self::periods::Periods;
+pub use self::step::Step;
+use super::gaps::Gaps;
+use super::scope::Scope;
+use super::waits::Wait;
+use crate::trace::{Batch, Column, Gpu, Id, Ns, Span};
+
+/// A step counts as whole if no more than this share of its GPU time lies before the window.
 const TRIMMED_SHARE: f64 = 0.005;
 
-/// One step on one GPU.
-#[derive(Clone, Debug)]
-pub struct Step {
-    pub batch: Batch,
-    /// Of the GPU work launched in it.
-    pub span: Span,
-    /// To the next step's start; for the last step, its own duration.
-    pub period_ns: Ns,
-    pub has_next: bool,
-    pub kernel_count: u32,
-    pub graph_launches: u32,
-    pub first_launch: Ns,
-    pub budget: Budget,
-    pub host_idle: HostTime,
-    /// The part of that before the step's last work, rather than between steps.
-    pub host_idle_inside: HostTime,
-    pub exposed_wait: Ns,
-    /// The part of that which another rank's host caused.
-    pub host_wait: HostTime,
+pub struct FoundSteps {
+    pub per_gpu: Vec<Vec<Step>>,
+    pub are_inferred: bool,
 }
 
-impl Step {
-    pub fn new(batch: Batch) -> Self {
-        let (host_idle, host_idle_inside, host_wait, budget) = Default::default();
-        let span = Span::new(Ns::MAX, Ns::MIN);
-        Self {
-            batch,
-            span,
-            period_ns: Ns::ZERO,
-            has_next: false,
-            kernel_count: 0,
-            graph_launches: 0,
-            first_launch: Ns::MAX,
-            budget,
-            host_idle,
-            host_idle_inside,
-            exposed_wait: Ns::ZERO,
-            host_wait,
+/// The whole steps in the window. `gaps` and `waits` have one entry for each GPU.
+pub fn find(scope: Scope, gaps: &[Gaps], waits: &[Column<Wait>]) -> FoundSteps {
+    let mut reader = LabelReader::new(scope.trace);
+    let mut per_gpu: Vec<_> = scope.trace.gpus.iter().map(|gpu| reader.steps(gpu)).collect();
+    let are_inferred = !per_gpu.iter().any(|steps| are_informative(steps));
+    for ((id, gpu), steps) in scope.gpus().zip(&mut per_gpu) {
+        if are_inferred {
+            *steps = inferred::steps(scope, gpu);
+        }
+        keep_whole_steps(steps, gpu, scope.window);
+        measure_periods(steps);
+        accounts::fill(steps, gpu, &gaps[id.index()], &waits[id.index()]);
+    }
+    FoundSteps { per_gpu, are_inferred }
+}
+
+/// One generic label around everything says less than the repetition inside it.
+fn are_informative(labelled: &[Step]) -> bool {
+    labelled.len() > 1 || labelled.iter().any(|step| step.batch != Batch::default())
+}
+
+fn keep_whole_steps(steps: &mut Vec<Step>, gpu: &Gpu, window: Span) {
+    // A profiler's own start-up can fall after a step's first few kernels. The step then counts from the window's start.
+    for step in steps.iter_mut().filter(|step| step.span.holds(window.start)) {
+        let before_window = work_time(gpu, Span::new(step.span.start, window.start));
+        if before_window.share_of(work_time(gpu, step.span)) <= TRIMMED_SHARE {
+            step.span.start = window.start;
         }
     }
+    steps.retain(|step| window.encloses(step.span));
+}
 
-    #[inline]
-    pub fn include(&mut self, work: &Work, call: Option<&Call>) {
-        self.span = self.span.hull(work.span);
-        self.kernel_count += u32::from(work.category.is_kernel());
-        self.graph_launches += u32::from(work.origin == Origin::FirstOfGraph);
-        self.first_launch = self.first_launch.min(call.map_or(Ns::MAX, |call| call.span.start));
-    }
+/// The total duration of the work that starts in `span`.
+fn work_time(gpu: &Gpu, span: Span) -> Ns {
+    gpu.work.slice(gpu.starting_in(span)).map(|work| work.span.duration()).sum()
+}
 
-    /// A profiler's own start-up can fall after a step's first few kernels. The step then counts from `start`.
-    pub fn trim(&mut self, gpu: &Gpu, start: Ns) {
-        let time = |span| gpu.work.slice(gpu.starting_in(span)).map(|work| work.span.duration()).sum::<Ns>();
-        if time(Span::new(self.span.start, start)).share_of(time(self.span)) <= TRIMMED_SHARE {
-            self.span.start = start;
-        }
-    }
-
-    pub fn has_kernels(&self) -> bool {
-        self.kernel_count + self.graph_launches > 0
-    }
-
-    #[inline]
-    pub fn period(&self) -> Span {
-        Span::new(self.span.start, self.span.start + self.period_ns)
+fn measure_periods(steps: &mut [Step]) {
+    let mut next_start = None;
+    for step in steps.iter_mut().rev() {
+        step.has_next = next_start.is_some();
+        step.period_ns = next_start.unwrap_or(step.span.end) - step.span.start;
+        next_start = Some(step.span.start);
     }
 }

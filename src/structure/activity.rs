@@ -1,0 +1,137 @@
+//! What a host thread was doing while its GPU waited for it.
+//!
+//! The answer is the first of these that covers more than half of the time: the profiler's own work, an API call, a
+//! sleep, or the innermost range, operator or Python frame. A long gap may also be filled by many short calls or
+//! ranges. Short gaps are as many as the kernels, so they are not searched for those.
+
+use foldhash::HashMap;
+
+use super::ownership::Owner;
+use crate::knowledge::{calls, labels};
+use crate::report::idle::{ActivityKind, HostActivity};
+use crate::trace::{FirstClaim, Label, Ns, Range, Span, Thread, Trace, covers_most};
+
+/// Looking at more events than this in one gap would make the cost depend on how crowded the gap is.
+const MOST_EVENTS: usize = 512;
+
+/// A range more than this many times as long as a gap also covers much else, and so says little about the gap.
+const VAGUE_RANGE_FACTOR: f64 = 2.0;
+
+/// A `HostActivity` whose names are still handles into the trace.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct ActivityIds {
+    pub kind: ActivityKind,
+    pub name: Option<Label>,
+    /// The annotation around the activity, unless that is the activity itself.
+    pub range: Option<Label>,
+}
+
+impl ActivityIds {
+    const UNTRACED: Self = Self { kind: ActivityKind::Untraced, name: None, range: None };
+
+    pub fn spelled(self, trace: &Trace) -> HostActivity {
+        let spell = |label: Label| labels::grouped(calls::plain_name(&trace.labels[label])).into();
+        HostActivity { activity: self.kind, name: self.name.map(spell), range: self.range.map(spell) }
+    }
+}
+
+/// `span` runs from the start of the gap to the end of `launch`, the call whose work ends the gap.
+pub fn in_short_gap(trace: &Trace, launch: Owner, span: Span) -> ActivityIds {
+    Delay { trace, thread: launch.thread, launch: launch.call_index(), span, is_long: false }.activity()
+}
+
+/// Like `in_short_gap`, but it also looks for many short events that fill the span together.
+pub fn in_long_gap(trace: &Trace, launch: Owner, span: Span) -> ActivityIds {
+    Delay { trace, thread: launch.thread, launch: launch.call_index(), span, is_long: true }.activity()
+}
+
+/// The time by which one launch came too late.
+struct Delay<'a> {
+    trace: &'a Trace,
+    thread: &'a Thread,
+    /// The index of the launch among the thread's calls.
+    launch: usize,
+    span: Span,
+    is_long: bool,
+}
+
+impl Delay<'_> {
+    fn activity(&self) -> ActivityIds {
+        let annotation = self.thread.annotations.covering_most(self.span).next();
+        let (kind, name) = if let Some(overhead) = self.thread.overhead.covering_most(self.span).next() {
+            (ActivityKind::Profiler, overhead.name)
+        } else if let Some(name) = self.call_name() {
+            (ActivityKind::Call, name)
+        } else if let Some(sleep) = self.thread.waits.covering_most(self.span).next() {
+            (ActivityKind::OsWait, sleep.name)
+        } else if let Some(name) = self.range_name(annotation) {
+            (ActivityKind::Range, name)
+        } else {
+            return ActivityIds::UNTRACED;
+        };
+        let range = annotation.map(|range| range.name).filter(|range| *range != name);
+        ActivityIds { kind, name: Some(name), range }
+    }
+
+    fn call_name(&self) -> Option<Label> {
+        let calls = &self.thread.calls;
+        let begun_by_middle = calls.partition_point_near(self.launch, |call| call.span.start <= self.span.middle());
+        if let Some(last) = begun_by_middle.checked_sub(1)
+            && covers_most(calls[last].span, self.span)
+        {
+            return Some(calls[last].name);
+        }
+        if !self.is_long {
+            return None;
+        }
+        let earlier = calls.slice(0..self.launch).rev();
+        busiest_name(earlier.map(|call| NamedSpan { span: call.span, name: call.name }), self.span)
+    }
+
+    /// `annotation` is the innermost one that covers most of the delay.
+    fn range_name(&self, annotation: Option<&Range>) -> Option<Label> {
+        let operator = self.thread.operators.covering_most(self.span).next();
+        let mut frames = self.thread.python.covering_most(self.span);
+        let frame = frames.find(|frame| labels::is_own_code(&self.trace.labels[frame.name]));
+        let innermost = [annotation, operator, frame].into_iter().flatten().min_by_key(|range| range.span.duration());
+
+        let longest_telling = self.span.duration().scaled(VAGUE_RANGE_FACTOR);
+        let is_vague = innermost.is_none_or(|range| range.span.duration() > longest_telling);
+        if self.is_long
+            && is_vague
+            && let Some(name) = self.busiest_short_annotation()
+        {
+            return Some(name);
+        }
+        innermost.map(|range| range.name)
+    }
+
+    fn busiest_short_annotation(&self) -> Option<Label> {
+        let annotations = &self.thread.annotations.0;
+        let begun = annotations.partition_point(|range| range.span.start < self.span.end);
+        let short = annotations.slice(0..begun).rev().filter(|range| !covers_most(range.span, self.span));
+        busiest_name(short.map(|range| NamedSpan { span: range.span, name: range.name }), self.span)
+    }
+}
+
+struct NamedSpan {
+    span: Span,
+    name: Label,
+}
+
+/// The name with the most time in `span`, if the events together cover more than half of it.
+fn busiest_name(latest_first: impl Iterator<Item = NamedSpan>, span: Span) -> Option<Label> {
+    let mut events: Vec<_> = latest_first.take(MOST_EVENTS).take_while(|event| event.span.end > span.start).collect();
+    events.reverse();
+    let mut claims = FirstClaim::default();
+    let mut times = HashMap::<Label, Ns>::default();
+    for event in &events {
+        *times.entry(event.name).or_default() += claims.claim(event.span.clip(span)).duration();
+    }
+    let covered: Ns = times.values().copied().sum();
+    if covered.share_of(span.duration()) <= 0.5 {
+        return None;
+    }
+    // Going through the events, and not through the map, breaks a tie the same way on every run.
+    events.iter().map(|event| event.name).max_by_key(|name| times[name])
+}
