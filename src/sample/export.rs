@@ -1,138 +1,227 @@
 //! Writes a simulated run in the shape of an Nsight Systems export.
 
 use foldhash::HashMap;
-use rusqlite::{Connection, Params, params};
+use rusqlite::types::Null;
+use rusqlite::{Connection, ToSql, params};
 
-use super::Simulation;
-use super::simulate::{Action, Rank};
+use super::rank::{GpuAction, SimulatedRank};
+use super::simulation::Simulation;
 use crate::knowledge::kernels::category;
 use crate::trace::{Category, Ns};
 
 pub const SCHEMA: &str = "
     CREATE TABLE META_DATA_EXPORT (name TEXT, value TEXT);
     CREATE TABLE StringIds (id INTEGER PRIMARY KEY, value TEXT);
-    CREATE TABLE TARGET_INFO_GPU (id INTEGER, name TEXT, totalMemory INTEGER, memoryBandwidth INTEGER, cuDevice INTEGER);
+    CREATE TABLE TARGET_INFO_GPU (id INTEGER, name TEXT, totalMemory INTEGER, memoryBandwidth INTEGER, \
+        cuDevice INTEGER);
     CREATE TABLE CUPTI_ACTIVITY_KIND_KERNEL (start INTEGER, end INTEGER, deviceId INTEGER, streamId INTEGER,
         correlationId INTEGER, globalPid INTEGER, demangledName INTEGER);
     CREATE TABLE CUPTI_ACTIVITY_KIND_MEMCPY (start INTEGER, end INTEGER, deviceId INTEGER, streamId INTEGER,
         correlationId INTEGER, globalPid INTEGER, bytes INTEGER, copyKind INTEGER, srcKind INTEGER, dstKind INTEGER);
-    CREATE TABLE CUPTI_ACTIVITY_KIND_RUNTIME (start INTEGER, end INTEGER, globalTid INTEGER, correlationId INTEGER, nameId INTEGER);
-    CREATE TABLE NVTX_EVENTS (start INTEGER, end INTEGER, eventType INTEGER, text TEXT, globalTid INTEGER, textId INTEGER, jsonText TEXT);
+    CREATE TABLE CUPTI_ACTIVITY_KIND_RUNTIME (start INTEGER, end INTEGER, globalTid INTEGER, correlationId INTEGER, \
+        nameId INTEGER);
+    CREATE TABLE NVTX_EVENTS (start INTEGER, end INTEGER, eventType INTEGER, text TEXT, globalTid INTEGER, \
+        textId INTEGER, jsonText TEXT);
     CREATE TABLE CUDA_GPU_MEMORY_USAGE_EVENTS (start INTEGER, globalPid INTEGER, deviceId INTEGER, bytes INTEGER,
         memKind INTEGER, memoryOperationType INTEGER);
     CREATE TABLE TARGET_INFO_GPU_METRICS (typeId INTEGER, metricId INTEGER, metricName TEXT);
     CREATE TABLE GPU_METRICS (timestamp INTEGER, typeId INTEGER, metricId INTEGER, value INTEGER);
     INSERT INTO META_DATA_EXPORT VALUES ('EXPORT_PRODUCT_NAME', 'Stallscope simulator');";
-const METRICS: [&str; 5] = [
-    "SMs Active [Throughput %]",
-    "Tensor Active [Throughput %]",
-    "DRAM Read Bandwidth [Throughput %]",
-    "NVLink RX Requests User Data [Throughput %]",
-    "NVLink TX Requests User Data [Throughput %]",
-];
-const SAMPLE_PERIOD: Ns = Ns::from_us(100);
+
+// Nsight's numbers for a type of NVTX event, directions of copies, kinds of memory, and memory operations.
+pub const PUSH_POP_RANGE: i64 = 59;
+const HOST_TO_DEVICE: i64 = 1;
+const DEVICE_TO_HOST: i64 = 2;
+const PAGEABLE: i64 = 0;
+const PINNED: i64 = 1;
+const DEVICE: i64 = 2;
+const ALLOCATE: i64 = 0;
+const FREE: i64 = 1;
+
+/// A global id holds the pid above this many bits of thread id.
+pub const THREAD_BITS: u32 = 24;
+
+const FIRST_PID: i64 = 4000;
 const STREAM: i64 = 7;
+const SAMPLE_PERIOD: Ns = Ns::from_us(100);
 
-struct Export {
+const GB: i64 = 1_000_000_000;
+const MEMORY_BYTES: i64 = 80 * GB;
+const MEMORY_BYTES_PER_S: i64 = 3000 * GB;
+const RESIDENT_BYTES: i64 = 61 * GB;
+const PREFILL_ALLOCATES_BYTES: i64 = 4 * GB;
+const PREFILL_FREES_BYTES: i64 = 3 * GB;
+
+/// Percentages of the peak.
+#[derive(Default)]
+struct Utilisation {
+    sm: i64,
+    tensor: i64,
+    dram: i64,
+    nvlink: i64,
+}
+
+struct Metric {
+    name: &'static str,
+    read: fn(&Utilisation) -> i64,
+}
+
+const METRICS: [Metric; 5] = [
+    Metric { name: "SMs Active [Throughput %]", read: |used| used.sm },
+    Metric { name: "Tensor Active [Throughput %]", read: |used| used.tensor },
+    Metric { name: "DRAM Read Bandwidth [Throughput %]", read: |used| used.dram },
+    Metric { name: "NVLink RX Requests User Data [Throughput %]", read: |used| used.nvlink },
+    Metric { name: "NVLink TX Requests User Data [Throughput %]", read: |used| used.nvlink },
+];
+
+impl Utilisation {
+    /// A collective moves data only at its end. Before that it waits for the other ranks.
+    fn of(category: Category, is_transferring: bool) -> Self {
+        match category {
+            Category::Gemm => Self { sm: 96, tensor: 58, dram: 47, nvlink: 0 },
+            Category::Attention => Self { sm: 88, tensor: 17, dram: 74, nvlink: 0 },
+            Category::Collective if is_transferring => Self { sm: 18, tensor: 0, dram: 9, nvlink: 41 },
+            Category::Collective => Self { sm: 18, tensor: 0, dram: 0, nvlink: 0 },
+            _ => Self { sm: 45, tensor: 0, dram: 22, nvlink: 0 },
+        }
+    }
+}
+
+pub fn write(simulation: &Simulation, ranks: &[SimulatedRank]) -> rusqlite::Result<Vec<u8>> {
+    let mut writer = Writer { connection: Connection::open_in_memory()?, string_ids: HashMap::default() };
+    writer.connection.execute_batch(&format!("{SCHEMA} BEGIN"))?;
+    for (device, rank) in (0..).zip(ranks) {
+        writer.insert("TARGET_INFO_GPU", params![device, "Simulated GPU", MEMORY_BYTES, MEMORY_BYTES_PER_S, device])?;
+        writer.add_work(device, rank)?;
+        writer.add_calls(device, rank)?;
+        if simulation.has_labels {
+            writer.add_ranges(device, rank)?;
+        }
+        if simulation.has_counters {
+            writer.add_allocations(device, rank)?;
+            writer.add_counters(simulation, device, rank)?;
+        }
+    }
+    for (text, id) in &writer.string_ids {
+        writer.insert("StringIds", params![id, text])?;
+    }
+    writer.connection.execute_batch("COMMIT")?;
+    Ok(writer.connection.serialize("main")?.to_vec())
+}
+
+fn global_pid(device: i64) -> i64 {
+    (FIRST_PID + device) << THREAD_BITS
+}
+
+/// A process's main thread has the pid as its id.
+fn global_tid(device: i64) -> i64 {
+    global_pid(device) | (FIRST_PID + device)
+}
+
+fn correlation_id(call_index: usize) -> i64 {
+    call_index as i64 + 1
+}
+
+struct Writer {
     connection: Connection,
-    strings: HashMap<&'static str, i64>,
+    string_ids: HashMap<&'static str, i64>,
 }
 
-impl Export {
-    fn insert(&self, table: &str, columns: usize, row: impl Params) -> rusqlite::Result<()> {
-        self.connection
-            .prepare_cached(&format!("INSERT INTO {table} VALUES (?{})", ", ?".repeat(columns - 1)))?
-            .execute(row)
-            .map(drop)
+impl Writer {
+    /// The values come in the order of `SCHEMA`.
+    fn insert(&self, table: &str, values: &[&dyn ToSql]) -> rusqlite::Result<()> {
+        let sql = format!("INSERT INTO {table} VALUES (?{})", ", ?".repeat(values.len() - 1));
+        self.connection.prepare_cached(&sql)?.execute(values)?;
+        Ok(())
     }
 
-    fn string(&mut self, text: &'static str) -> i64 {
-        let next = self.strings.len() as i64;
-        *self.strings.entry(text).or_insert(next)
+    fn string_id(&mut self, text: &'static str) -> i64 {
+        let next = self.string_ids.len() as i64;
+        *self.string_ids.entry(text).or_insert(next)
     }
 
-    fn add_events(&mut self, scenario: &Simulation, device: i64, rank: &Rank) -> rusqlite::Result<()> {
-        let (process, thread) = ((4000 + device) << 24, (4000 + device) << 24 | (4000 + device));
-        self.insert("TARGET_INFO_GPU", 5, (device, "Simulated GPU", 80_000_000_000i64, 3_000_000_000_000i64, device))?;
-        for (span, action, call) in &rank.work {
-            let (start, end, call) = (span.start.0, span.end.0, *call as i64 + 1);
-            let (bytes, kinds) = match *action {
-                Action::Kernel(name) => {
-                    let name = self.string(name);
-                    self.insert("CUPTI_ACTIVITY_KIND_KERNEL", 7, (start, end, device, STREAM, call, process, name))?;
-                    continue;
+    fn add_work(&mut self, device: i64, rank: &SimulatedRank) -> rusqlite::Result<()> {
+        for work in &rank.work {
+            let common = params![
+                work.span.start.0,
+                work.span.end.0,
+                device,
+                STREAM,
+                correlation_id(work.call_index),
+                global_pid(device)
+            ];
+            match work.action {
+                GpuAction::Kernel(name) => {
+                    let name = self.string_id(name);
+                    self.insert("CUPTI_ACTIVITY_KIND_KERNEL", &[common, params![name]].concat())?;
                 }
-                Action::Upload(bytes) => (bytes as i64, [1, 0, 2]),
-                Action::Download(bytes) => (bytes as i64, [2, 2, 1]),
-            };
-            self.insert(
-                "CUPTI_ACTIVITY_KIND_MEMCPY",
-                10,
-                params![start, end, device, STREAM, call, process, bytes, kinds[0], kinds[1], kinds[2]],
-            )?;
-        }
-        for ((span, name), id) in rank.calls.iter().zip(1i64..) {
-            let name = self.string(name);
-            self.insert("CUPTI_ACTIVITY_KIND_RUNTIME", 5, (span.start.0, span.end.0, thread, id, name))?;
-        }
-        for (span, name, bytes) in rank.ranges.iter().filter(|_| scenario.has_labels) {
-            let payload = bytes.map(|bytes| format!(r#"{{"Message size [bytes]":{bytes}}}"#));
-            self.insert("NVTX_EVENTS", 7, (span.start.0, span.end.0, 59, name, thread, None::<i64>, payload))?;
-        }
-        if scenario.has_counters {
-            self.insert("CUDA_GPU_MEMORY_USAGE_EVENTS", 6, (0, process, device, 61_000_000_000i64, 2, 0))?;
-            for (span, ..) in rank.ranges.iter().filter(|(_, name, _)| name.ends_with("generation_0(0)")) {
-                self.insert(
-                    "CUDA_GPU_MEMORY_USAGE_EVENTS",
-                    6,
-                    (span.start.0, process, device, 4_000_000_000i64, 2, 0),
-                )?;
-                self.insert("CUDA_GPU_MEMORY_USAGE_EVENTS", 6, (span.end.0, process, device, 3_000_000_000i64, 2, 1))?;
+                GpuAction::Upload { bytes } => {
+                    let copy = params![bytes, HOST_TO_DEVICE, PAGEABLE, DEVICE];
+                    self.insert("CUPTI_ACTIVITY_KIND_MEMCPY", &[common, copy].concat())?;
+                }
+                GpuAction::Download { bytes } => {
+                    let copy = params![bytes, DEVICE_TO_HOST, DEVICE, PINNED];
+                    self.insert("CUPTI_ACTIVITY_KIND_MEMCPY", &[common, copy].concat())?;
+                }
             }
-            self.add_counters(scenario, device, rank)?;
         }
         Ok(())
     }
 
-    fn add_counters(&self, scenario: &Simulation, device: i64, rank: &Rank) -> rusqlite::Result<()> {
-        METRICS
-            .iter()
-            .zip(0..)
-            .try_for_each(|(name, metric)| self.insert("TARGET_INFO_GPU_METRICS", 3, (device, metric, name)))?;
+    fn add_calls(&mut self, device: i64, rank: &SimulatedRank) -> rusqlite::Result<()> {
+        for (index, call) in rank.calls.iter().enumerate() {
+            let name = self.string_id(call.name);
+            let row = params![call.span.start.0, call.span.end.0, global_tid(device), correlation_id(index), name];
+            self.insert("CUPTI_ACTIVITY_KIND_RUNTIME", row)?;
+        }
+        Ok(())
+    }
+
+    fn add_ranges(&self, device: i64, rank: &SimulatedRank) -> rusqlite::Result<()> {
+        let thread = global_tid(device);
+        for range in &rank.ranges {
+            let payload = range.message_bytes.map(|bytes| format!(r#"{{"Message size [bytes]":{bytes}}}"#));
+            let row = params![range.span.start.0, range.span.end.0, PUSH_POP_RANGE, range.name, thread, Null, payload];
+            self.insert("NVTX_EVENTS", row)?;
+        }
+        Ok(())
+    }
+
+    /// Each prefill step frees less than it allocates, so memory creeps up.
+    fn add_allocations(&self, device: i64, rank: &SimulatedRank) -> rusqlite::Result<()> {
+        let change = |time: Ns, bytes: i64, operation: i64| {
+            self.insert(
+                "CUDA_GPU_MEMORY_USAGE_EVENTS",
+                params![time.0, global_pid(device), device, bytes, DEVICE, operation],
+            )
+        };
+        change(Ns::ZERO, RESIDENT_BYTES, ALLOCATE)?;
+        for step in &rank.prefill_steps {
+            change(step.start, PREFILL_ALLOCATES_BYTES, ALLOCATE)?;
+            change(step.end, PREFILL_FREES_BYTES, FREE)?;
+        }
+        Ok(())
+    }
+
+    fn add_counters(&self, simulation: &Simulation, device: i64, rank: &SimulatedRank) -> rusqlite::Result<()> {
+        for (id, metric) in (0..).zip(&METRICS) {
+            self.insert("TARGET_INFO_GPU_METRICS", params![device, id, metric.name])?;
+        }
         let mut categories = HashMap::default();
-        let end = rank.work.last().map_or(0, |(span, ..)| span.end.0);
-        for time in (0..end).step_by(SAMPLE_PERIOD.0 as usize).map(Ns) {
-            let (span, action, _) = &rank.work[rank.work.partition_point(|(span, ..)| span.end <= time)];
-            let running = match action {
-                Action::Kernel(name) if span.holds(time) => {
-                    Some(*categories.entry(*name).or_insert_with(|| category(name)))
+        let end = rank.work.last().map_or(Ns::ZERO, |work| work.span.end);
+        for time in (0..end.0).step_by(SAMPLE_PERIOD.0 as usize).map(Ns) {
+            let work = &rank.work[rank.work.partition_point(|work| work.span.end <= time)];
+            let used = match work.action {
+                GpuAction::Kernel(name) if work.span.holds(time) => {
+                    let is_transferring = (work.span.end - time).us() <= simulation.longest_transfer_us();
+                    Utilisation::of(*categories.entry(name).or_insert_with(|| category(name)), is_transferring)
                 }
-                _ => None,
+                _ => Utilisation::default(),
             };
-            let values = match running {
-                Some(Category::Gemm) => [96, 58, 47, 0, 0],
-                Some(Category::Attention) => [88, 17, 74, 0, 0],
-                Some(Category::Collective) if (span.end - time).us() <= 3.0 * scenario.transfer_us => {
-                    [18, 0, 9, 41, 41]
-                }
-                Some(Category::Collective) => [18, 0, 0, 0, 0],
-                Some(_) => [45, 0, 22, 0, 0],
-                None => [0; 5],
-            };
-            values
-                .iter()
-                .zip(0..)
-                .try_for_each(|(value, metric)| self.insert("GPU_METRICS", 4, (time.0, device, metric, value)))?;
+            for (id, metric) in (0..).zip(&METRICS) {
+                self.insert("GPU_METRICS", params![time.0, device, id, (metric.read)(&used)])?;
+            }
         }
         Ok(())
     }
-}
-
-pub fn write(scenario: &Simulation, ranks: &[Rank]) -> rusqlite::Result<Vec<u8>> {
-    let mut export = Export { connection: Connection::open_in_memory()?, strings: HashMap::default() };
-    export.connection.execute_batch(&format!("{SCHEMA} BEGIN"))?;
-    ranks.iter().zip(0..).try_for_each(|(rank, device)| export.add_events(scenario, device, rank))?;
-    export.strings.iter().try_for_each(|(text, id)| export.insert("StringIds", 2, (id, text)))?;
-    export.connection.execute_batch("COMMIT")?;
-    Ok(export.connection.serialize("main")?.to_vec())
 }

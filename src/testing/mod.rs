@@ -9,8 +9,8 @@ use serde_json::Value;
 pub use self::nsight::Export;
 use crate::import::{Input, Quiet};
 use crate::report::Report;
+use crate::run::{Options, Run};
 use crate::sample::Simulation;
-use crate::{Options, Run};
 
 pub const GEMM: &str = "ampere_sgemm_128x64_tn";
 pub const ALL_REDUCE: &str = "ncclDevKernel_AllReduce_Sum_bf16_RING_LL";
@@ -20,7 +20,7 @@ pub fn seeded(cases: u32) -> Config {
     Config { cases, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() }
 }
 
-/// Under a name that says nothing of what it is.
+/// An input whose name says nothing of what it is.
 pub fn file(bytes: impl Into<Vec<u8>>) -> Input {
     Input::from_bytes("file.dat", bytes.into())
 }
@@ -30,7 +30,8 @@ pub fn bytes_of(input: &Input) -> Vec<u8> {
 }
 
 pub fn report_with(inputs: &[Input], options: &Options) -> Report {
-    Run::open(inputs).unwrap().analyse(options, &Quiet).unwrap().0
+    let (report, _) = Run::open(inputs).unwrap().analyse(options, &Quiet).unwrap();
+    report
 }
 
 pub fn report_of(input: Input) -> Report {
@@ -41,12 +42,13 @@ pub fn metrics_of(input: Input) -> Value {
     report_of(input).to_json()["metrics"].take()
 }
 
+/// The message with which a file is refused.
 pub fn refusal(input: Input) -> String {
     Run::open(&[input]).err().expect("the file opened").to_string()
 }
 
-pub fn simulate(scenario: &Simulation) -> Report {
-    report_of(scenario.input().unwrap())
+pub fn simulate(simulation: &Simulation) -> Report {
+    report_of(simulation.input().unwrap())
 }
 
 /// One key of each row.

@@ -6,11 +6,14 @@ use std::ops::Range;
 use rusqlite::{Connection, Params};
 
 use crate::import::Input;
-use crate::sample::SCHEMA;
+use crate::sample::{PUSH_POP_RANGE, SCHEMA, THREAD_BITS};
+
+const FIRST_PID: i64 = 100;
+const STREAM: i64 = 7;
 
 pub struct Export {
     connection: RefCell<Connection>,
-    /// The rank that events go to: its process is 100 plus this, and its device is this.
+    /// The rank that events go to: its process is `FIRST_PID` plus this, and its device is this.
     rank: Cell<i64>,
     /// Starts again for each rank, so that ids collide as they do in real runs.
     correlation: Cell<i64>,
@@ -44,11 +47,11 @@ impl Export {
     }
 
     fn process(&self) -> i64 {
-        (100 + self.rank.get()) << 24
+        (FIRST_PID + self.rank.get()) << THREAD_BITS
     }
 
     fn on_gpu(&self, table: &str, time: Range<i64>, rest: &str) -> &Self {
-        let ids = format!("{}, 7, {}, {}", self.rank.get(), self.correlation.get(), self.process());
+        let ids = format!("{}, {STREAM}, {}, {}", self.rank.get(), self.correlation.get(), self.process());
         self.insert(table, &format!("{}000, {}000, {ids}, {rest}", time.start, time.end), [])
     }
 
@@ -68,7 +71,7 @@ impl Export {
         self.call(at..at + 1, "cudaLaunchKernel_v7000").kernel(time, name)
     }
 
-    /// `kinds` are CUPTI's numbers for the direction, the source and the destination.
+    /// The array holds CUPTI's numbers for the direction, the source and the destination.
     pub fn copy(&self, time: Range<i64>, bytes: i64, [direction, from, to]: [i64; 3]) -> &Self {
         self.on_gpu("CUPTI_ACTIVITY_KIND_MEMCPY", time, &format!("{bytes}, {direction}, {from}, {to}"))
     }
@@ -86,11 +89,11 @@ impl Export {
     }
 
     pub fn range_with(&self, time: Range<i64>, name: &str, payload: Option<&str>) -> &Self {
-        let row = (time.start * 1000, time.end * 1000, name, self.process() + 1, payload);
-        self.insert("NVTX_EVENTS", "?, ?, 59, ?, ?, NULL, ?", row)
+        let row = (time.start * 1000, time.end * 1000, PUSH_POP_RANGE, name, self.process() + 1, payload);
+        self.insert("NVTX_EVENTS", "?, ?, ?, ?, ?, NULL, ?", row)
     }
 
-    /// Moments and values.
+    /// Each sample is a moment and a value.
     pub fn metric(&self, id: i64, name: &str, samples: impl IntoIterator<Item = (i64, i64)>) -> &Self {
         for (time, value) in samples {
             self.insert("GPU_METRICS", "?, ?, ?, ?", [time * 1000, self.rank.get(), id, value]);
@@ -103,6 +106,6 @@ impl Export {
     }
 
     pub fn input(&self) -> Input {
-        super::file(self.bytes())
+        Input::from_bytes("file.dat", self.bytes())
     }
 }

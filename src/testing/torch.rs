@@ -1,10 +1,10 @@
 //! Writes small PyTorch traces. Times are in microseconds, and names go in as they are, unescaped.
 
+/// A complete event. As in real traces, a kernel's `pid` is its device.
 pub fn event(category: &str, name: &str, start: i64, length: i64, args: &str) -> String {
     let pid = if category == "kernel" { 0 } else { 4242 };
-    format!(
-        r#"{{"ph": "X", "cat": "{category}", "name": "{name}", "pid": {pid}, "tid": 7, "ts": {start}, "dur": {length}, "args": {{{args}}}}}"#
-    )
+    let what = format!(r#""ph": "X", "cat": "{category}", "name": "{name}""#);
+    format!(r#"{{{what}, "pid": {pid}, "tid": 7, "ts": {start}, "dur": {length}, "args": {{{args}}}}}"#)
 }
 
 /// A kernel and, 5 µs before it, its launch.
