@@ -13,14 +13,14 @@ use crate::view::csv;
 
 pub const PAGE_ROWS: usize = 100;
 
-/// Kept from one run of a query, so that turning a page seldom runs it again.
+/// This many rows are kept from one run of a query, so that turning a page seldom runs it again.
 const KEPT_ROWS: usize = 50 * PAGE_ROWS;
 
 const SHOWN_CHARS: usize = 1000;
 
 const CSV_BYTES: usize = 512 << 20;
 
-/// As text, since JavaScript's numbers would round a 64-bit id.
+/// One value of a result. A number is kept as text, since JavaScript's numbers would round a 64-bit id.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Datum {
     Null,
@@ -31,7 +31,7 @@ pub enum Datum {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Rows {
     pub columns: Vec<String>,
-    /// How many come before these.
+    /// How many rows of the result come before these.
     pub skipped: usize,
     pub rows: Vec<Vec<Datum>>,
     /// Known once the query has run to its end.
@@ -41,15 +41,21 @@ pub struct Rows {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct TableInfo {
     pub name: String,
+    /// The name and the declared type of each column.
     pub columns: Vec<(String, String)>,
-    /// Shows its first rows.
+    /// A query that shows the table's rows.
     pub query: String,
 }
 
 pub struct Console {
     database: Database,
     pub tables: Vec<TableInfo>,
-    kept: Option<(String, Rows)>,
+    kept: Option<KeptRows>,
+}
+
+struct KeptRows {
+    sql: String,
+    rows: Rows,
 }
 
 fn only_reading(context: AuthContext) -> Authorization {
@@ -82,17 +88,20 @@ impl Console {
     pub fn open(input: &Input) -> Result<Self, Error> {
         let in_file = |problem| Error::in_file(&input.name, &problem);
         let mut database = Database::open(input.source.clone()).map_err(in_file)?;
-        let guarded = Schema::read(&database.connection);
-        let guarded = guarded.and_then(|schema| database.connection.authorizer(Some(only_reading)).map(|()| schema));
-        let mut tables = guarded.map_err(|error| in_file(database.explain(&error)))?.tables;
+        let mut tables = match Schema::read(&database.connection) {
+            Ok(schema) => schema.tables,
+            Err(error) => return Err(in_file(database.explain(&error))),
+        };
+        if let Err(error) = database.connection.authorizer(Some(only_reading)) {
+            return Err(in_file(database.explain(&error)));
+        }
         // Dozens of lists of constants would bury the events.
         tables.sort_by_key(|table| table.name.starts_with("ENUM_"));
         let tables = tables.into_iter().map(|table| TableInfo {
             query: format!("SELECT * FROM {}", quoted(&table.name)),
             name: table.name,
-            columns: table.columns,
+            columns: table.columns.into_iter().map(|column| (column.name, column.declared_type)).collect(),
         });
-
         Ok(Self { database, tables: tables.collect(), kept: None })
     }
 
@@ -105,22 +114,29 @@ impl Console {
     pub fn page(&mut self, sql: &str, page: usize) -> Result<Rows, Error> {
         let first = page.saturating_mul(PAGE_ROWS);
         let skipped = first / KEPT_ROWS * KEPT_ROWS;
-        let kept = match self.kept.take().filter(|(own, rows)| own == sql && rows.skipped == skipped) {
-            Some((_, rows)) => rows,
-            None => {
-                let (mut rows, mut seen) = (Vec::new(), 0);
-                let columns = self.run(sql, SHOWN_CHARS, |row| {
-                    seen += 1;
-                    rows.extend((seen > skipped).then_some(row));
-                    rows.len() <= KEPT_ROWS
-                })?;
-                Rows { columns, skipped, total: (rows.len() <= KEPT_ROWS).then_some(seen), rows }
-            }
+        let kept = match self.kept.take() {
+            Some(kept) if kept.sql == sql && kept.rows.skipped == skipped => kept.rows,
+            _ => self.rows_after(sql, skipped)?,
         };
         let rows = kept.rows.iter().skip(first - skipped).take(PAGE_ROWS).cloned().collect();
         let page = Rows { columns: kept.columns.clone(), skipped: first, rows, total: kept.total };
-        self.kept = Some((sql.into(), kept));
+        self.kept = Some(KeptRows { sql: sql.into(), rows: kept });
         Ok(page)
+    }
+
+    /// Reads one row more than `KEPT_ROWS`, which shows whether the result ends among them.
+    fn rows_after(&self, sql: &str, skipped: usize) -> Result<Rows, Error> {
+        let mut rows = Vec::new();
+        let mut seen = 0;
+        let columns = self.run(sql, SHOWN_CHARS, |row| {
+            seen += 1;
+            if seen > skipped {
+                rows.push(row);
+            }
+            rows.len() <= KEPT_ROWS
+        })?;
+        let has_ended = rows.len() <= KEPT_ROWS;
+        Ok(Rows { columns, skipped, rows, total: has_ended.then_some(seen) })
     }
 
     /// Every row, uncut.
@@ -130,7 +146,8 @@ impl Console {
             Datum::Number(number) => number,
             Datum::Text(text) => csv::inert(&text),
         };
-        let (mut text, mut batch) = (String::new(), Vec::new());
+        let mut text = String::new();
+        let mut batch = Vec::new();
         let columns = self.run(sql, usize::MAX, |row| {
             batch.push(row.into_iter().map(field).collect());
             if batch.len() == PAGE_ROWS {
@@ -211,10 +228,9 @@ mod tests {
         let sql = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 5150) SELECT i FROM n";
         for (page, first, count, total) in [(0, 1, 100, None), (49, 4901, 100, None), (51, 5101, 50, Some(5150))] {
             let rows = console.page(sql, page).unwrap();
-            assert_eq!(
-                (&rows.rows[0][0], rows.rows.len(), rows.total),
-                (&Datum::Number(first.to_string()), count, total)
-            );
+            assert_eq!(rows.rows[0][0], Datum::Number(first.to_string()));
+            assert_eq!(rows.rows.len(), count);
+            assert_eq!(rows.total, total);
         }
         assert_eq!(console.csv(sql).unwrap().lines().count(), 5151);
     }

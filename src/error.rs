@@ -6,12 +6,14 @@ use crate::text::{quoted, shell_word};
 const ACCEPTED: &str = "Drop an Nsight Systems SQLite export, PyTorch profiler traces, or a report.json.";
 const AGAIN: &str = "Copy or export it again.";
 
+/// What is wrong with one file. Each message follows the file's name.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Problem {
     #[error("is empty (0 bytes). The export or the copy was probably interrupted. {AGAIN}")]
     Empty,
     #[error(
-        "is Nsight Systems' own report format, which only nsys can read. Export it to SQLite, then drop the export."
+        "is Nsight Systems' own report format, which only nsys can read. \
+         Export it to SQLite, then drop the export."
     )]
     NsightReport,
     #[error("is {0}, not a trace. {ACCEPTED}")]
@@ -21,11 +23,13 @@ pub(crate) enum Problem {
     #[error("is a Git LFS pointer, not the file itself. Run `git lfs pull`, then drop it again.")]
     LfsPointer,
     #[error(
-        "begins with zeros where its header should be, as an interrupted export does. Run `nsys export` again and let it finish."
+        "begins with zeros where its header should be, as an interrupted export does. \
+         Run `nsys export` again and let it finish."
     )]
     ZeroedHeader,
     #[error(
-        "is a SQLite database, but has none of the tables of an Nsight Systems export. Make one with `nsys export --type sqlite`."
+        "is a SQLite database, but has none of the tables of an Nsight Systems export. \
+         Make one with `nsys export --type sqlite`."
     )]
     OtherDatabase,
     #[error("is corrupt or cut short: {0}. {AGAIN}")]
@@ -70,12 +74,17 @@ impl Error {
     }
 
     pub(crate) fn in_file(name: &str, problem: &Problem) -> Self {
-        let command = matches!(problem, Problem::NsightReport).then(|| {
-            let stem = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
-            let export =
-                if name.ends_with(".sqlite") { format!("{stem}-export.sqlite") } else { format!("{stem}.sqlite") };
-            export_command(&shell_word(name), &shell_word(&export), true)
-        });
+        let command = match problem {
+            Problem::NsightReport => Some(command_to_export(name)),
+            _ => None,
+        };
         Self { message: format!("{} {problem}", quoted(name)), command }
     }
+}
+
+fn command_to_export(report: &str) -> String {
+    let stem = report.rsplit_once('.').map_or(report, |(stem, _)| stem);
+    // A report that was merely renamed to `.sqlite` must not be overwritten by its own export.
+    let suffix = if report.ends_with(".sqlite") { "-export" } else { "" };
+    export_command(&shell_word(report), &shell_word(&format!("{stem}{suffix}.sqlite")), true)
 }

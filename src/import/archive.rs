@@ -4,20 +4,36 @@ use std::cell::Cell;
 use std::io::{self, Read, Seek};
 
 use super::limits;
-
 use crate::error::Problem;
 
 /// How much one dropped file may still inflate to, however its archives nest.
 pub struct Allowance {
-    left: Cell<u64>,
-    /// Set when a compressed stream broke off.
-    pub was_cut: Cell<bool>,
+    bytes_left: Cell<u64>,
+    was_cut: Cell<bool>,
 }
 
 impl Allowance {
     pub fn for_size(size: u64) -> Self {
         let most = size.saturating_mul(limits::EXPANSION).clamp(limits::FREE_EXPANSION_BYTES, limits::INFLATED_BYTES);
-        Self { left: Cell::new(most), was_cut: Cell::new(false) }
+        Self { bytes_left: Cell::new(most), was_cut: Cell::new(false) }
+    }
+
+    /// Whether a compressed stream or an archive broke off.
+    pub fn was_cut(&self) -> bool {
+        self.was_cut.get()
+    }
+
+    fn spend(&self, bytes: u64) -> io::Result<()> {
+        let Some(bytes_left) = self.bytes_left.get().checked_sub(bytes) else {
+            let message = format!(
+                "it inflates to more than {} times its size, or to more than {} GiB; unpack it first",
+                limits::EXPANSION,
+                limits::INFLATED_BYTES >> 30
+            );
+            return Err(io::Error::new(io::ErrorKind::FileTooLarge, message));
+        };
+        self.bytes_left.set(bytes_left);
+        Ok(())
     }
 }
 
@@ -29,7 +45,7 @@ pub struct Inflating<'a, R> {
 
 impl<R: Read> Read for Inflating<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        use io::ErrorKind::{FileTooLarge, InvalidData, InvalidInput, UnexpectedEof};
+        use io::ErrorKind::{InvalidData, InvalidInput, UnexpectedEof};
         let count = match self.stream.read(buffer) {
             Err(error) if matches!(error.kind(), InvalidData | InvalidInput | UnexpectedEof) => {
                 self.allowance.was_cut.set(true);
@@ -37,25 +53,19 @@ impl<R: Read> Read for Inflating<'_, R> {
             }
             other => other?,
         };
-        let left = self.allowance.left.get().checked_sub(count as u64).ok_or_else(|| {
-            let (times, size) = (limits::EXPANSION, limits::INFLATED_BYTES >> 30);
-            io::Error::new(
-                FileTooLarge,
-                format!("it inflates to more than {times} times its size, or to more than {size} GiB; unpack it first"),
-            )
-        })?;
-        self.allowance.left.set(left);
+        self.allowance.spend(count as u64)?;
         Ok(count)
     }
 }
 
-pub type Visit<'a> = &'a mut dyn FnMut(&str, &mut dyn Read);
+/// Takes the name and the bytes of one file of an archive.
+type Visit<'a> = &'a mut dyn FnMut(&str, &mut dyn Read);
 
 fn too_many() -> Problem {
     Problem::OverLimit(format!("it holds more than {} files", limits::ARCHIVE_ENTRIES))
 }
 
-/// What macOS adds to archives and folders.
+/// Whether this is one of the files that macOS adds to archives and folders.
 pub fn is_clutter(path: &str) -> bool {
     path.split('/').any(|part| part == "__MACOSX" || part == ".DS_Store" || part.starts_with("._"))
 }

@@ -1,25 +1,62 @@
-//! What both importers share: finding an event's process, thread, GPU and stream inside one file.
+//! What both importers share: finding an event's process, thread, GPU and stream, and adding it to a shard.
 
 use foldhash::HashMap;
 
 use super::limits;
+use super::shard::{NcclCall, Shard, ThreadKey};
 use crate::error::Problem;
 use crate::knowledge::{calls, kernels, labels};
 use crate::text::truncated;
 use crate::trace::{
-    Call, CallKind, Category, Correlation, Defect, FileId, Gpu, GpuId, Hardware, HardwareId, Id, Label, Link, Ns,
+    Call, CallKind, Category, Correlation, Defect, Gpu, GpuId, Hardware, HardwareId, Id, Label, Link, Names, Ns,
     Origin, Process, ProcessId, Route, Span, StreamId, Thread, ThreadId, Trace, TraceFile, TraceFormat, Transfer, Work,
     WorkName,
 };
 
-/// A process as its file identifies it, which takes more than the pid when several machines are involved.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct ProcessKey(pub i64);
+/// A process as its file writes it.
+#[derive(Clone, Copy)]
+pub struct RawProcess {
+    /// Tells the processes of a file apart, which takes more than the pid when several machines are involved.
+    pub key: i64,
+    pub pid: i64,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct RawThread {
+    process_key: i64,
+    tid: i64,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct RawDevice {
+    process_key: i64,
+    ordinal: i64,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct RawStream {
+    device: RawDevice,
+    number: i64,
+}
 
 #[derive(Clone, Copy)]
-pub struct Lane {
+struct ThreadPlace {
+    process: ProcessId,
+    thread: ThreadId,
+}
+
+#[derive(Clone, Copy)]
+pub struct GpuStream {
     pub gpu: GpuId,
     pub stream: StreamId,
+}
+
+/// What kernels, graphs, copies and memsets have in common.
+#[derive(Clone, Copy)]
+pub struct GpuActivity {
+    pub place: GpuStream,
+    pub span: Span,
+    pub correlation: Option<i64>,
 }
 
 #[derive(Clone, Copy)]
@@ -34,135 +71,157 @@ pub struct NamedCall {
     pub kind: CallKind,
 }
 
-/// With the device and the stream.
-type LaneKey = (ProcessKey, i64, i64);
-
-const RECENT_LANES: usize = 32;
-
-/// Adds one file to a trace.
-#[derive(Default)]
-pub struct Builder {
-    pub trace: Trace,
-    file: FileId,
-    processes: HashMap<ProcessKey, ProcessId>,
-    threads: HashMap<(ProcessKey, i64), (ProcessId, ThreadId)>,
-    gpus: HashMap<(ProcessKey, i64), GpuId>,
-    lanes: HashMap<LaneKey, Lane>,
-    /// Few streams are busy at a time, so this spares most rows the hash.
-    recent_lanes: [Option<(LaneKey, Lane)>; RECENT_LANES],
-    categories: HashMap<WorkName, Category>,
-    routes: HashMap<Route, WorkName>,
-    call_kinds: HashMap<Label, CallKind>,
-    before: [usize; 3],
+impl NamedCall {
+    pub fn at(self, span: Span, correlation: Option<i64>) -> Call {
+        let correlation = correlation.map(|id| Correlation(id as u32));
+        Call { span, name: self.name, correlation, kind: self.kind, has_work: false, has_kernel: false }
+    }
 }
 
-impl Builder {
-    pub fn new(mut trace: Trace, name: &str, format: TraceFormat) -> Self {
-        let file = FileId::from_index(trace.files.len());
-        trace.files.push(TraceFile { name: name.into(), format, ..TraceFile::default() });
-        let before = [trace.processes.len(), trace.gpus.len(), trace.hardware.len()];
-        Self { trace, file, before, ..Self::default() }
-    }
+const RECENT_STREAMS: usize = 32;
 
-    /// The trace as it was before this file.
-    pub fn abandon(mut self) -> Trace {
-        self.trace.files.pop();
-        self.trace.processes.truncate(self.before[0]);
-        self.trace.gpus.truncate(self.before[1]);
-        self.trace.hardware.truncate(self.before[2]);
-        self.trace
-    }
+pub struct ShardBuilder {
+    shard: Shard,
+    /// The limit on GPUs is for the whole run.
+    gpus_of_other_files: usize,
+    processes: HashMap<i64, ProcessId>,
+    threads: HashMap<RawThread, ThreadPlace>,
+    gpus: HashMap<RawDevice, GpuId>,
+    streams: HashMap<RawStream, GpuStream>,
+    /// Few streams are busy at a time, so this spares most rows the hash.
+    recent_streams: [Option<(RawStream, GpuStream)>; RECENT_STREAMS],
+    categories: HashMap<WorkName, Category>,
+    route_names: HashMap<Route, WorkName>,
+    call_kinds: HashMap<Label, CallKind>,
+}
 
-    pub fn file(&mut self) -> &mut TraceFile {
-        &mut self.trace.files[self.file.index()]
-    }
-
-    pub fn own_processes(&mut self) -> &mut [Process] {
-        &mut self.trace.processes[self.before[0]..]
-    }
-
-    pub fn own_gpus(&self) -> impl Iterator<Item = GpuId> + use<> {
-        (self.before[1]..self.trace.gpus.len()).map(GpuId::from_index)
-    }
-
-    pub fn gpu_mut(&mut self, id: GpuId) -> &mut Gpu {
-        &mut self.trace.gpus[id.index()]
-    }
-
-    pub fn defect(&mut self, defect: Defect) {
-        self.trace.defects.count(defect, 1);
-    }
-
-    pub fn check_limits(&self) -> Result<(), Problem> {
-        match self.trace.gpus.len() {
-            ..=limits::GPUS => Ok(()),
-            _ => Err(Problem::OverLimit(format!("it has more than {} GPUs; drop fewer ranks", limits::GPUS))),
+impl ShardBuilder {
+    pub fn new(name: String, format: TraceFormat, gpus_of_other_files: usize) -> Self {
+        Self {
+            shard: Shard::new(TraceFile { name, format, ..TraceFile::default() }),
+            gpus_of_other_files,
+            processes: HashMap::default(),
+            threads: HashMap::default(),
+            gpus: HashMap::default(),
+            streams: HashMap::default(),
+            recent_streams: [None; RECENT_STREAMS],
+            categories: HashMap::default(),
+            route_names: HashMap::default(),
+            call_kinds: HashMap::default(),
         }
     }
 
-    pub fn process(&mut self, key: ProcessKey, pid: i64) -> ProcessId {
-        *self.processes.entry(key).or_insert_with(|| {
-            self.trace.processes.push(Process { file: self.file, pid, ..Process::default() });
-            ProcessId::from_index(self.trace.processes.len() - 1)
-        })
-    }
-
-    pub fn thread(&mut self, key: ProcessKey, pid: i64, tid: i64) -> Option<&mut Thread> {
-        let (process, thread) = match self.threads.get(&(key, tid)) {
-            Some(known) => *known,
-            None => {
-                let process = self.process(key, pid);
-                let threads = &mut self.trace.processes[process.index()].threads;
-                if threads.len() > usize::from(u16::MAX) {
-                    self.defect(Defect::TooManyThreads);
-                    return None;
-                }
-                threads.push(Thread { tid, ..Thread::default() });
-                *self.threads.entry((key, tid)).or_insert((process, ThreadId::from_index(threads.len() - 1)))
-            }
-        };
-        Some(&mut self.trace.processes[process.index()].threads[thread.index()])
-    }
-
-    pub fn gpu(&mut self, key: ProcessKey, pid: i64, device: i64) -> GpuId {
-        let process = self.process(key, pid);
-        *self.gpus.entry((key, device)).or_insert_with(|| {
-            self.trace.gpus.push(Gpu { process, device, ..Gpu::default() });
-            GpuId::from_index(self.trace.gpus.len() - 1)
-        })
+    pub fn finish(mut self) -> Shard {
+        self.shard.close_open_ranges();
+        self.shard
     }
 
     #[inline]
-    pub fn lane(&mut self, key: ProcessKey, pid: i64, device: i64, stream: i64) -> Lane {
-        let slot = (device as usize).wrapping_mul(5).wrapping_add(stream as usize) % RECENT_LANES;
-        match self.recent_lanes[slot] {
-            Some((recent, lane)) if recent == (key, device, stream) => lane,
-            _ => {
-                let known = self.lanes.get(&(key, device, stream)).copied();
-                let lane = known.unwrap_or_else(|| self.new_lane(key, pid, device, stream));
-                self.recent_lanes[slot] = Some(((key, device, stream), lane));
-                lane
-            }
-        }
+    pub fn trace(&mut self) -> &mut Trace {
+        &mut self.shard.trace
     }
 
-    fn new_lane(&mut self, key: ProcessKey, pid: i64, device: i64, stream: i64) -> Lane {
-        let gpu = self.gpu(key, pid, device);
-        let streams = &mut self.gpu_mut(gpu).streams;
-        // Streams past the 65,536th share its lane; no figure depends on them.
-        if streams.len() <= usize::from(u16::MAX) {
-            streams.push(stream);
+    pub fn file(&mut self) -> &mut TraceFile {
+        self.shard.file_mut()
+    }
+
+    #[inline]
+    pub fn gpu_mut(&mut self, id: GpuId) -> &mut Gpu {
+        &mut self.trace().gpus[id.index()]
+    }
+
+    pub fn process_mut(&mut self, id: ProcessId) -> &mut Process {
+        &mut self.trace().processes[id.index()]
+    }
+
+    pub fn defect(&mut self, defect: Defect) {
+        self.trace().defects.count(defect, 1);
+    }
+
+    pub fn check_limits(&self) -> Result<(), Problem> {
+        if self.gpus_of_other_files + self.shard.trace.gpus.len() > limits::GPUS {
+            return Err(Problem::OverLimit(format!("it has more than {} GPUs; drop fewer ranks", limits::GPUS)));
         }
-        let lane = Lane { gpu, stream: StreamId::from_index(streams.len() - 1) };
-        self.lanes.insert((key, device, stream), lane);
-        lane
+        Ok(())
+    }
+
+    /// Finds the process, or adds it. Threads, GPUs and streams are added on first use too.
+    pub fn process(&mut self, raw: RawProcess) -> ProcessId {
+        if let Some(known) = self.processes.get(&raw.key) {
+            return *known;
+        }
+        let process = Process { file: self.shard.file_id(), pid: raw.pid, ..Process::default() };
+        let id = push_with_id(&mut self.trace().processes, process);
+        self.processes.insert(raw.key, id);
+        id
+    }
+
+    /// `None` when the process has no room for another thread.
+    pub fn thread(&mut self, process: RawProcess, tid: i64) -> Option<&mut Thread> {
+        let raw = RawThread { process_key: process.key, tid };
+        let place = match self.threads.get(&raw) {
+            Some(known) => *known,
+            None => self.add_thread(process, raw)?,
+        };
+        Some(&mut self.process_mut(place.process).threads[place.thread.index()])
+    }
+
+    fn add_thread(&mut self, process: RawProcess, raw: RawThread) -> Option<ThreadPlace> {
+        let process = self.process(process);
+        let threads = &mut self.process_mut(process).threads;
+        if threads.len() > usize::from(u16::MAX) {
+            self.defect(Defect::TooManyThreads);
+            return None;
+        }
+        let place =
+            ThreadPlace { process, thread: push_with_id(threads, Thread { tid: raw.tid, ..Thread::default() }) };
+        self.threads.insert(raw, place);
+        Some(place)
+    }
+
+    pub fn gpu(&mut self, process: RawProcess, device: i64) -> GpuId {
+        let raw = RawDevice { process_key: process.key, ordinal: device };
+        if let Some(known) = self.gpus.get(&raw) {
+            return *known;
+        }
+        let gpu = Gpu { process: self.process(process), device, ..Gpu::default() };
+        let id = push_with_id(&mut self.trace().gpus, gpu);
+        self.gpus.insert(raw, id);
+        id
+    }
+
+    #[inline]
+    pub fn stream(&mut self, process: RawProcess, device: i64, number: i64) -> GpuStream {
+        let raw = RawStream { device: RawDevice { process_key: process.key, ordinal: device }, number };
+        // The odd factor keeps like-numbered streams of neighbouring devices in different slots.
+        let slot = (device as usize).wrapping_mul(5).wrapping_add(number as usize) % RECENT_STREAMS;
+        if let Some((recent, place)) = self.recent_streams[slot]
+            && recent == raw
+        {
+            return place;
+        }
+        let place = match self.streams.get(&raw) {
+            Some(known) => *known,
+            None => self.add_stream(process, raw),
+        };
+        self.recent_streams[slot] = Some((raw, place));
+        place
+    }
+
+    fn add_stream(&mut self, process: RawProcess, raw: RawStream) -> GpuStream {
+        let gpu = self.gpu(process, raw.device.ordinal);
+        let streams = &mut self.gpu_mut(gpu).streams;
+        // Streams past the 65,536th share its id; no figure depends on them.
+        if streams.len() <= usize::from(u16::MAX) {
+            streams.push(raw.number);
+        }
+        let place = GpuStream { gpu, stream: StreamId::from_index(streams.len() - 1) };
+        self.streams.insert(raw, place);
+        place
     }
 
     pub fn kernel_name(&mut self, text: &str) -> NamedWork {
-        let name = match text.len() {
-            ..limits::NAME_CHARS => self.trace.work_names.intern(text),
-            _ => self.trace.work_names.intern(&truncated(text, limits::NAME_CHARS)),
-        };
+        let name = intern_within_limit(&mut self.trace().work_names, text);
         NamedWork { name, category: *self.categories.entry(name).or_insert_with(|| kernels::category(text)) }
     }
 
@@ -172,25 +231,25 @@ impl Builder {
     }
 
     pub fn label(&mut self, text: &str) -> Label {
-        match labels::without_ids(text) {
-            text if text.len() < limits::NAME_CHARS => self.trace.labels.intern(&text),
-            text => self.trace.labels.intern(&truncated(&text, limits::NAME_CHARS)),
-        }
+        intern_within_limit(&mut self.trace().labels, &labels::without_ids(text))
     }
 
+    /// Counts a defect if the times make no span.
     #[inline]
     pub fn span(&mut self, start: Option<i64>, end: Option<i64>) -> Option<Span> {
-        let span = start.zip(end).filter(|(start, end)| start <= end).map(|(start, end)| Span::new(Ns(start), Ns(end)));
-        if span.is_none() {
-            self.defect(Defect::BadTime);
+        if let (Some(start), Some(end)) = (start, end)
+            && start <= end
+        {
+            return Some(Span::new(Ns(start), Ns(end)));
         }
-        span
+        self.defect(Defect::BadTime);
+        None
     }
 
     /// The same for GPU events, which CUPTI stamps 0 when it lost their time.
     #[inline]
     pub fn gpu_span(&mut self, start: Option<i64>, end: Option<i64>) -> Option<Span> {
-        if (start, end) == (Some(0), Some(0)) {
+        if start == Some(0) && end == Some(0) {
             self.defect(Defect::ZeroTime);
             return None;
         }
@@ -198,30 +257,50 @@ impl Builder {
     }
 
     #[inline]
-    pub fn add_work(&mut self, lane: Lane, span: Span, named: NamedWork, correlation: Option<i64>) {
+    pub fn add_work(&mut self, activity: GpuActivity, NamedWork { name, category }: NamedWork) {
+        let GpuActivity { place, span, correlation } = activity;
         let launch = correlation.map_or(Link::Unknown, |id| Link::Pending(Correlation(id as u32)));
-        let origin = if named.category == Category::Graph { Origin::FirstOfGraph } else { Origin::Single };
-        let work = Work { span, name: named.name, launch, stream: lane.stream, category: named.category, origin };
-        self.gpu_mut(lane.gpu).work.push(work);
+        let origin = if category == Category::Graph { Origin::FirstOfGraph } else { Origin::Single };
+        self.gpu_mut(place.gpu).work.push(Work { span, name, launch, stream: place.stream, category, origin });
     }
 
-    pub fn add_transfer(&mut self, lane: Lane, span: Span, route: Route, bytes: Option<i64>, correlation: Option<i64>) {
-        let name = *self.routes.entry(route).or_insert_with(|| self.trace.work_names.intern(&route.name()));
-        self.trace.routes.entry(name).or_insert(route);
-        self.add_work(lane, span, NamedWork { name, category: Category::Copy }, correlation);
+    pub fn add_transfer(&mut self, activity: GpuActivity, route: Route, bytes: Option<i64>) {
+        let name = self.route_name(route);
+        self.add_work(activity, NamedWork { name, category: Category::Copy });
+        let GpuActivity { place, span, .. } = activity;
         let bytes = bytes.and_then(|bytes| u64::try_from(bytes).ok());
-        self.gpu_mut(lane.gpu).transfers.push(Transfer { span, bytes, stream: lane.stream, route });
+        self.gpu_mut(place.gpu).transfers.push(Transfer { span, bytes, stream: place.stream, route });
+    }
+
+    fn route_name(&mut self, route: Route) -> WorkName {
+        if let Some(known) = self.route_names.get(&route) {
+            return *known;
+        }
+        let name = self.trace().work_names.intern(&route.name());
+        self.trace().routes.entry(name).or_insert(route);
+        self.route_names.insert(route, name);
+        name
+    }
+
+    pub fn add_nccl_call(&mut self, process: RawProcess, tid: i64, call: NcclCall) {
+        let key = ThreadKey { process: self.process(process), tid };
+        self.shard.nccl_calls.entry(key).or_default().push(call);
     }
 
     pub fn add_hardware(&mut self, hardware: Hardware) -> HardwareId {
-        self.trace.hardware.push(hardware);
-        HardwareId::from_index(self.trace.hardware.len() - 1)
+        push_with_id(&mut self.trace().hardware, hardware)
     }
 }
 
-impl NamedCall {
-    pub fn at(self, span: Span, correlation: Option<i64>) -> Call {
-        let correlation = correlation.map(|id| Correlation(id as u32));
-        Call { span, name: self.name, correlation, kind: self.kind, has_work: false, has_kernel: false }
+fn push_with_id<T, I: Id>(items: &mut Vec<T>, item: T) -> I {
+    items.push(item);
+    I::from_index(items.len() - 1)
+}
+
+fn intern_within_limit<I: Id>(names: &mut Names<I>, text: &str) -> I {
+    if text.len() < limits::NAME_CHARS {
+        names.intern(text)
+    } else {
+        names.intern(&truncated(text, limits::NAME_CHARS))
     }
 }

@@ -3,10 +3,11 @@
 use foldhash::HashMap;
 
 use super::limits;
-use super::shift::shift;
+use super::shard::Shard;
+use super::shift::{shift_file, shift_shard};
 use crate::knowledge::kernels;
 use crate::text::{duration, quoted};
-use crate::trace::{Category, Defect, FileId, Id, Ns, Thread, Trace, TraceFormat};
+use crate::trace::{Category, FileId, Id, Ns, Thread, Trace, TraceFormat};
 
 /// Ranks of one machine leave a collective within this of each other, so a smaller offset is no clock error.
 const SAME_CLOCK: Ns = Ns::from_us(10);
@@ -14,93 +15,124 @@ const SAME_CLOCK: Ns = Ns::from_us(10);
 /// How well the ends of collectives must agree, once shifted, for the shift to be believed.
 const TIGHT_FIT: Ns = Ns::from_us(25);
 
+/// Clocks seldom differ by more than this, so a larger correction gets a caveat.
+const SUSPICIOUS_SHIFT: Ns = Ns::from_ms(1000);
+
+/// Fewer pairs of collectives could fit by chance.
 const FEWEST_PAIRS: usize = 8;
 
-const SAMPLE: usize = 1500;
+/// More pairs would only cost time.
+const MOST_PAIRS: usize = 1500;
 
-/// Nsight's own origin is kept, so that times match its timeline; PyTorch's times count from its first event.
-pub fn set_origin(trace: &mut Trace) {
-    close_open_ranges(trace);
-    let starts: Vec<_> = (0..trace.files.len()).map(|index| start_of(trace, FileId::from_index(index))).collect();
-    // A file without a wall clock can only be taken to begin with the others.
-    let origin = starts.iter().filter_map(|(zero, start)| Some((*zero)? + *start)).min().unwrap_or_default();
-    for (index, (zero, start)) in starts.into_iter().enumerate() {
-        let by = zero.map(|zero| zero - origin).filter(|by| (*by + start).0 < limits::TIME_NS / 2);
-        if by.is_none() && trace.files.len() > 1 {
-            let name = quoted(&trace.files[index].name);
-            trace.caveats.push(format!(
+/// Moments further apart than this are not of one run.
+const LONGEST_RUN: Ns = Ns(limits::TIME_NS / 2);
+
+struct FileClock {
+    /// The wall-clock moment at which the file's times are zero.
+    zero: Option<Ns>,
+    /// When the file is taken to start, in its own time.
+    start: Ns,
+}
+
+/// Makes all times count from the earliest start of any file. Returns a caveat for each file that could not be placed.
+pub fn set_origin(shards: &mut [Shard]) -> Vec<String> {
+    let clocks: Vec<_> = shards.iter().map(clock_of).collect();
+    let origin = clocks.iter().filter_map(|clock| Some(clock.zero? + clock.start)).min().unwrap_or_default();
+    let mut caveats = Vec::new();
+    for (shard, clock) in shards.iter_mut().zip(&clocks) {
+        if let Some(zero) = clock.zero
+            && zero - origin + clock.start < LONGEST_RUN
+        {
+            shift_shard(shard, zero - origin);
+            continue;
+        }
+        shift_shard(shard, Ns::ZERO - clock.start);
+        if clocks.len() > 1 {
+            let name = quoted(&shard.file().name);
+            caveats.push(format!(
                 "{name} has no wall clock in common with the other files, so it was taken to start with them."
             ));
         }
-        shift(trace, FileId::from_index(index), by.unwrap_or(Ns::ZERO - start));
     }
+    caveats
 }
 
-/// The wall-clock moment at which the file's times are zero, and its time at which it should be taken to start.
-fn start_of(trace: &Trace, id: FileId) -> (Option<Ns>, Ns) {
-    let file = &trace.files[id.index()];
-    let gpus = || trace.gpus.iter().filter(|gpu| trace.process_of(gpu).file == id);
-    let threads = || trace.processes.iter().filter(|process| process.file == id).flat_map(|process| &process.threads);
-    let on_gpu = || gpus().flat_map(|gpu| gpu.work.iter().map(|work| work.span.start));
-    let typical =
-        on_gpu().next().or_else(|| threads().find_map(Thread::span).map(|span| span.start)).unwrap_or_default();
-    // `nsys export --ts-normalize` writes wall-clock times.
-    if file.format == TraceFormat::Nsight && typical.0 < limits::TIME_NS {
-        return (file.epoch, Ns::ZERO);
-    }
-    let calls = threads().flat_map(|thread| thread.calls.iter().map(|call| call.span.start));
-    let ranges = threads().flat_map(Thread::layers).flat_map(|layer| layer.iter().map(|range| range.span.start));
-    // One event stamped 0 among wall-clock times must not become the origin.
-    let first = on_gpu().chain(calls).chain(ranges).filter(|start| (typical - *start).0 < limits::TIME_NS / 2).min();
-    (Some(file.epoch.filter(|_| file.format == TraceFormat::Pytorch).unwrap_or_default()), first.unwrap_or_default())
-}
-
-fn close_open_ranges(trace: &mut Trace) {
-    for process in &mut trace.processes {
-        if process.threads.iter().all(|thread| thread.annotations.iter().all(|range| range.span.end < Ns::MAX)) {
-            continue;
+/// Nsight's own origin is kept, so that times match its timeline. PyTorch's times count from its first event.
+fn clock_of(shard: &Shard) -> FileClock {
+    let file = shard.file();
+    let typical = typical_moment(&shard.trace);
+    match file.format {
+        TraceFormat::Nsight if typical < Ns(limits::TIME_NS) => FileClock { zero: file.epoch, start: Ns::ZERO },
+        // `nsys export --ts-normalize` writes wall-clock times.
+        TraceFormat::Nsight => FileClock { zero: Some(Ns::ZERO), start: first_moment(&shard.trace, typical) },
+        TraceFormat::Pytorch => {
+            FileClock { zero: Some(file.epoch.unwrap_or_default()), start: first_moment(&shard.trace, typical) }
         }
-        let ends = process.threads.iter().flat_map(|thread| {
-            let ranges = thread
-                .layers()
-                .into_iter()
-                .flat_map(|layer| layer.iter().flat_map(|range| [range.span.start, range.span.end]));
-            thread.calls.iter().map(|call| call.span.end).chain(ranges)
-        });
-        let last = ends.filter(|end| *end < Ns::MAX).max().unwrap_or_default();
-        let ranges = process.threads.iter_mut().flat_map(|thread| thread.annotations.0.iter_mut());
-        let closed = ranges.filter(|range| range.span.end == Ns::MAX).map(|range| range.span.end = last).count();
-        trace.defects.count(Defect::UnclosedRange, closed as u64);
     }
 }
 
-/// Machines' clocks differ by more than a collective lasts. All ranks leave one at almost the same moment, though.
+fn work_starts(trace: &Trace) -> impl Iterator<Item = Ns> {
+    trace.gpus.iter().flat_map(|gpu| gpu.work.iter().map(|work| work.span.start))
+}
+
+/// The start of some event, preferably on a GPU.
+fn typical_moment(trace: &Trace) -> Ns {
+    let on_host = || trace.threads().find_map(Thread::span).map(|span| span.start);
+    work_starts(trace).next().or_else(on_host).unwrap_or_default()
+}
+
+/// The earliest start that is near `typical`. One event stamped 0 among wall-clock times must not become the origin.
+fn first_moment(trace: &Trace, typical: Ns) -> Ns {
+    let calls = trace.threads().flat_map(|thread| thread.calls.iter().map(|call| call.span.start));
+    let ranges = trace.threads().flat_map(Thread::layers).flat_map(|layer| layer.iter().map(|range| range.span.start));
+    let starts = work_starts(trace).chain(calls).chain(ranges);
+    starts.filter(|start| typical - *start < LONGEST_RUN).min().unwrap_or_default()
+}
+
+/// When the first collectives of a file ended, for each operation.
+type CollectiveEnds = HashMap<&'static str, Vec<Ns>>;
+
+/// Corrects the clocks of different machines, which differ by more than a collective lasts.
+///
+/// All ranks leave a collective at almost the same moment. So the first file with collectives is the reference, and
+/// each other file is compared with it on the operation that both ran most often. Their collectives are paired in
+/// order. If the ends of the pairs keep a steady distance, that distance is the error of the file's clock.
 pub fn align_by_collectives(trace: &mut Trace) {
-    let ends: Vec<_> = (0..trace.files.len()).map(|index| collective_ends(trace, FileId::from_index(index))).collect();
-    let mut with_collectives = ends.iter().enumerate().filter(|(_, ends)| !ends.is_empty());
-    let Some((_, reference)) = with_collectives.next() else { return };
-    for (index, own) in with_collectives {
-        let shared = own.iter().filter_map(|(operation, own)| Some((reference.get(operation)?, own)));
-        let best = shared.max_by_key(|(reference, own)| (reference.len().min(own.len()), own.first()));
-        if let Some(by) = best.and_then(|(reference, own)| offset(reference, own)).filter(|by| by.abs() > SAME_CLOCK) {
-            shift(trace, FileId::from_index(index), by);
-            let file = &mut trace.files[index];
-            file.clock_correction = by;
-            if by.abs() > Ns::from_ms(1000) {
-                let (name, by) = (quoted(&file.name), duration(by.abs()));
-                trace.caveats.push(format!("{name} was moved by {by} to make its collectives fit the others'. Check that the files are of one run."));
-            }
+    if trace.files.len() < 2 {
+        return;
+    }
+    let mut reference = CollectiveEnds::default();
+    for file in (0..trace.files.len()).map(FileId::from_index) {
+        let ends = collective_ends(trace, file);
+        if reference.is_empty() {
+            reference = ends;
+        } else if let Some(offset) = clock_offset(&reference, &ends)
+            && offset.abs() > SAME_CLOCK
+        {
+            correct_clock(trace, file, offset);
         }
     }
 }
 
-fn collective_ends(trace: &Trace, file: FileId) -> HashMap<&'static str, Vec<Ns>> {
-    let mut ends: HashMap<_, Vec<_>> = HashMap::default();
+fn correct_clock(trace: &mut Trace, id: FileId, offset: Ns) {
+    shift_file(trace, id, offset);
+    let file = &mut trace.files[id.index()];
+    file.clock_correction = offset;
+    if offset.abs() > SUSPICIOUS_SHIFT {
+        trace.caveats.push(format!(
+            "{} was moved by {} to make its collectives fit the others'. Check that the files are of one run.",
+            quoted(&file.name),
+            duration(offset.abs())
+        ));
+    }
+}
+
+/// A file has one clock, so its first GPU stands for all.
+fn collective_ends(trace: &Trace, file: FileId) -> CollectiveEnds {
+    let mut ends = CollectiveEnds::default();
+    let Some(gpu) = trace.gpus.iter().find(|gpu| trace.process_of(gpu).file == file) else { return ends };
     let mut operations = HashMap::default();
-    let gpu = trace.gpus.iter().find(|gpu| trace.files.len() > 1 && trace.process_of(gpu).file == file);
-    let collectives =
-        gpu.into_iter().flat_map(|gpu| gpu.work.iter()).filter(|work| work.category == Category::Collective);
-    for work in collectives.take(4 * SAMPLE) {
+    for work in gpu.work.iter().filter(|work| work.category == Category::Collective).take(4 * MOST_PAIRS) {
         let operation =
             *operations.entry(work.name).or_insert_with(|| kernels::operation(&trace.work_names[work.name]));
         ends.entry(operation.unwrap_or(kernels::UNKNOWN_OPERATION)).or_default().push(work.span.end);
@@ -108,22 +140,46 @@ fn collective_ends(trace: &Trace, file: FileId) -> HashMap<&'static str, Vec<Ns>
     ends
 }
 
-/// What to add to `own` to make it fit `reference`. Either capture may have begun some collectives before the other.
-fn offset(reference: &[Ns], own: &[Ns]) -> Option<Ns> {
-    let most = reference.len().min(own.len()).min(SAMPLE) / 2;
-    let skips = (0..=most).flat_map(|skip| [(skip, 0), (0, skip)]);
-    let fits: Vec<_> = skips.filter_map(|(a, b)| fit(&reference[a..], &own[b..])).collect();
-    let best = fits.iter().map(|(spread, _)| *spread).min().filter(|spread| *spread <= TIGHT_FIT)?;
-    // Regular steps fit almost as well a whole step off; then the clocks are most likely the closer.
-    let good = fits.into_iter().filter(|(spread, _)| *spread <= best + best + Ns::from_us(1));
-    good.map(|(_, by)| by).min_by_key(|by| by.abs())
+/// What to add to the times of `other` to make them fit `reference`.
+fn clock_offset(reference: &CollectiveEnds, other: &CollectiveEnds) -> Option<Ns> {
+    let shared = other.iter().filter_map(|(operation, ends)| Some((reference.get(operation)?, ends)));
+    let (reference, other) =
+        shared.max_by_key(|(reference, other)| (reference.len().min(other.len()), other.first()))?;
+    // Either capture may have begun some collectives before the other.
+    let most_skipped = reference.len().min(other.len()).min(MOST_PAIRS) / 2;
+    let mut pairings = Vec::new();
+    for skipped in 0..=most_skipped {
+        pairings.extend(pair_up(&reference[skipped..], other));
+        pairings.extend(pair_up(reference, &other[skipped..]));
+    }
+    let least_spread = pairings.iter().map(|pairing| pairing.spread).min()?;
+    if least_spread > TIGHT_FIT {
+        return None;
+    }
+    // Regular steps fit almost as well a whole step off. The smallest offset is then the most likely.
+    let good_spread = least_spread + least_spread + Ns::from_us(1);
+    let good = pairings.iter().filter(|pairing| pairing.spread <= good_spread);
+    good.map(|pairing| pairing.offset).min_by_key(|offset| offset.abs())
 }
 
-/// The offset's ninth-decile deviation, and its median.
-fn fit(reference: &[Ns], own: &[Ns]) -> Option<(Ns, Ns)> {
-    let mut deltas: Vec<_> = reference.iter().zip(own).take(SAMPLE).map(|(a, b)| *a - *b).collect();
-    let count = Some(deltas.len()).filter(|count| *count >= FEWEST_PAIRS)?;
-    let median = *deltas.select_nth_unstable(count / 2).1;
-    deltas.iter_mut().for_each(|delta| *delta = (*delta - median).abs());
-    Some((*deltas.select_nth_unstable(count * 9 / 10).1, median))
+struct Pairing {
+    /// The median distance between the ends of a pair.
+    offset: Ns,
+    /// Nine pairs in ten lie within this of the offset.
+    spread: Ns,
+}
+
+fn pair_up(reference: &[Ns], other: &[Ns]) -> Option<Pairing> {
+    let mut distances: Vec<_> =
+        reference.iter().zip(other).take(MOST_PAIRS).map(|(left, right)| *left - *right).collect();
+    let count = distances.len();
+    if count < FEWEST_PAIRS {
+        return None;
+    }
+    let (_, &mut offset, _) = distances.select_nth_unstable(count / 2);
+    for distance in &mut distances {
+        *distance = (*distance - offset).abs();
+    }
+    let (_, &mut spread, _) = distances.select_nth_unstable(count * 9 / 10);
+    Some(Pairing { offset, spread })
 }

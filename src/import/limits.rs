@@ -1,6 +1,6 @@
 //! Limits on input, set far above real use. docs/files.md lists them.
 
-/// Of archives inside archives.
+/// How deep archives may lie inside archives.
 pub const ARCHIVE_DEPTH: u32 = 4;
 pub const ARCHIVE_ENTRIES: usize = 10_000;
 /// Traces deflate 10 to 40 times; deflate itself can reach 1,032.
@@ -8,7 +8,7 @@ pub const EXPANSION: u64 = 400;
 /// Below this, any expansion is harmless.
 pub const FREE_EXPANSION_BYTES: u64 = 64 << 20;
 pub const INFLATED_BYTES: u64 = 64 << 30;
-/// One event, or one value beside the events.
+/// The size of one event, or of one value beside the events.
 pub const JSON_VALUE_BYTES: usize = 64 << 20;
 pub const JSON_DEPTH: usize = 128;
 pub const REPORT_BYTES: usize = 256 << 20;

@@ -1,114 +1,171 @@
-//! Sorts a file's events and ties GPU work to the calls that launched it, inside each process.
+//! Sorts one file's events, and ties its GPU work to the calls that launched it.
+//!
+//! A call and its work share a correlation id, which is unique only inside a process. So each process gets an index of
+//! its calls by that id, and each piece of work looks its call up there. Ids rise with time, so each search starts
+//! where the last one ended.
 
 use std::cmp::Reverse;
 
+use foldhash::HashMap;
+
+use super::shard::{NcclCall, Shard, ThreadKey};
 use crate::knowledge::kernels;
 use crate::trace::{
-    Call, CallId, CallKind, Category, Column, Correlation, Defect, Id, Label, Link, Message, Names, Origin, Process,
-    Ranges, Thread, ThreadId, Trace,
+    Call, CallId, CallKind, Category, Column, Correlation, Defect, Gpu, Id, Label, Link, Message, Names, Origin,
+    Process, ProcessId, Route, Thread, ThreadId, Trace, Work, WorkName,
 };
 
-pub fn sort_and_link(trace: &mut Trace) {
-    let Trace { processes, gpus, labels, routes, defects, .. } = trace;
-    for process in processes.iter_mut() {
+pub fn sort_and_link(shard: &mut Shard) {
+    let Trace { processes, gpus, labels, routes, defects, .. } = &mut shard.trace;
+    for (index, process) in processes.iter_mut().enumerate() {
+        process.threads.sort_by_key(|thread| thread.tid);
         for thread in &mut process.threads {
             thread.calls.sort_by_key(|call| (call.span.start, Reverse(call.span.end), call.correlation));
             defects.count(Defect::DuplicateCall, drop_duplicates(&mut thread.calls, labels));
-            thread.layers_mut().into_iter().for_each(Ranges::nest);
-        }
-        for thread in &mut process.threads {
-            attach_payloads(thread, labels, &mut process.messages);
+            for layer in thread.layers_mut() {
+                layer.nest();
+            }
+            let key = ThreadKey { process: ProcessId::from_index(index), tid: thread.tid };
+            if let Some(nccl_calls) = shard.nccl_calls.remove(&key) {
+                attach_messages(thread, nccl_calls, labels, &mut process.messages);
+            }
         }
     }
-    for siblings in gpus.chunk_by_mut(|a, b| a.process == b.process) {
+    gpus.sort_by_key(|gpu| (gpu.process, gpu.device));
+    for siblings in gpus.chunk_by_mut(|left, right| left.process == right.process) {
         let process = &mut processes[siblings[0].process.index()];
-        let index = call_index(process);
+        let calls = index_calls(process);
         for gpu in siblings {
-            gpu.work.sort_by_key(|work| (work.span, work.name));
+            sort_work(gpu);
             gpu.transfers.sort_by_key(|transfer| (transfer.span, transfer.route));
             gpu.memory.sort_by_key(|sample| sample.time);
-            let mut near = 0;
-            gpu.work.update(|work| {
-                gpu.longest = gpu.longest.max(work.span.duration());
-                let Link::Pending(correlation) = work.launch else { return };
-                near = index.partition_point_near(near, |entry| entry.0 < correlation);
-                work.launch = Link::Unknown;
-                if let Some(&(_, CallId { thread, index })) = index.get(near).filter(|entry| entry.0 == correlation) {
-                    work.launch = Link::Call { thread, index };
-                    let call = &mut process.threads[thread.index()].calls[index as usize];
-                    let is_kernel = work.category != Category::Copy;
-                    if call.kind == CallKind::GraphLaunch {
-                        work.origin =
-                            if is_kernel && !call.has_kernel { Origin::FirstOfGraph } else { Origin::RestOfGraph };
-                    }
-                    (call.has_work, call.has_kernel) = (true, call.has_kernel || is_kernel);
-                    // An "async" copy that involves pageable memory holds the host until the copy runs.
-                    let is_pageable = || routes.get(&work.name).is_some_and(|route| route.is_pageable());
-                    if call.kind == CallKind::AsyncCopy && call.span.end >= work.span.end && is_pageable() {
-                        call.kind = CallKind::BlockingCopy;
-                    }
-                }
-            });
+            link_work(gpu, process, &calls, routes);
         }
     }
 }
 
-fn call_index(process: &Process) -> Column<(Correlation, CallId)> {
-    let mut index = Column::default();
-    for (thread, own) in process.threads.iter().enumerate() {
-        own.calls.iter().enumerate().for_each(|(position, call)| {
-            let id = CallId { thread: ThreadId::from_index(thread), index: position as u32 };
-            call.correlation.into_iter().for_each(|correlation| index.push((correlation, id)));
+pub fn sort_work(gpu: &mut Gpu) {
+    gpu.work.sort_by_key(|work| (work.span, work.name));
+}
+
+struct IndexedCall {
+    correlation: Correlation,
+    id: CallId,
+}
+
+fn index_calls(process: &Process) -> Column<IndexedCall> {
+    let mut calls = Column::default();
+    for (thread_index, thread) in process.threads.iter().enumerate() {
+        thread.calls.iter().enumerate().for_each(|(index, call)| {
+            if let Some(correlation) = call.correlation {
+                let id = CallId { thread: ThreadId::from_index(thread_index), index: index as u32 };
+                calls.push(IndexedCall { correlation, id });
+            }
         });
     }
-    index.sort_by_key(|entry| entry.0);
-    index
+    calls.sort_by_key(|call| call.correlation);
+    calls
+}
+
+/// Also finds the GPU's longest work, which spares a pass over all of it.
+fn link_work(gpu: &mut Gpu, process: &mut Process, calls: &Column<IndexedCall>, routes: &HashMap<WorkName, Route>) {
+    let mut position = 0;
+    gpu.work.update(|work| {
+        gpu.longest = gpu.longest.max(work.span.duration());
+        let Link::Pending(correlation) = work.launch else { return };
+        position = calls.partition_point_near(position, |call| call.correlation < correlation);
+        match calls.get(position) {
+            Some(call) if call.correlation == correlation => {
+                work.launch = Link::Call { thread: call.id.thread, index: call.id.index };
+                note_launch(process.call_mut(call.id), work, routes);
+            }
+            _ => work.launch = Link::Unknown,
+        }
+    });
+}
+
+/// Records on a call and on its work what each says about the other.
+#[inline]
+fn note_launch(call: &mut Call, work: &mut Work, routes: &HashMap<WorkName, Route>) {
+    let is_kernel = work.category != Category::Copy;
+    if call.kind == CallKind::GraphLaunch {
+        work.origin = if is_kernel && !call.has_kernel { Origin::FirstOfGraph } else { Origin::RestOfGraph };
+    }
+    call.has_work = true;
+    call.has_kernel |= is_kernel;
+    // An "async" copy that involves pageable memory holds the host until the copy runs.
+    if call.kind == CallKind::AsyncCopy
+        && call.span.end >= work.span.end
+        && routes.get(&work.name).is_some_and(|route| route.is_pageable())
+    {
+        call.kind = CallKind::BlockingCopy;
+    }
 }
 
 /// With backtraces on, Nsight wraps a call in a second row of the same name; a runtime call may wrap a driver call.
-fn drop_duplicates(calls: &mut Column<Call>, labels: &Names<Label>) -> u64 {
-    let is_repeat = |outer: &Call, inner: &Call| {
-        outer.correlation == inner.correlation
-            && outer.correlation > Some(Correlation(0))
-            && outer.span.encloses(inner.span)
-    };
-    if !calls.iter().zip(calls.iter().skip(1)).any(|(outer, inner)| is_repeat(outer, inner)) {
-        return 0;
-    }
-    let before = calls.len();
-    for call in std::mem::take(calls) {
-        match calls.last_mut().filter(|last| is_repeat(last, &call)) {
-            Some(outer) if labels[call.name].starts_with(&labels[outer.name]) => *outer = call,
-            Some(_) => {}
-            None => calls.push(call),
-        }
-    }
-    (before - calls.len()) as u64
+fn is_duplicate(outer: &Call, inner: &Call) -> bool {
+    outer.correlation == inner.correlation
+        && outer.correlation > Some(Correlation(0))
+        && outer.span.encloses(inner.span)
 }
 
-/// NCCL launches a call's kernel inside the call or, in a group, inside the `ncclGroupEnd` that follows.
-fn attach_payloads(thread: &mut Thread, labels: &Names<Label>, messages: &mut foldhash::HashMap<Correlation, Message>) {
-    let mut payloads = std::mem::take(&mut thread.payloads);
-    payloads.sort_by_key(|(span, _)| *span);
-    let mut launch = 0;
-    for (span, message) in payloads {
-        launch = launch.max(thread.calls.partition_point(|call| call.span.start < span.start));
-        while thread.calls.get(launch).is_some_and(|call| call.kind != CallKind::Launch) {
-            launch += 1;
+/// Returns how many calls were dropped.
+fn drop_duplicates(calls: &mut Column<Call>, labels: &Names<Label>) -> u64 {
+    if !calls.iter().zip(calls.iter().skip(1)).any(|(outer, inner)| is_duplicate(outer, inner)) {
+        return 0;
+    }
+    let count_before = calls.len();
+    for call in std::mem::take(calls) {
+        match calls.last_mut() {
+            Some(outer) if is_duplicate(outer, &call) => {
+                // Of two rows for one function, the inner one leaves out the time that the backtrace took.
+                if labels[call.name].starts_with(&labels[outer.name]) {
+                    *outer = call;
+                }
+            }
+            _ => calls.push(call),
         }
-        let Some(call) = thread.calls.get(launch) else { break };
-        let ends_group =
-            || thread.annotations.around(call.span.start).any(|range| &labels[range.name] == "ncclGroupEnd");
-        let Some(correlation) = call.correlation.filter(|_| span.encloses(call.span) || ends_group()) else { continue };
-        let is_receive = |message: &Message| message.operation.is_some_and(|name| labels[name].contains("Recv"));
-        let operation = |message: &Message| message.operation.and_then(|name| kernels::operation(&labels[name]));
-        let known = messages.entry(correlation).or_insert(Message { bytes: message.bytes.map(|_| 0), ..message });
-        // One kernel serves a whole group. What it sends is counted; what it receives only when it sends nothing.
-        match (is_receive(known), is_receive(&message)) {
-            _ if operation(known) != operation(&message) => known.bytes = None,
-            (true, false) => *known = message,
-            (false, true) => {}
-            _ => known.bytes = known.bytes.zip(message.bytes).map(|(sum, more)| sum.saturating_add(more)),
+    }
+    (count_before - calls.len()) as u64
+}
+
+/// Gives each of NCCL's calls to the launch of its kernel. That is the next launch, if it lies inside the call or,
+/// for a group of calls, inside the `ncclGroupEnd` that follows them.
+fn attach_messages(
+    thread: &Thread,
+    mut nccl_calls: Vec<NcclCall>,
+    labels: &Names<Label>,
+    messages: &mut HashMap<Correlation, Message>,
+) {
+    nccl_calls.sort_by_key(|call| call.span);
+    let mut position = 0;
+    for NcclCall { span, message } in nccl_calls {
+        position = position.max(thread.calls.partition_point(|call| call.span.start < span.start));
+        while thread.calls.get(position).is_some_and(|call| call.kind != CallKind::Launch) {
+            position += 1;
         }
+        let Some(launch) = thread.calls.get(position) else { break };
+        let Some(correlation) = launch.correlation else { continue };
+        if span.encloses(launch.span) || ends_group(thread, launch, labels) {
+            let empty = Message { bytes: message.bytes.and(Some(0)), ..message };
+            add_to_group(messages.entry(correlation).or_insert(empty), message, labels);
+        }
+    }
+}
+
+fn ends_group(thread: &Thread, launch: &Call, labels: &Names<Label>) -> bool {
+    thread.annotations.around(launch.span.start).any(|range| &labels[range.name] == "ncclGroupEnd")
+}
+
+/// One kernel serves a whole group. What it sends is counted, and what it receives only when it sends nothing.
+fn add_to_group(group: &mut Message, message: Message, labels: &Names<Label>) {
+    let is_receive = |message: &Message| message.operation.is_some_and(|name| labels[name].contains("Recv"));
+    let operation = |message: &Message| message.operation.and_then(|name| kernels::operation(&labels[name]));
+    if operation(group) != operation(&message) {
+        group.bytes = None;
+    } else if is_receive(group) == is_receive(&message) {
+        group.bytes = group.bytes.zip(message.bytes).map(|(sum, more)| sum.saturating_add(more));
+    } else if is_receive(group) {
+        *group = message;
     }
 }

@@ -29,6 +29,7 @@ const ROOTS: [&str; 22] = [
     "project",
 ];
 
+/// The folder after one of these is named after its user.
 const HOMES: [&str; 4] = ["home", "homes", "users", "documents and settings"];
 
 /// A path from one of these on says where code is, and nothing about whose machine it is on.
@@ -45,20 +46,26 @@ fn is_separator(letter: char) -> bool {
 /// A file's name without its folders, or the host name that PyTorch puts in `HOST_PID.TIME.pt.trace.json`.
 pub fn file_name(path: &str) -> String {
     let name = path.rsplit(is_separator).next().unwrap_or(path);
-    let digits = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
-    let anonymous = name.split_once(".pt.trace.json").and_then(|(stem, ending)| {
-        let (rest, time) = stem.rsplit_once('.')?;
-        let (_, pid) = rest.rsplit_once('_')?;
-        (digits(time) && digits(pid)).then(|| format!("host_{pid}.{time}.pt.trace.json{ending}"))
-    });
-    anonymous.unwrap_or_else(|| name.into())
+    without_host(name).unwrap_or_else(|| name.into())
 }
 
+fn without_host(name: &str) -> Option<String> {
+    let is_number = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
+    let (stem, ending) = name.split_once(".pt.trace.json")?;
+    let (host_and_pid, time) = stem.rsplit_once('.')?;
+    let (_, pid) = host_and_pid.rsplit_once('_')?;
+    if !is_number(time) || !is_number(pid) {
+        return None;
+    }
+    Some(format!("host_{pid}.{time}.pt.trace.json{ending}"))
+}
+
+/// What is taken for a path.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Paths {
     /// In prose and source lines, anything that starts with a slash is a path.
     All,
-    /// In names, only what starts like one.
+    /// In names, only what starts or ends like a real path is one.
     Evident,
 }
 
@@ -78,15 +85,19 @@ pub fn without_folders(text: &str, paths: Paths) -> Cow<'_, str> {
 
 /// Windows account names hold spaces, which would end the path in the middle of the name.
 fn join_windows_user(text: &str) -> String {
-    let mut parts: Vec<String> = text.split('\\').map(str::to_owned).collect();
-    for index in 1..parts.len().saturating_sub(1) {
-        if index > 1 || parts[0].ends_with(':') {
-            parts[index] = parts[index].replace(' ', "_");
-        }
+    if !text.contains(":\\") {
+        return text.into();
     }
-    if text.contains(":\\") { parts.join("\\") } else { text.into() }
+    let mut parts: Vec<String> = text.split('\\').map(str::to_owned).collect();
+    let first_folder = if parts[0].ends_with(':') { 1 } else { 2 };
+    let file = parts.len() - 1;
+    for folder in parts.iter_mut().take(file).skip(first_folder) {
+        *folder = folder.replace(' ', "_");
+    }
+    parts.join("\\")
 }
 
+/// What is left of a word that is a path, or `None` for any other word.
 fn shorten(word: &str, paths: Paths) -> Option<String> {
     let parts: Vec<_> = word.split(is_separator).collect();
     let [first, second, ..] = parts[..] else { return None };
@@ -94,36 +105,48 @@ fn shorten(word: &str, paths: Paths) -> Option<String> {
     let home = folders.iter().rposition(|part| HOMES.contains(&part.to_lowercase().as_str()));
     let is_absolute = first.is_empty() || first == "~" || first.ends_with(':');
     let is_source = [".py", ".so", ".cu", ".cpp"].iter().any(|ending| file.contains(ending));
-    let is_path = is_absolute && (paths == Paths::All || is_source || ROOTS.contains(&second) || word.contains(":\\"));
-    if home.is_none() && !is_path || file.is_empty() && folders.len() < 2 {
+    let is_evident = is_source || ROOTS.contains(&second) || word.contains(":\\");
+    let is_path = home.is_some() || (is_absolute && (paths == Paths::All || is_evident));
+    let is_lone_folder = file.is_empty() && folders.len() < 2;
+    if !is_path || is_lone_folder {
         return None;
     }
-    let private = home.map_or(1, |index| index + 2);
-    let installed = folders.iter().rposition(|part| part.ends_with("-packages")).map(|index| index + 1);
-    let package =
-        || folders.iter().rposition(|part| PACKAGES.contains(part)).filter(|index| *index >= private && is_source);
-    Some(match installed.or_else(package) {
-        Some(start) => parts[start..].join("/"),
-        None if private >= parts.len() => "~".into(),
-        None => format!("…/{file}"),
-    })
+    if let Some(site_packages) = folders.iter().rposition(|part| part.ends_with("-packages")) {
+        return Some(parts[site_packages + 1..].join("/"));
+    }
+    // The root is never kept, and neither is anything up to the user's own folder.
+    let private_parts = home.map_or(1, |home| home + 2);
+    if is_source
+        && let Some(package) = folders.iter().rposition(|part| PACKAGES.contains(part))
+        && package >= private_parts
+    {
+        return Some(parts[package..].join("/"));
+    }
+    Some(if private_parts >= parts.len() { "~".into() } else { format!("…/{file}") })
 }
 
 /// Replaces the given user and host names wherever they stand as whole words.
 pub fn without_identities<'a>(text: &'a str, identities: &[String]) -> Cow<'a, str> {
     let mut text = Cow::from(text);
-    let is_telling = |name: &&String| name.len() >= 3 && !COMMON_NAMES.contains(&name.to_lowercase().as_str());
-    for name in identities.iter().filter(is_telling) {
-        let is_word = |(start, _): &(usize, &str)| {
-            !text[..*start].ends_with(char::is_alphanumeric)
-                && !text[start + name.len()..].starts_with(char::is_alphanumeric)
-        };
-        let starts: Vec<_> = text.match_indices(name.as_str()).filter(is_word).map(|(start, _)| start).collect();
-        for start in starts.into_iter().rev() {
+    for name in identities.iter().filter(|name| is_telling(name)) {
+        for start in whole_word_starts(&text, name).into_iter().rev() {
             text.to_mut().replace_range(start..start + name.len(), "[removed]");
         }
     }
     text
+}
+
+fn is_telling(name: &str) -> bool {
+    const SHORTEST_NAME: usize = 3;
+    name.len() >= SHORTEST_NAME && !COMMON_NAMES.contains(&name.to_lowercase().as_str())
+}
+
+fn whole_word_starts(text: &str, word: &str) -> Vec<usize> {
+    let stands_alone = |start: &usize| {
+        !text[..*start].ends_with(char::is_alphanumeric)
+            && !text[start + word.len()..].starts_with(char::is_alphanumeric)
+    };
+    text.match_indices(word).map(|(start, _)| start).filter(stands_alone).collect()
 }
 
 #[cfg(test)]

@@ -1,62 +1,73 @@
 //! Moves a file along the time axis.
 
 use super::limits;
-use crate::trace::{Call, Column, Defect, FileId, Id, Ns, Range, Sample, Span, Trace, Transfer, Work};
+use super::shard::Shard;
+use crate::trace::{Column, Defect, FileId, Id, Ns, Sample, Span, Trace};
+
+const POSSIBLE: Span = Span::new(Ns(-limits::TIME_NS), Ns(limits::TIME_NS));
+
+pub fn shift_shard(shard: &mut Shard, by: Ns) {
+    let file = shard.file_id();
+    shift_file(&mut shard.trace, file, by);
+    for call in shard.nccl_calls.values_mut().flatten() {
+        call.span = call.span.shifted(by);
+    }
+}
 
 /// Moves every time of one file, and drops what then lies impossibly far from the origin.
-pub fn shift(trace: &mut Trace, file: FileId, by: Ns) {
-    let possible = Span::new(Ns(-limits::TIME_NS), Ns(limits::TIME_NS));
+pub fn shift_file(trace: &mut Trace, file: FileId, by: Ns) {
     let mut dropped = 0;
-    let mut apply = |column: &mut dyn Timed| dropped += column.shift(by, possible);
-    let mut hardware = Vec::new();
+    let mut devices = Vec::new();
     for gpu in trace.gpus.iter_mut().filter(|gpu| trace.processes[gpu.process.index()].file == file) {
-        apply(&mut gpu.work);
-        gpu.transfers.shift(by, possible);
-        apply(&mut gpu.memory);
-        hardware.extend(gpu.hardware.filter(|id| !hardware.contains(id)));
+        dropped += shift_spans(&mut gpu.work, by, |work| &mut work.span);
+        // A transfer is also work, and has been counted as that.
+        shift_spans(&mut gpu.transfers, by, |transfer| &mut transfer.span);
+        dropped += shift_samples(&mut gpu.memory, by);
+        if let Some(device) = gpu.hardware
+            && !devices.contains(&device)
+        {
+            devices.push(device);
+        }
     }
-    for id in hardware {
-        trace.hardware[id.index()].counters.iter_mut().for_each(|counter| apply(&mut counter.samples));
+    for device in devices {
+        for counter in &mut trace.hardware[device.index()].counters {
+            dropped += shift_samples(&mut counter.samples, by);
+        }
     }
-    for thread in
-        trace.processes.iter_mut().filter(|process| process.file == file).flat_map(|process| &mut process.threads)
-    {
-        apply(&mut thread.calls);
-        thread.layers_mut().into_iter().for_each(|layer| apply(&mut layer.0));
-        thread.payloads.iter_mut().for_each(|(span, _)| *span = span.shifted(by));
+    let processes = trace.processes.iter_mut().filter(|process| process.file == file);
+    for thread in processes.flat_map(|process| &mut process.threads) {
+        dropped += shift_spans(&mut thread.calls, by, |call| &mut call.span);
+        for layer in thread.layers_mut() {
+            dropped += shift_spans(&mut layer.0, by, |range| &mut range.span);
+        }
     }
     trace.defects.count(Defect::BadTime, dropped);
 }
 
-trait Timed {
-    /// Returns how many events fell outside `possible`.
-    fn shift(&mut self, by: Ns, possible: Span) -> u64;
+/// Returns how many events were dropped.
+fn shift_spans<T>(events: &mut Column<T>, by: Ns, span_of: impl Fn(&mut T) -> &mut Span) -> u64 {
+    let is_possible = |span: &Span| POSSIBLE.holds(span.start) && POSSIBLE.holds(span.end);
+    let mut impossible = 0;
+    events.update(|event| {
+        let span = span_of(event);
+        *span = span.shifted(by);
+        impossible += u64::from(!is_possible(span));
+    });
+    if impossible > 0 {
+        events.retain(|event| is_possible(span_of(event)));
+    }
+    impossible
 }
 
-macro_rules! timed {
-    ($($row:ty: $($field:ident).+ $(, $($more:ident).+)?;)*) => {$(
-        impl Timed for Column<$row> {
-            fn shift(&mut self, by: Ns, possible: Span) -> u64 {
-                let fits = |row: &$row| possible.holds(row.$($field).+) $(&& possible.holds(row.$($more).+))?;
-                let mut misfits = 0;
-                self.update(|row| {
-                    row.$($field).+ += by;
-                    $(row.$($more).+ += by;)?
-                    misfits += u64::from(!fits(row));
-                });
-                if misfits > 0 {
-                    self.retain(fits);
-                }
-                misfits
-            }
-        }
-    )*};
-}
-
-timed! {
-    Work: span.start, span.end;
-    Transfer: span.start, span.end;
-    Call: span.start, span.end;
-    Range: span.start, span.end;
-    Sample: time;
+/// Returns how many samples were dropped.
+fn shift_samples(samples: &mut Column<Sample>, by: Ns) -> u64 {
+    let mut impossible = 0;
+    samples.update(|sample| {
+        sample.time += by;
+        impossible += u64::from(!POSSIBLE.holds(sample.time));
+    });
+    if impossible > 0 {
+        samples.retain(|sample| POSSIBLE.holds(sample.time));
+    }
+    impossible
 }

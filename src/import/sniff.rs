@@ -1,48 +1,76 @@
-//! Tells what a file is by its first bytes. Its name is never trusted.
+//! Tells what a file is by its first bytes. Its name is only a last hint for an error message.
 
+use super::unicode;
 use crate::error::Problem;
+use crate::trace::TraceFormat;
 
 /// Enough to see a tar header.
 pub const HEAD_BYTES: usize = 512;
 
+/// Where a tar header says `ustar`.
+const TAR_MAGIC_OFFSET: usize = 257;
+
 #[derive(Debug, PartialEq)]
-pub enum Content {
-    Sqlite,
-    Json,
+pub enum Sniffed {
+    /// What that format's importer should look at. JSON may still turn out to be a saved report.
+    Trace(TraceFormat),
     Gzip,
     Zip,
     Tar,
 }
 
-pub fn sniff(head: &[u8], name: &str) -> Result<Content, Problem> {
-    let starts = |magic: &[u8]| head.starts_with(magic);
-    // JSON starts with an ASCII bracket in every encoding, once byte-order marks and UTF-16's zeros are set aside.
-    let first = head.iter().find(|byte| !b" \t\r\n\0\xef\xbb\xbf\xff\xfe".contains(byte));
-    let is_text = head.iter().all(|byte| *byte >= b' ' || byte.is_ascii_whitespace());
-    match () {
-        () if head.is_empty() => Err(Problem::Empty),
-        () if starts(b"SQLite format 3\0") => Ok(Content::Sqlite),
-        () if starts(b"\x1f\x8b") => Ok(Content::Gzip),
-        () if starts(b"PK\x03\x04") || starts(b"PK\x05\x06") => Ok(Content::Zip),
-        () if head.get(257..262) == Some(b"ustar") => Ok(Content::Tar),
-        () if starts(b"NVIDIA Tegra Profiler Report") => Err(Problem::NsightReport),
-        () if starts(&[0; 16]) => Err(Problem::ZeroedHeader),
-        () if matches!(first, Some(b'{' | b'[')) => Ok(Content::Json),
-        () if starts(b"version https://git-lfs") => Err(Problem::LfsPointer),
-        () if starts(b"\x28\xb5\x2f\xfd") => Err(Problem::Compression("zstd")),
-        () if starts(b"\xfd7zXZ") => Err(Problem::Compression("xz")),
-        () if starts(b"BZh") => Err(Problem::Compression("bzip2")),
-        () if starts(b"7z\xbc\xaf") => Err(Problem::Compression("7-Zip")),
-        () if starts(b"NVR\0") => Err(Problem::Foreign("an Nsight Compute report")),
-        () if starts(b"\x89PNG") || starts(b"\xff\xd8\xff") => Err(Problem::Foreign("an image")),
-        () if starts(b"%PDF") => Err(Problem::Foreign("a PDF")),
-        () if starts(b"\x89HDF") || starts(b"PAR1") || starts(b"ARROW") => {
-            Err(Problem::Foreign("an HDF5, Parquet or Arrow export"))
-        }
-        // Only a hint for content that is otherwise unknown: NVIDIA does not document the header.
-        () if name.ends_with(".nsys-rep") || name.ends_with(".qdrep") => Err(Problem::NsightReport),
-        () if first == Some(&b'<') => Err(Problem::Foreign("a web page or XML (a failed download, perhaps)")),
-        () if is_text => Err(Problem::Foreign("plain text")),
-        () => Err(Problem::Foreign("binary data of an unknown kind")),
+pub fn sniff(head: &[u8], name: &str) -> Result<Sniffed, Problem> {
+    if head.starts_with(b"SQLite format 3\0") {
+        Ok(Sniffed::Trace(TraceFormat::Nsight))
+    } else if head.starts_with(b"\x1f\x8b") {
+        Ok(Sniffed::Gzip)
+    } else if head.starts_with(b"PK\x03\x04") || head.starts_with(b"PK\x05\x06") {
+        Ok(Sniffed::Zip)
+    } else if head.get(TAR_MAGIC_OFFSET..).is_some_and(|rest| rest.starts_with(b"ustar")) {
+        Ok(Sniffed::Tar)
+    } else if matches!(first_letter(head), Some('{' | '[')) {
+        Ok(Sniffed::Trace(TraceFormat::Pytorch))
+    } else {
+        Err(diagnose(head, name))
+    }
+}
+
+fn first_letter(head: &[u8]) -> Option<char> {
+    unicode::decode(head).trim_ascii_start().chars().next()
+}
+
+/// Says what a file that cannot be opened is instead.
+fn diagnose(head: &[u8], name: &str) -> Problem {
+    const IMAGE: &str = "an image";
+    const OTHER_EXPORT: &str = "an HDF5, Parquet or Arrow export";
+    let by_magic: [(&[u8], Problem); 14] = [
+        (b"NVIDIA Tegra Profiler Report", Problem::NsightReport),
+        (&[0; 16], Problem::ZeroedHeader),
+        (b"version https://git-lfs", Problem::LfsPointer),
+        (b"\x28\xb5\x2f\xfd", Problem::Compression("zstd")),
+        (b"\xfd7zXZ", Problem::Compression("xz")),
+        (b"BZh", Problem::Compression("bzip2")),
+        (b"7z\xbc\xaf", Problem::Compression("7-Zip")),
+        (b"NVR\0", Problem::Foreign("an Nsight Compute report")),
+        (b"\x89PNG", Problem::Foreign(IMAGE)),
+        (b"\xff\xd8\xff", Problem::Foreign(IMAGE)),
+        (b"%PDF", Problem::Foreign("a PDF")),
+        (b"\x89HDF", Problem::Foreign(OTHER_EXPORT)),
+        (b"PAR1", Problem::Foreign(OTHER_EXPORT)),
+        (b"ARROW", Problem::Foreign(OTHER_EXPORT)),
+    ];
+    if head.is_empty() {
+        Problem::Empty
+    } else if let Some((_, problem)) = by_magic.into_iter().find(|(magic, _)| head.starts_with(magic)) {
+        problem
+    } else if name.ends_with(".nsys-rep") || name.ends_with(".qdrep") {
+        // NVIDIA does not document the header, so it may differ from the one above.
+        Problem::NsightReport
+    } else if first_letter(head) == Some('<') {
+        Problem::Foreign("a web page or XML (a failed download, perhaps)")
+    } else if head.iter().all(|byte| *byte >= b' ' || byte.is_ascii_whitespace()) {
+        Problem::Foreign("plain text")
+    } else {
+        Problem::Foreign("binary data of an unknown kind")
     }
 }

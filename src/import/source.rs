@@ -12,8 +12,10 @@ pub trait Source: std::any::Any {
 
     /// Only for a source that is known to be small.
     fn read_all(&self) -> io::Result<Vec<u8>> {
-        let mut bytes = vec![0; self.size() as usize];
-        self.read_at(0, &mut bytes).map(|()| bytes)
+        let size = self.size() as usize;
+        let mut bytes = vec![0; size];
+        self.read_at(0, &mut bytes)?;
+        Ok(bytes)
     }
 }
 
@@ -23,7 +25,8 @@ impl Source for Vec<u8> {
     }
 
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
-        usize::try_from(offset).ok().and_then(|start| self.get(start..)).unwrap_or_default().read_exact(buffer)
+        let start = usize::try_from(offset).unwrap_or(usize::MAX);
+        self.get(start..).unwrap_or_default().read_exact(buffer)
     }
 }
 
@@ -39,6 +42,24 @@ impl Source for std::fs::File {
     }
 }
 
+/// A file to analyse. What it is is told by its content.
+#[derive(Clone)]
+pub struct Input {
+    pub(crate) name: String,
+    pub(crate) source: Rc<dyn Source>,
+}
+
+impl Input {
+    pub fn from_bytes(name: &str, bytes: Vec<u8>) -> Self {
+        Self { name: name.into(), source: Rc::new(bytes) }
+    }
+
+    /// The file is read in place, never whole.
+    pub fn from_path(path: &std::path::Path) -> io::Result<Self> {
+        Ok(Self { name: path.to_string_lossy().into(), source: Rc::new(std::fs::File::open(path)?) })
+    }
+}
+
 /// What importing needs from its surroundings.
 pub trait Host {
     /// `done` runs from 0 to 1 over the whole job.
@@ -50,6 +71,7 @@ pub trait Host {
     }
 }
 
+/// A host that shows no progress, and keeps everything in memory.
 pub struct Quiet;
 
 impl Host for Quiet {}
@@ -58,18 +80,18 @@ impl Host for Quiet {}
 pub const CHUNK_BYTES: usize = if cfg!(test) { 1 << 16 } else { 16 << 20 };
 
 /// Reads a source from start to end.
-pub struct Reader {
+pub struct SourceReader {
     source: Rc<dyn Source>,
     position: u64,
 }
 
-impl Reader {
+impl SourceReader {
     pub fn new(source: Rc<dyn Source>) -> Self {
         Self { source, position: 0 }
     }
 }
 
-impl Read for Reader {
+impl Read for SourceReader {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = self.source.size().saturating_sub(self.position).min(buffer.len() as u64) as usize;
         if count > 0 {
@@ -80,7 +102,7 @@ impl Read for Reader {
     }
 }
 
-impl Seek for Reader {
+impl Seek for SourceReader {
     fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
         let position = match to {
             SeekFrom::Start(offset) => Some(offset),
@@ -112,15 +134,20 @@ fn read_chunks(
 pub struct Cached {
     source: Rc<dyn Source>,
     size: u64,
-    /// The most recently used last.
-    chunks: RefCell<Vec<(u64, Vec<u8>)>>,
+    /// The most recently used comes last.
+    chunks: RefCell<Vec<Chunk>>,
     last_read: Cell<u64>,
     /// For each chunk, the reads that went past the cache since it was last loaded.
     misses: RefCell<foldhash::HashMap<u64, u32>>,
 }
 
+struct Chunk {
+    number: u64,
+    bytes: Vec<u8>,
+}
+
 const CACHED_CHUNKS: usize = 3;
-/// So many small reads take as long as one of a chunk.
+/// This many small reads take as long as reading one whole chunk.
 const READS_PER_CHUNK: u32 = 16;
 
 impl Cached {
@@ -134,11 +161,13 @@ impl Cached {
         }
     }
 
+    /// The offset of the latest read.
     pub fn last_read(&self) -> u64 {
         self.last_read.get()
     }
 
-    fn is_missed_often(&self, number: u64) -> bool {
+    /// Counts a read that goes past the cache, and says whether loading its chunk would by now have paid off.
+    fn count_miss(&self, number: u64) -> bool {
         let mut misses = self.misses.borrow_mut();
         let count = misses.entry(number).or_default();
         *count = (*count + 1) % READS_PER_CHUNK;
@@ -147,22 +176,20 @@ impl Cached {
 
     fn copy(&self, number: u64, inside: u64, part: &mut [u8]) -> io::Result<()> {
         let mut chunks = self.chunks.borrow_mut();
-        let bytes = match chunks.iter().rposition(|chunk| chunk.0 == number) {
-            Some(index) => chunks.remove(index).1,
+        let start = number * CHUNK_BYTES as u64;
+        let chunk = if let Some(index) = chunks.iter().rposition(|chunk| chunk.number == number) {
+            chunks.remove(index)
+        } else if chunks.iter().any(|chunk| chunk.number + 1 == number) || self.count_miss(number) {
+            let mut bytes = if chunks.len() < CACHED_CHUNKS { Vec::new() } else { chunks.remove(0).bytes };
+            bytes.resize(self.size.saturating_sub(start).min(CHUNK_BYTES as u64) as usize, 0);
+            self.source.read_at(start, &mut bytes)?;
+            Chunk { number, bytes }
+        } else {
             // A sparse table, or an index of pages, leads far ahead for one page. That is not worth a chunk.
-            None if chunks.iter().all(|chunk| chunk.0 + 1 != number) && !self.is_missed_often(number) => {
-                return self.source.read_at(number * CHUNK_BYTES as u64 + inside, part);
-            }
-            None => {
-                let mut bytes = if chunks.len() < CACHED_CHUNKS { Vec::new() } else { chunks.remove(0).1 };
-                let start = number * CHUNK_BYTES as u64;
-                bytes.resize(self.size.saturating_sub(start).min(CHUNK_BYTES as u64) as usize, 0);
-                self.source.read_at(start, &mut bytes)?;
-                bytes
-            }
+            return self.source.read_at(start + inside, part);
         };
-        let copied = bytes.read_at(inside, part);
-        chunks.push((number, bytes));
+        let copied = chunk.bytes.read_at(inside, part);
+        chunks.push(chunk);
         copied
     }
 }

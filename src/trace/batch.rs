@@ -17,11 +17,16 @@ impl Phase {
     pub const ALL: [Self; 4] = [Self::Prefill, Self::Mixed, Self::Decode, Self::Unknown];
 
     pub fn name(self) -> &'static str {
-        ["prefill", "mixed", "decode", "unknown"][self as usize]
+        match self {
+            Self::Prefill => "prefill",
+            Self::Mixed => "mixed",
+            Self::Decode => "decode",
+            Self::Unknown => "unknown",
+        }
     }
 }
 
-/// What a step works on.
+/// The requests of one step, as far as its label tells.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Batch {
     pub phase: Phase,

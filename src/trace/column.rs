@@ -70,17 +70,19 @@ impl<T> Column<T> {
     }
 
     pub fn slice(&self, range: Range<usize>) -> Items<'_, T> {
-        let (start, end) = (range.start.min(range.end).min(self.len), range.end.min(self.len));
+        let end = range.end.min(self.len);
+        let start = range.start.min(end);
+        let first_chunk = start / CHUNK;
+        let last_chunk = end / CHUNK;
         let part = |chunk: usize, range: Range<usize>| self.chunks.get(chunk).map_or(&[][..], |items| &items[range]);
-        match (start / CHUNK, end / CHUNK) {
-            (first, last) if first == last => Items::new(part(first, start % CHUNK..end % CHUNK), &[], &[]),
-            (first, last) => {
-                Items::new(part(first, start % CHUNK..CHUNK), &self.chunks[first + 1..last], part(last, 0..end % CHUNK))
-            }
+        if first_chunk == last_chunk {
+            return Items::new(part(first_chunk, start % CHUNK..end % CHUNK), &[], &[]);
         }
+        let whole_chunks = &self.chunks[first_chunk + 1..last_chunk];
+        Items::new(part(first_chunk, start % CHUNK..CHUNK), whole_chunks, part(last_chunk, 0..end % CHUNK))
     }
 
-    /// `for_each` that may change the items, and for the same reason as `Items::fold` one call for each chunk.
+    /// A `for_each` that may change the items. Each chunk is one call, for the reason that `Items::fold` gives.
     pub fn update(&mut self, mut change: impl FnMut(&mut T)) {
         #[inline(never)]
         fn update_chunk<T>(chunk: &mut [T], change: &mut impl FnMut(&mut T)) {
@@ -88,7 +90,9 @@ impl<T> Column<T> {
                 change(item);
             }
         }
-        self.chunks.iter_mut().for_each(|chunk| update_chunk(chunk, &mut change));
+        for chunk in &mut self.chunks {
+            update_chunk(chunk, &mut change);
+        }
     }
 
     /// The index of the first item that is not `before`, as for a slice.
@@ -99,12 +103,19 @@ impl<T> Column<T> {
     /// The same, in time logarithmic in the distance from `guess`.
     #[inline]
     pub fn partition_point_near(&self, guess: usize, before: impl Fn(&T) -> bool) -> usize {
-        let (mut low, mut high, mut stride) = (guess.min(self.len), guess.min(self.len), 1);
+        // Strides that double widen `low..high` until it holds the answer.
+        let mut low = guess.min(self.len);
+        let mut high = low;
+        let mut stride = 1;
         while high < self.len && before(&self[high]) {
-            (low, high, stride) = (high + 1, (high + stride).min(self.len), stride * 2);
+            low = high + 1;
+            high = (high + stride).min(self.len);
+            stride *= 2;
         }
         while low > 0 && !before(&self[low - 1]) {
-            (high, low, stride) = (low - 1, low.saturating_sub(stride), stride * 2);
+            high = low - 1;
+            low = low.saturating_sub(stride);
+            stride *= 2;
         }
         self.bisect(low..high, before)
     }
@@ -121,7 +132,8 @@ impl<T> Column<T> {
     /// Sorts the end of the chunk before this one together with this one's start, as far as they overlap.
     fn mend_seam<K: Ord>(&mut self, chunk: usize, key: &impl Fn(&T) -> K) {
         let [.., left, right] = &mut self.chunks[..=chunk] else { return };
-        let (highest, lowest) = (left.last().map(key), right.first().map(key));
+        let highest = left.last().map(key);
+        let lowest = right.first().map(key);
         let from = left.partition_point(|item| Some(key(item)) <= lowest);
         let to = right.partition_point(|item| Some(key(item)) < highest);
         let mut seam: Vec<_> = left.drain(from..).chain(right.drain(..to)).collect();
@@ -130,26 +142,48 @@ impl<T> Column<T> {
         left.append(&mut seam);
     }
 
-    pub fn retain(&mut self, keep: impl FnMut(&T) -> bool) {
-        *self = std::mem::take(self).into_iter().filter(keep).collect();
+    pub fn retain(&mut self, mut keep: impl FnMut(&mut T) -> bool) {
+        for mut item in std::mem::take(self) {
+            if keep(&mut item) {
+                self.push(item);
+            }
+        }
     }
 
-    /// A stable sort that frees each chunk as it is used up. Traces are nearly sorted, which costs little.
+    /// A stable sort that needs little memory beyond the column's own.
+    ///
+    /// Traces are nearly sorted, so it is usually enough to sort each chunk and then the seams between neighbours.
+    /// Only if that leaves disorder are all chunks merged.
     pub fn sort_by_key<K: Ord>(&mut self, key: impl Fn(&T) -> K) {
-        self.chunks.iter_mut().for_each(|chunk| chunk.sort_by_key(&key));
-        (1..self.chunks.len()).for_each(|chunk| self.mend_seam(chunk, &key));
-        if self.chunks.windows(2).all(|pair| pair[0].last().map(&key) <= pair[1].first().map(&key)) {
-            return;
+        for chunk in &mut self.chunks {
+            chunk.sort_by_key(&key);
         }
+        for chunk in 1..self.chunks.len() {
+            self.mend_seam(chunk, &key);
+        }
+        let is_sorted = self.chunks.is_sorted_by(|left, right| left.last().map(&key) <= right.first().map(&key));
+        if !is_sorted {
+            self.merge_chunks(&key);
+        }
+    }
+
+    /// Merges sorted chunks, and frees each as it is used up. A heap holds the first key of every chunk. The chunk
+    /// with the lowest gives items until it passes the runner-up; on equal keys the earlier chunk goes first.
+    fn merge_chunks<K: Ord>(&mut self, key: &impl Fn(&T) -> K) {
         let mut runs: Vec<_> = std::mem::take(self).chunks.into_iter().map(Vec::into_iter).collect();
         let head = |run: &std::vec::IntoIter<T>, index| run.as_slice().first().map(|item| Reverse((key(item), index)));
         let mut heads: BinaryHeap<_> = runs.iter().enumerate().filter_map(|(index, run)| head(run, index)).collect();
         while let Some(Reverse((_, index))) = heads.pop() {
             let run = &mut runs[index];
-            let count = heads.peek().map_or(run.len(), |Reverse((limit, rival))| {
-                run.as_slice().iter().take_while(|item| (&key(item), &index) < (limit, rival)).count()
-            });
-            run.take(count).for_each(|item| self.push(item));
+            let count = match heads.peek() {
+                Some(Reverse((rival_key, rival))) => {
+                    run.as_slice().iter().take_while(|item| (&key(item), &index) < (rival_key, rival)).count()
+                }
+                None => run.len(),
+            };
+            for item in run.take(count) {
+                self.push(item);
+            }
             match head(run, index) {
                 Some(next) => heads.push(next),
                 None => *run = Vec::new().into_iter(),
@@ -200,19 +234,25 @@ mod tests {
         #![proptest_config(seeded(256))]
 
         #[test]
-        fn behaves_like_a_vector(keys in prop::collection::vec(0..40u8, 0..90), a in 0..100usize, b in 0..100usize, limit in 0..42u8) {
+        fn behaves_like_a_vector(
+            keys in prop::collection::vec(0..40u8, 0..90),
+            start in 0..100usize,
+            end in 0..100usize,
+            limit in 0..42u8,
+        ) {
             let mut plain: Vec<_> = keys.into_iter().enumerate().collect();
             let mut column: Column<_> = plain.iter().copied().collect();
-            plain.sort_by_key(|item| item.1);
-            column.sort_by_key(|item| item.1);
+            plain.sort_by_key(|(_, key)| *key);
+            column.sort_by_key(|(_, key)| *key);
             prop_assert_eq!(column.iter().copied().collect::<Vec<_>>(), plain.clone());
-            let part: Vec<_> = plain.iter().take(b).skip(a).collect();
-            prop_assert!(column.slice(a..b).eq(part.iter().copied()));
-            prop_assert!(column.slice(a..b).rev().eq(part.iter().copied().rev()));
-            prop_assert_eq!(column.slice(a..b).fold(Vec::new(), |seen, item| [seen, vec![item]].concat()), part);
-            let point = plain.partition_point(|item| item.1 < limit);
-            prop_assert_eq!(column.partition_point(|item| item.1 < limit), point);
-            prop_assert_eq!(column.partition_point_near(a, |item| item.1 < limit), point);
+            let part: Vec<_> = plain.iter().take(end).skip(start).collect();
+            prop_assert!(column.slice(start..end).eq(part.iter().copied()));
+            prop_assert!(column.slice(start..end).rev().eq(part.iter().copied().rev()));
+            let folded = column.slice(start..end).fold(Vec::new(), |seen, item| [seen, vec![item]].concat());
+            prop_assert_eq!(folded, part);
+            let point = plain.partition_point(|(_, key)| *key < limit);
+            prop_assert_eq!(column.partition_point(|(_, key)| *key < limit), point);
+            prop_assert_eq!(column.partition_point_near(start, |(_, key)| *key < limit), point);
         }
     }
 }

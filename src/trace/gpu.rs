@@ -1,11 +1,15 @@
-//! What ran on a GPU, and what was sampled from it.
+//! What ran on a GPU.
 
 use enum_map::Enum;
 use serde::{Deserialize, Serialize};
 
-use super::{Column, Correlation, HardwareId, Ns, ProcessId, Span, StreamId, ThreadId, WorkName};
+use super::column::Column;
+use super::hardware::Sample;
+use super::ids::{CallId, Correlation, HardwareId, ProcessId, StreamId, ThreadId, WorkName};
+use super::time::{Ns, Span};
+use super::transfer::Transfer;
 
-/// One (file, process, device).
+/// One device, as one process of one file uses it.
 #[derive(Default)]
 pub struct Gpu {
     pub label: String,
@@ -25,6 +29,28 @@ pub struct Gpu {
     pub memory: Column<Sample>,
 }
 
+impl Gpu {
+    pub fn span(&self) -> Option<Span> {
+        let last = self.work.last()?.span;
+        // Work that began before the last may outlast it.
+        let running = self.work.partition_point(|work| work.span.start < last.start - self.longest);
+        let end = self.work.slice(running..self.work.len()).map(|work| work.span.end).max()?;
+        Some(Span::new(self.work[0].span.start, end))
+    }
+
+    /// The indices of the work that starts in `span`.
+    pub fn starting_in(&self, span: Span) -> std::ops::Range<usize> {
+        let before = |moment| self.work.partition_point(|work| work.span.start < moment);
+        before(span.start)..before(span.end)
+    }
+
+    /// The indices of all work that overlaps `span`, and of some that ends before it.
+    pub fn touching(&self, span: Span) -> std::ops::Range<usize> {
+        self.starting_in(Span::new(span.start - self.longest, span.end))
+    }
+}
+
+/// One kernel, whole graph, copy or memset.
 #[derive(Clone, Copy, Debug)]
 pub struct Work {
     pub span: Span,
@@ -44,24 +70,20 @@ pub enum Origin {
     RestOfGraph,
 }
 
+// A large trace holds tens of millions of these, and all must fit in WebAssembly's 4 GB.
 const _: () = assert!(size_of::<Work>() <= 32);
 
+/// The way from GPU work to the call that launched it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Link {
     Unknown,
-    /// Only while importing.
+    /// The call has not been looked up yet, which is never so in an imported trace. The id waits here because a
+    /// column of its own would take more memory for each kernel, and would have to be sorted along with the work.
     Pending(Correlation),
     Call {
         thread: ThreadId,
         index: u32,
     },
-}
-
-/// A call of one process.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct CallId {
-    pub thread: ThreadId,
-    pub index: u32,
 }
 
 impl Work {
@@ -94,25 +116,22 @@ pub enum Category {
 }
 
 impl Category {
-    pub const ALL: [Self; 14] = {
-        use Category::*;
-        [
-            Gemm,
-            Attention,
-            Moe,
-            Norm,
-            Rope,
-            Activation,
-            KvCache,
-            Sampling,
-            Quantisation,
-            Glue,
-            Other,
-            Graph,
-            Collective,
-            Copy,
-        ]
-    };
+    pub const ALL: [Self; 14] = [
+        Self::Gemm,
+        Self::Attention,
+        Self::Moe,
+        Self::Norm,
+        Self::Rope,
+        Self::Activation,
+        Self::KvCache,
+        Self::Sampling,
+        Self::Quantisation,
+        Self::Glue,
+        Self::Other,
+        Self::Graph,
+        Self::Collective,
+        Self::Copy,
+    ];
 
     pub fn is_kernel(self) -> bool {
         !matches!(self, Self::Graph | Self::Copy)
@@ -140,116 +159,4 @@ impl Category {
             Self::Copy => "Copy",
         }
     }
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct Transfer {
-    pub span: Span,
-    pub bytes: Option<u64>,
-    pub stream: StreamId,
-    pub route: Route,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct Route {
-    pub direction: Direction,
-    pub from: MemoryKind,
-    pub to: MemoryKind,
-}
-
-impl Route {
-    pub const MEMSET: Self = Self { direction: Direction::Memset, from: MemoryKind::Unknown, to: MemoryKind::Unknown };
-
-    pub fn is_pageable(self) -> bool {
-        self.from == MemoryKind::Pageable || self.to == MemoryKind::Pageable
-    }
-
-    pub fn memory(self) -> Option<String> {
-        let known = self.from != MemoryKind::Unknown || self.to != MemoryKind::Unknown;
-        known.then(|| format!("{:?} to {:?}", self.from, self.to).to_lowercase())
-    }
-
-    pub fn event_name(self) -> String {
-        match self.direction {
-            Direction::Memset | Direction::Memcpy => format!("{:?}", self.direction),
-            direction => format!("Memcpy {direction:?}"),
-        }
-    }
-
-    pub fn name(self) -> String {
-        self.memory().map_or_else(|| self.event_name(), |memory| format!("{} ({memory})", self.event_name()))
-    }
-}
-
-/// Host, Device, Array or Peer.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub enum Direction {
-    H2D,
-    D2H,
-    H2A,
-    A2H,
-    A2A,
-    A2D,
-    D2A,
-    D2D,
-    H2H,
-    P2P,
-    /// A copy of unknown direction.
-    Memcpy,
-    Memset,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum MemoryKind {
-    Pageable,
-    Pinned,
-    Device,
-    Array,
-    Managed,
-    Unknown,
-}
-
-/// A physical device, which several processes may share.
-#[derive(Default)]
-pub struct Hardware {
-    pub name: Option<String>,
-    pub memory_bytes: Option<u64>,
-    pub memory_bytes_per_s: Option<u64>,
-    pub counters: Vec<Counter>,
-}
-
-impl Hardware {
-    pub fn counter(&self, channel: Channel) -> Option<&Counter> {
-        self.counters.iter().find(|counter| counter.channel == channel && !counter.samples.is_empty())
-    }
-}
-
-/// The sum of the profiler's metrics that measure one thing.
-pub struct Counter {
-    pub channel: Channel,
-    pub source_id: i64,
-    pub metric_names: Vec<String>,
-    pub is_percent: bool,
-    pub samples: Column<Sample>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Channel {
-    NvlinkRx,
-    NvlinkTx,
-    NvlinkRxProtocol,
-    NvlinkTxProtocol,
-    SmActive,
-    TensorActive,
-    Dram,
-    Flops,
-    DramBytes,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Sample {
-    #[serde(rename = "time_ns")]
-    pub time: Ns,
-    pub value: f64,
 }

@@ -4,7 +4,9 @@ use std::cmp::Reverse;
 
 use foldhash::HashMap;
 
-use super::{CallId, Column, Correlation, FileId, Id, Label, Ns, Span};
+use super::column::Column;
+use super::ids::{CallId, Correlation, FileId, Id, Label};
+use super::time::{Ns, Span};
 
 #[derive(Default)]
 pub struct Process {
@@ -21,6 +23,11 @@ impl Process {
     pub fn call(&self, id: CallId) -> &Call {
         &self.threads[id.thread.index()].calls[id.index as usize]
     }
+
+    #[inline]
+    pub fn call_mut(&mut self, id: CallId) -> &mut Call {
+        &mut self.threads[id.thread.index()].calls[id.index as usize]
+    }
 }
 
 #[derive(Default)]
@@ -36,11 +43,14 @@ pub struct Thread {
     pub waits: Ranges,
     /// The profiler's own work.
     pub overhead: Ranges,
-    /// NCCL's host-side calls that carry a payload. Only while importing.
-    pub payloads: Vec<(Span, Message)>,
 }
 
 impl Thread {
+    pub fn span(&self) -> Option<Span> {
+        let ranges = self.layers().into_iter().flat_map(|layer| layer.iter().map(|range| range.span));
+        self.calls.iter().map(|call| call.span).chain(ranges).reduce(Span::hull)
+    }
+
     pub fn layers(&self) -> [&Ranges; 5] {
         [&self.annotations, &self.operators, &self.python, &self.waits, &self.overhead]
     }
@@ -58,7 +68,7 @@ pub struct Call {
     pub kind: CallKind,
     /// Whether the trace holds GPU work that this call launched.
     pub has_work: bool,
-    /// The same for kernels and whole graphs alone.
+    /// Whether some of that work is a kernel or a whole graph.
     pub has_kernel: bool,
 }
 
@@ -86,6 +96,7 @@ impl CallKind {
     }
 }
 
+/// What the host said about one collective.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Message {
     pub operation: Option<Label>,
@@ -119,6 +130,10 @@ impl Ranges {
         self.0.iter()
     }
 
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
@@ -126,20 +141,28 @@ impl Ranges {
     /// Sorts the ranges, outer before inner, and links each to the one around it.
     pub fn nest(&mut self) {
         self.0.sort_by_key(|range| (range.span.start, Reverse(range.span.end)));
-        let mut open: Vec<(usize, Ns)> = Vec::new();
+        struct Open {
+            index: usize,
+            end: Ns,
+        }
+        let mut open: Vec<Open> = Vec::new();
         for (index, range) in self.0.iter_mut().enumerate() {
-            while open.pop_if(|(_, end)| *end <= range.span.start).is_some() {}
-            range.to_outer = open.last().map_or(0, |(outer, _)| (index - outer) as u32);
-            open.push((index, range.span.end));
+            while open.last().is_some_and(|outer| outer.end <= range.span.start) {
+                open.pop();
+            }
+            range.to_outer = open.last().map_or(0, |outer| (index - outer.index) as u32);
+            open.push(Open { index, end: range.span.end });
         }
     }
 
     /// The ranges open at `moment`, innermost first.
     pub fn around(&self, moment: Ns) -> impl Iterator<Item = &Range> {
-        let last = self.0.partition_point(|range| range.span.start <= moment).checked_sub(1);
-        let outer =
-            |index: &usize| Some(self.0[*index].to_outer as usize).filter(|back| *back > 0).map(|back| index - back);
-        let chain = std::iter::successors(last, outer).take(DEEPEST_WALK);
+        let last_begun = self.0.partition_point(|range| range.span.start <= moment).checked_sub(1);
+        let outer = |index: &usize| match self.0[*index].to_outer {
+            0 => None,
+            back => Some(index - back as usize),
+        };
+        let chain = std::iter::successors(last_begun, outer).take(DEEPEST_WALK);
         chain.map(|index| &self.0[index]).filter(move |range| moment < range.span.end)
     }
 
@@ -149,6 +172,7 @@ impl Ranges {
     }
 }
 
+/// Whether `cover` holds more than half of `span`.
 pub fn covers_most(cover: Span, span: Span) -> bool {
     cover.clip(span).duration().0 > span.duration().0 / 2
 }

@@ -51,6 +51,13 @@ pub struct WorkId {
     pub index: u32,
 }
 
+/// One call of a process: its thread, and its place in that thread's calls.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct CallId {
+    pub thread: ThreadId,
+    pub index: u32,
+}
+
 /// Ties a launch call to its GPU work. Unique only inside one process.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Correlation(pub u32);
@@ -67,7 +74,8 @@ impl<I: Id> Names<I> {
         if let Some(id) = self.ids.get(text) {
             return *id;
         }
-        let (id, text) = (I::from_index(self.texts.len()), Rc::<str>::from(text));
+        let id = I::from_index(self.texts.len());
+        let text = Rc::<str>::from(text);
         self.texts.push(text.clone());
         self.ids.insert(text, id);
         id
@@ -82,9 +90,10 @@ impl<I: Id> Names<I> {
     }
 
     /// Rewrites the names in place. Handles stay valid, though two may now read alike.
-    pub fn rewrite(&mut self, change: impl Fn(&str) -> Option<String>) {
+    pub fn rewrite(&mut self, change: impl Fn(&str) -> String) {
         for text in &mut self.texts {
-            if let Some(new) = change(text) {
+            let new = change(text);
+            if *new != **text {
                 *text = new.into();
             }
         }

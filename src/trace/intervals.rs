@@ -1,6 +1,7 @@
 //! Interval algebra. Kernels overlap even on one stream, so wall time is always a union, never a sum.
 
-use super::{Column, Ns, Span};
+use super::column::Column;
+use super::time::{Ns, Span};
 
 /// A set of moments, as sorted spans that neither overlap nor touch.
 #[derive(Debug, Default)]
@@ -53,11 +54,13 @@ pub struct IntervalCursor<'a> {
 impl IntervalCursor<'_> {
     /// How much of the set lies inside `span`.
     pub fn within(&mut self, span: Span) -> Ns {
-        self.at = self.spans.partition_point_near(self.at, |own| own.end <= span.start);
+        self.at = self.spans.partition_point_near(self.at, |member| member.end <= span.start);
         let mut total = Ns::ZERO;
         let mut index = self.at;
-        while let Some(own) = self.spans.get(index).filter(|own| own.start < span.end) {
-            total += own.clip(span).duration();
+        while let Some(member) = self.spans.get(index)
+            && member.start < span.end
+        {
+            total += member.clip(span).duration();
             index += 1;
         }
         total
@@ -69,19 +72,21 @@ impl IntervalCursor<'_> {
 }
 
 /// Hands each moment to the first span that covers it, so that the parts add up to the union.
-pub struct FirstClaim(Ns);
+pub struct FirstClaim {
+    claimed_until: Ns,
+}
 
 impl Default for FirstClaim {
     fn default() -> Self {
-        Self(Ns::MIN)
+        Self { claimed_until: Ns::MIN }
     }
 }
 
 impl FirstClaim {
     /// The part of `span` that no earlier one covered. Spans come in order of their starts.
     pub fn claim(&mut self, span: Span) -> Span {
-        let start = span.start.max(self.0).min(span.end);
-        self.0 = self.0.max(span.end);
+        let start = span.start.max(self.claimed_until).min(span.end);
+        self.claimed_until = self.claimed_until.max(span.end);
         Span::new(start, span.end)
     }
 }
@@ -115,7 +120,8 @@ mod tests {
 
         #[test]
         fn agrees_with_counting_every_nanosecond(a in spans(), b in spans()) {
-            let (left, right): (Intervals, Intervals) = (a.iter().copied().collect(), b.iter().copied().collect());
+            let left: Intervals = a.iter().copied().collect();
+            let right: Intervals = b.iter().copied().collect();
             prop_assert_eq!(left.total(), count(|t| covered(&a, t)));
             prop_assert_eq!(left.common(&right), count(|t| covered(&a, t) && covered(&b, t)));
             let mut cursor = left.cursor();

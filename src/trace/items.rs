@@ -2,6 +2,7 @@
 
 use std::slice::Iter;
 
+/// The end of one chunk, some whole chunks, and the start of another.
 pub struct Items<'a, T> {
     front: Iter<'a, T>,
     whole_chunks: Iter<'a, Vec<T>>,
@@ -25,10 +26,14 @@ impl<'a, T> Iterator for Items<'a, T> {
 
     #[inline]
     fn next(&mut self) -> Option<&'a T> {
-        self.front.next().or_else(|| {
-            self.front = self.whole_chunks.next().map_or_else(|| std::mem::take(&mut self.back), |chunk| chunk.iter());
-            self.front.next()
-        })
+        if let Some(item) = self.front.next() {
+            return Some(item);
+        }
+        self.front = match self.whole_chunks.next() {
+            Some(chunk) => chunk.iter(),
+            None => std::mem::take(&mut self.back),
+        };
+        self.front.next()
     }
 
     /// A browser optimises a hot WebAssembly function only for its next call, so one long loop would stay slow to its
@@ -52,10 +57,13 @@ impl<'a, T> Iterator for Items<'a, T> {
 impl<T> DoubleEndedIterator for Items<'_, T> {
     #[inline]
     fn next_back(&mut self) -> Option<Self::Item> {
-        self.back.next_back().or_else(|| {
-            let chunk = self.whole_chunks.next_back();
-            self.back = chunk.map_or_else(|| std::mem::take(&mut self.front), |chunk| chunk.iter());
-            self.back.next_back()
-        })
+        if let Some(item) = self.back.next_back() {
+            return Some(item);
+        }
+        self.back = match self.whole_chunks.next_back() {
+            Some(chunk) => chunk.iter(),
+            None => std::mem::take(&mut self.front),
+        };
+        self.back.next_back()
     }
 }

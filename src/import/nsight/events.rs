@@ -2,131 +2,90 @@
 
 use rusqlite::types::ValueRef;
 
-use super::counters::Counters;
-use super::payload::Payloads;
-use super::scan::Row;
-use super::schema::{CORRELATION, PROCESS, THREAD, Table};
-use super::strings::{Resolved, Strings};
-use super::{Export, schema};
-use crate::import::builder::{Builder, Lane, NamedCall, NamedWork, ProcessKey};
+use super::columns::{AllocationColumns, EventColumns, GpuColumns, HostColumns, NvtxColumns, RouteColumns};
+use super::counters::SampledCounters;
+use super::export::OpenExport;
+use super::payload::PayloadDecoder;
+use super::query::GlobalId;
+use super::scan::{SqlColumn, SqlRow};
+use super::strings::{NameCache, StringTable};
+use crate::import::builder::{GpuActivity, NamedCall, NamedWork, ShardBuilder};
+use crate::import::shard::{NcclCall, STILL_OPEN};
 use crate::knowledge::calls;
-use crate::trace::{Category, Direction, Label, MemoryKind, Message, Ns, Route, Sample, Thread};
+use crate::trace::{Category, Direction, Label, MemoryKind, Message, Ns, Route, Sample, Span, Thread};
 
-#[derive(Clone, Copy)]
-pub enum Kind {
-    Kernel,
-    Graph,
-    Copy,
-    Memset,
-    Call,
-    DriverCall,
-    Range,
-    OsCall,
-    Overhead,
-    Memory,
-    Sample,
+// The types of NVTX event that are ranges. The others are marks and names.
+const NVTX_PUSH_POP_RANGE: i64 = 59;
+const NVTX_START_END_RANGE: i64 = 60;
+const NVTXT_PUSH_POP_RANGE: i64 = 70;
+const NVTXT_START_END_RANGE: i64 = 71;
+
+/// The `memoryOperationType` that frees memory.
+const DEALLOCATION: i64 = 1;
+
+pub struct RowImporter<'a> {
+    pub builder: &'a mut ShardBuilder,
+    pub counters: SampledCounters,
+    strings: StringTable,
+    kernel_names: NameCache<NamedWork>,
+    call_names: NameCache<NamedCall>,
+    labels: NameCache<Label>,
+    /// Holds `None` for an operating-system call that does not put the thread to sleep.
+    wait_names: NameCache<Option<Label>>,
+    payloads: PayloadDecoder,
 }
 
-impl Kind {
-    pub const ALL: [Self; 11] = {
-        use Kind::*;
-        [Kernel, Graph, Copy, Memset, Call, DriverCall, Range, OsCall, Overhead, Memory, Sample]
-    };
-
-    pub fn tables(self) -> &'static [&'static str] {
-        match self {
-            Self::Kernel => schema::KERNELS,
-            Self::Graph => schema::GRAPHS,
-            Self::Copy => &["CUPTI_ACTIVITY_KIND_MEMCPY", "CUDA_GPU_MEMCPY", "GPU_MEMCPY"],
-            Self::Memset => &["CUPTI_ACTIVITY_KIND_MEMSET"],
-            Self::Call => schema::CALLS,
-            Self::DriverCall => &["CUPTI_ACTIVITY_KIND_DRIVER"],
-            Self::Range => schema::NVTX,
-            Self::OsCall => &["OSRT_API"],
-            Self::Overhead => &["PROFILER_OVERHEAD"],
-            Self::Memory => &["CUDA_GPU_MEMORY_USAGE_EVENTS"],
-            Self::Sample => schema::SAMPLES,
-        }
-    }
-
-    /// Every column costs time on every row, so only these are read.
-    fn columns(self) -> Vec<&'static str> {
-        let on_gpu =
-            |own: &[&'static str]| [&["start", "end", PROCESS, "deviceId", "streamId", CORRELATION], own].concat();
-        let on_host = |own: &[&'static str]| [&["start", "end", THREAD], own].concat();
-        match self {
-            Self::Kernel => on_gpu(&["demangledName|shortName|name"]),
-            Self::Graph => on_gpu(&["graphId"]),
-            Self::Copy => on_gpu(&["bytes", "copyKind", "srcKind", "dstKind"]),
-            Self::Memset => on_gpu(&["bytes"]),
-            Self::Call | Self::DriverCall => on_host(&["nameId|name", CORRELATION]),
-            Self::Range => on_host(&["text", "textId", "eventType", "jsonText", "jsonTextId", "binaryData"]),
-            Self::OsCall | Self::Overhead => on_host(&["nameId|name"]),
-            Self::Memory => vec!["start", PROCESS, "deviceId", "bytes", "memKind", "memoryOperationType"],
-            Self::Sample => vec!["timestamp", "typeId", "metricId", "value"],
-        }
-    }
-}
-
-/// A global id holds the thread in bits 0 to 23, the process in 24 to 47, and the machine above.
-fn split(global: Option<i64>) -> (ProcessKey, i64, i64) {
-    let global = global.unwrap_or(0);
-    (ProcessKey(global >> 24), (global >> 24) & 0xff_ffff, global & 0xff_ffff)
-}
-
-pub struct Events<'a> {
-    pub builder: &'a mut Builder,
-    strings: Strings,
-    kernels: Resolved<NamedWork>,
-    calls: Resolved<NamedCall>,
-    labels: Resolved<Label>,
-    waits: Resolved<Option<Label>>,
-    payloads: Payloads,
-    counters: Counters,
-}
-
-impl<'a> Events<'a> {
-    pub(super) fn new(export: &Export, builder: &'a mut Builder) -> Self {
+impl<'a> RowImporter<'a> {
+    pub fn new(export: &OpenExport, builder: &'a mut ShardBuilder) -> Self {
         Self {
             builder,
-            strings: Strings::read(export),
-            kernels: Resolved::default(),
-            calls: Resolved::default(),
-            labels: Resolved::default(),
-            waits: Resolved::default(),
-            payloads: Payloads::read(export),
-            counters: Counters::read(export),
-        }
-    }
-
-    pub fn query(&self, kind: Kind, table: &Table) -> String {
-        let select = table.select(&kind.columns());
-        match kind {
-            Kind::Sample if table.column("metricId").is_some() => {
-                format!("{select} WHERE {}", self.counters.wanted())
-            }
-            _ => select,
+            strings: StringTable::read(export),
+            kernel_names: NameCache::new(ShardBuilder::kernel_name),
+            call_names: NameCache::new(ShardBuilder::call_name),
+            labels: NameCache::new(ShardBuilder::label),
+            wait_names: NameCache::new(|builder, name| calls::sleeps(name).then(|| builder.label(name))),
+            payloads: PayloadDecoder::read(export),
+            counters: SampledCounters::read(export),
         }
     }
 
     #[inline]
-    pub fn add(&mut self, kind: Kind, row: &Row) {
-        match kind {
-            Kind::Kernel | Kind::Graph | Kind::Copy | Kind::Memset => self.add_work(kind, row),
-            Kind::Call | Kind::DriverCall => self.add_call(row),
-            Kind::Range => self.add_range(row),
-            Kind::OsCall | Kind::Overhead => self.add_pause(kind, row),
-            Kind::Memory => self.add_allocation(row),
-            Kind::Sample => self.counters.add(row),
-        };
+    pub fn add(&mut self, columns: &EventColumns, row: &SqlRow) {
+        match columns {
+            EventColumns::Kernel { gpu, name } => {
+                let Some(activity) = self.activity(gpu, row) else { return };
+                let named = self.kernel_names.get(row.value(*name), &self.strings, self.builder);
+                self.builder.add_work(activity, named);
+            }
+            EventColumns::Graph { gpu, graph_id } => {
+                let Some(activity) = self.activity(gpu, row) else { return };
+                let text = format!("CUDA graph {}", row.int(*graph_id).unwrap_or(0));
+                let name = self.builder.trace().work_names.intern(&text);
+                self.builder.add_work(activity, NamedWork { name, category: Category::Graph });
+            }
+            EventColumns::Copy { gpu, bytes, route } => {
+                let Some(activity) = self.activity(gpu, row) else { return };
+                self.builder.add_transfer(activity, read_route(route, row), row.int(*bytes));
+            }
+            EventColumns::Memset { gpu, bytes } => {
+                let Some(activity) = self.activity(gpu, row) else { return };
+                self.builder.add_transfer(activity, Route::MEMSET, row.int(*bytes));
+            }
+            EventColumns::Call { host, name, correlation } => self.add_call(host, *name, *correlation, row),
+            EventColumns::Nvtx(columns) => self.add_range(columns, row),
+            EventColumns::OsCall { host, name } => self.add_wait(host, *name, row),
+            EventColumns::Overhead { host, name } => self.add_overhead(host, *name, row),
+            EventColumns::Allocation(columns) => self.add_allocation(columns, row),
+            EventColumns::Sample(columns) => self.counters.add(columns, row),
+        }
     }
 
-    pub fn finish(self) -> Counters {
-        for id in self.builder.own_gpus() {
-            let memory = &mut self.builder.gpu_mut(id).memory;
-            memory.sort_by_key(|change| change.time);
+    /// Turns each GPU's changes of allocated memory into running totals, and hands back the counters.
+    pub fn finish(self) -> SampledCounters {
+        for gpu in &mut self.builder.trace().gpus {
+            gpu.memory.sort_by_key(|change| change.time);
             let mut total = 0.0;
-            for change in memory.iter_mut() {
+            for change in gpu.memory.iter_mut() {
                 // Freeing what was allocated before the capture began cannot take the total below nothing.
                 total = f64::max(total + change.value, 0.0);
                 change.value = total;
@@ -136,102 +95,132 @@ impl<'a> Events<'a> {
     }
 
     #[inline]
-    fn lane(&mut self, row: &Row) -> Lane {
-        let (process, pid, _) = split(row.int(2));
-        self.builder.lane(process, pid, row.int(3).unwrap_or(-1), row.int(4).unwrap_or(0))
-    }
-
-    fn thread(&mut self, row: &Row) -> Option<&mut Thread> {
-        let (process, pid, tid) = split(row.int(2));
-        self.builder.thread(process, pid, tid)
+    fn activity(&mut self, gpu: &GpuColumns, row: &SqlRow) -> Option<GpuActivity> {
+        let span = self.builder.gpu_span(row.int(gpu.start), row.int(gpu.end))?;
+        let process = GlobalId::read(row, gpu.process).process();
+        let place = self.builder.stream(process, row.int(gpu.device).unwrap_or(-1), row.int(gpu.stream).unwrap_or(0));
+        Some(GpuActivity { place, span, correlation: row.int(gpu.correlation) })
     }
 
     #[inline]
-    fn add_work(&mut self, kind: Kind, row: &Row) -> Option<()> {
-        let span = self.builder.gpu_span(row.int(0), row.int(1))?;
-        let (lane, correlation) = (self.lane(row), row.int(5));
-        match kind {
-            Kind::Kernel => {
-                let named = self.kernels.get(row.value(6), &self.strings, self.builder, Builder::kernel_name);
-                self.builder.add_work(lane, span, named, correlation);
-            }
-            Kind::Graph => {
-                let name = self.builder.trace.work_names.intern(&format!("CUDA graph {}", row.int(6).unwrap_or(0)));
-                self.builder.add_work(lane, span, NamedWork { name, category: Category::Graph }, correlation);
-            }
-            Kind::Copy => {
-                let route =
-                    Route { direction: direction(row.int(7)), from: memory(row.int(8)), to: memory(row.int(9)) };
-                self.builder.add_transfer(lane, span, route, row.int(6), correlation);
-            }
-            _ => self.builder.add_transfer(lane, span, Route::MEMSET, row.int(6), correlation),
+    fn span(&mut self, host: &HostColumns, row: &SqlRow) -> Option<Span> {
+        self.builder.span(row.int(host.start), row.int(host.end))
+    }
+
+    fn thread(&mut self, host: &HostColumns, row: &SqlRow) -> Option<&mut Thread> {
+        let id = GlobalId::read(row, host.thread);
+        self.builder.thread(id.process(), id.tid())
+    }
+
+    fn add_call(&mut self, host: &HostColumns, name: SqlColumn, correlation: SqlColumn, row: &SqlRow) {
+        let Some(span) = self.span(host, row) else { return };
+        let named = self.call_names.get(row.value(name), &self.strings, self.builder);
+        if let Some(thread) = self.thread(host, row) {
+            thread.calls.push(named.at(span, row.int(correlation)));
         }
-        Some(())
     }
 
-    fn add_call(&mut self, row: &Row) -> Option<()> {
-        let span = self.builder.span(row.int(0), row.int(1))?;
-        let named = self.calls.get(row.value(3), &self.strings, self.builder, Builder::call_name);
-        self.thread(row)?.calls.push(named.at(span, row.int(4)));
-        Some(())
-    }
-
-    fn add_range(&mut self, row: &Row) -> Option<()> {
-        // Push/pop and start/end ranges, also under their old NVTXT numbers. The rest are marks and names.
-        let (end, event_type) = (row.int(1), row.int(5));
-        event_type.map_or(end.is_some(), |event_type| [59, 60, 70, 71].contains(&event_type)).then_some(())?;
-        let span = self.builder.span(row.int(0), end.or(Some(Ns::MAX.0)))?;
-        let text = Some(row.value(3)).filter(|text| *text != ValueRef::Null).unwrap_or_else(|| row.value(4));
-        let name = self.labels.get(text, &self.strings, self.builder, Builder::label);
-        let message = self.builder.trace.labels[name].starts_with("nccl").then(|| self.message(name, row)).flatten();
-        let thread = self.thread(row)?;
-        thread.annotations.push(span, name);
-        thread.payloads.extend(message.map(|message| (span, message)));
-        Some(())
-    }
-
-    fn message(&mut self, name: Label, row: &Row) -> Option<Message> {
-        let json = self.strings.text(row.value(6)).or_else(|| self.strings.text(row.value(7)));
-        self.payloads.message(name, json.as_deref(), row.value(8).as_bytes().ok(), self.builder)
-    }
-
-    fn add_pause(&mut self, kind: Kind, row: &Row) -> Option<()> {
-        let wait = |builder: &mut Builder, name: &str| calls::sleeps(name).then(|| builder.label(name));
-        let name = match kind {
-            Kind::OsCall => self.waits.get(row.value(3), &self.strings, self.builder, wait)?,
-            _ => self.labels.get(row.value(3), &self.strings, self.builder, Builder::label),
+    fn add_range(&mut self, columns: &NvtxColumns, row: &SqlRow) {
+        let end = row.int(columns.host.end);
+        let is_range = match row.int(columns.event_type) {
+            Some(NVTX_PUSH_POP_RANGE | NVTX_START_END_RANGE | NVTXT_PUSH_POP_RANGE | NVTXT_START_END_RANGE) => true,
+            Some(_) => false,
+            None => end.is_some(),
         };
-        let span = self.builder.span(row.int(0), row.int(1))?;
+        if !is_range {
+            return;
+        }
+        let end = end.unwrap_or(STILL_OPEN.0);
+        let Some(span) = self.builder.span(row.int(columns.host.start), Some(end)) else { return };
+        let text = match row.value(columns.text) {
+            ValueRef::Null => row.value(columns.text_id),
+            text => text,
+        };
+        let name = self.labels.get(text, &self.strings, self.builder);
+        let message = self.nccl_message(name, columns, row);
+        let id = GlobalId::read(row, columns.host.thread);
+        let Some(thread) = self.builder.thread(id.process(), id.tid()) else { return };
+        thread.annotations.push(span, name);
+        if let Some(message) = message {
+            self.builder.add_nccl_call(id.process(), id.tid(), NcclCall { span, message });
+        }
+    }
+
+    fn nccl_message(&mut self, name: Label, columns: &NvtxColumns, row: &SqlRow) -> Option<Message> {
+        if !self.builder.trace().labels[name].starts_with("nccl") {
+            return None;
+        }
+        let json = self.strings.text(row.value(columns.json)).or_else(|| self.strings.text(row.value(columns.json_id)));
+        self.payloads.message(name, json.as_deref(), row.value(columns.binary).as_bytes().ok(), self.builder)
+    }
+
+    fn add_wait(&mut self, host: &HostColumns, name: SqlColumn, row: &SqlRow) {
+        if let Some(name) = self.wait_names.get(row.value(name), &self.strings, self.builder)
+            && let Some(span) = self.span(host, row)
+            && let Some(thread) = self.thread(host, row)
+        {
+            thread.waits.push(span, name);
+        }
+    }
+
+    fn add_overhead(&mut self, host: &HostColumns, name: SqlColumn, row: &SqlRow) {
+        let name = self.labels.get(row.value(name), &self.strings, self.builder);
+        let Some(span) = self.span(host, row) else { return };
         // Nsight lists the program's own `dlopen` calls among its overhead.
-        let is_program = matches!(kind, Kind::Overhead) && self.builder.trace.labels[name].starts_with("dl");
-        let thread = self.thread(row).filter(|_| !is_program)?;
-        if matches!(kind, Kind::OsCall) { &mut thread.waits } else { &mut thread.overhead }.push(span, name);
-        Some(())
+        let is_the_programs = self.builder.trace().labels[name].starts_with("dl");
+        if let Some(thread) = self.thread(host, row)
+            && !is_the_programs
+        {
+            thread.overhead.push(span, name);
+        }
     }
 
-    fn add_allocation(&mut self, row: &Row) -> Option<()> {
-        matches!(memory(row.int(4)), MemoryKind::Device | MemoryKind::Array).then_some(())?;
-        let (process, pid, _) = split(row.int(1));
-        let sign = if row.int(5) == Some(1) { -1.0 } else { 1.0 };
-        let change = Sample { time: Ns(row.int(0)?), value: sign * row.int(3)? as f64 };
-        let gpu = self.builder.gpu(process, pid, row.int(2)?);
-        self.builder.gpu_mut(gpu).memory.push(change);
-        Some(())
+    fn add_allocation(&mut self, columns: &AllocationColumns, row: &SqlRow) {
+        if !matches!(memory_kind(row.int(columns.memory_kind)), MemoryKind::Device | MemoryKind::Array) {
+            return;
+        }
+        let Some(time) = row.int(columns.time) else { return };
+        let Some(bytes) = row.int(columns.bytes) else { return };
+        let Some(device) = row.int(columns.device) else { return };
+        let sign = if row.int(columns.operation) == Some(DEALLOCATION) { -1.0 } else { 1.0 };
+        let gpu = self.builder.gpu(GlobalId::read(row, columns.process).process(), device);
+        self.builder.gpu_mut(gpu).memory.push(Sample { time: Ns(time), value: sign * bytes as f64 });
     }
 }
 
-/// CUPTI's numbering; 11 to 13 are migrations of unified memory.
+fn read_route(columns: &RouteColumns, row: &SqlRow) -> Route {
+    Route {
+        direction: direction(row.int(columns.direction)),
+        from: memory_kind(row.int(columns.from)),
+        to: memory_kind(row.int(columns.to)),
+    }
+}
+
+/// The numbers are CUPTI's. 11 to 13 are migrations of unified memory.
 fn direction(copy_kind: Option<i64>) -> Direction {
-    use Direction::*;
-    let kinds = [Memcpy, H2D, D2H, H2A, A2H, A2A, A2D, D2A, D2D, H2H, P2P, H2D, D2H, D2D];
-    numbered(&kinds, copy_kind).unwrap_or(Memcpy)
+    match copy_kind {
+        Some(1 | 11) => Direction::H2D,
+        Some(2 | 12) => Direction::D2H,
+        Some(3) => Direction::H2A,
+        Some(4) => Direction::A2H,
+        Some(5) => Direction::A2A,
+        Some(6) => Direction::A2D,
+        Some(7) => Direction::D2A,
+        Some(8 | 13) => Direction::D2D,
+        Some(9) => Direction::H2H,
+        Some(10) => Direction::P2P,
+        _ => Direction::Memcpy,
+    }
 }
 
-fn memory(kind: Option<i64>) -> MemoryKind {
-    use MemoryKind::*;
-    numbered(&[Pageable, Pinned, Device, Array, Managed, Device, Managed], kind).unwrap_or(Unknown)
-}
-
-fn numbered<T: Copy>(values: &[T], number: Option<i64>) -> Option<T> {
-    values.get(usize::try_from(number?).ok()?).copied()
+/// The numbers are Nsight's. 5 and 6 are static variables.
+fn memory_kind(number: Option<i64>) -> MemoryKind {
+    match number {
+        Some(0) => MemoryKind::Pageable,
+        Some(1) => MemoryKind::Pinned,
+        Some(2 | 5) => MemoryKind::Device,
+        Some(3) => MemoryKind::Array,
+        Some(4 | 6) => MemoryKind::Managed,
+        _ => MemoryKind::Unknown,
+    }
 }

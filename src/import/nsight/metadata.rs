@@ -4,83 +4,146 @@ use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 
-use super::counters::Counters;
-use super::{Export, counters};
-use crate::import::builder::Builder;
+use super::export::OpenExport;
+use crate::import::builder::ShardBuilder;
 use crate::text::truncated;
-use crate::trace::{Defect, Diagnostic, DiagnosticSeverity, Hardware, Ns, TraceFile};
+use crate::trace::{Counter, Defect, Diagnostic, DiagnosticSeverity, Hardware, Ns, TraceFile};
 
+const SETTINGS_TABLES: [&str; 4] =
+    ["META_DATA_EXPORT", "EXPORT_META_DATA", "META_DATA_CAPTURE", "TARGET_INFO_SYSTEM_ENV"];
+
+/// The settings that name a user or a machine.
 const IDENTITIES: [&str; 5] = ["USER_NAME", "DEVICE_DISPLAY_NAME", "EXPORT_HOST", "EXPORT_USER", "Hostname"];
 
-pub(super) fn read_settings(export: &Export, file: &mut TraceFile) {
-    for table in ["META_DATA_EXPORT", "EXPORT_META_DATA", "META_DATA_CAPTURE", "TARGET_INFO_SYSTEM_ENV"] {
-        export.each_row(&[table], &["name", "value"], |row| {
-            let (Some(name), Some(value)) = (row.text(0), row.text(1)) else { return };
-            match name.rsplit(':').next().unwrap_or_default() {
-                "EXPORT_SCHEMA_VERSION" => file.version = Some(format!("schema {}", truncated(&value, 20))),
-                "EXPORT_PRODUCT_NAME" => file.is_synthetic = value.starts_with("Stallscope"),
-                key if key == "COMMAND" || key.starts_with("ARGUMENT_") => file.command.push(value),
-                key if IDENTITIES.contains(&key) => {
-                    file.identities.extend([value.clone(), value.split('.').next().unwrap_or_default().into()]);
-                }
-                _ => {}
+const VERSION_CHARS: usize = 20;
+const DIAGNOSTIC_CHARS: usize = 400;
+
+const SEVERITY_WARNING: i64 = 2;
+const SEVERITY_ERROR: i64 = 3;
+
+/// The low byte of a counter's source is Nsight's number for its GPU.
+const GPU_OF_SOURCE: i64 = 0xff;
+
+pub fn read_settings(export: &OpenExport, file: &mut TraceFile) {
+    for table in SETTINGS_TABLES {
+        let names = [table];
+        let Some(mut query) = export.query(&names) else { continue };
+        let name = query.column("name");
+        let value = query.column("value");
+        export.each_row(&query, |row| {
+            if let (Some(name), Some(value)) = (row.text(name), row.text(value)) {
+                apply_setting(file, &name, value);
             }
         });
     }
-    export.each_row(&["TARGET_INFO_SESSION_START_TIME"], &["utcEpochNs"], |row| file.epoch = row.int(0).map(Ns));
-    let mut diagnostics = BTreeMap::new();
-    export.each_row(&["DIAGNOSTIC_EVENT"], &["severity", "text"], |row| {
-        let text = truncated(&row.text(1).unwrap_or_default(), 400);
-        let severity = match row.int(0) {
-            Some(3) => DiagnosticSeverity::Error,
-            Some(2) => DiagnosticSeverity::Warning,
+    if let Some(mut query) = export.query(&["TARGET_INFO_SESSION_START_TIME"]) {
+        let epoch = query.column("utcEpochNs");
+        export.each_row(&query, |row| file.epoch = row.int(epoch).map(Ns));
+    }
+    file.diagnostics = read_diagnostics(export);
+}
+
+fn apply_setting(file: &mut TraceFile, name: &str, value: String) {
+    // A name may have a prefix, as `PROCESS_0:COMMAND` has.
+    match name.rsplit(':').next().unwrap_or_default() {
+        "EXPORT_SCHEMA_VERSION" => file.version = Some(format!("schema {}", truncated(&value, VERSION_CHARS))),
+        "EXPORT_PRODUCT_NAME" => file.is_synthetic = value.starts_with("Stallscope"),
+        key if key == "COMMAND" || key.starts_with("ARGUMENT_") => file.command.push(value),
+        key if IDENTITIES.contains(&key) => {
+            let without_domain = value.split('.').next().unwrap_or_default().to_owned();
+            file.identities.extend([value, without_domain]);
+        }
+        _ => {}
+    }
+}
+
+fn read_diagnostics(export: &OpenExport) -> Vec<Diagnostic> {
+    let Some(mut query) = export.query(&["DIAGNOSTIC_EVENT"]) else { return Vec::new() };
+    let severity = query.column("severity");
+    let text = query.column("text");
+    let mut counts = BTreeMap::new();
+    export.each_row(&query, |row| {
+        let text = truncated(&row.text(text).unwrap_or_default(), DIAGNOSTIC_CHARS);
+        let severity = match row.int(severity) {
+            Some(SEVERITY_ERROR) => DiagnosticSeverity::Error,
+            Some(SEVERITY_WARNING) => DiagnosticSeverity::Warning,
             _ if text.contains("dropped") => DiagnosticSeverity::Warning,
             _ => DiagnosticSeverity::Info,
         };
-        *diagnostics.entry((severity, text)).or_insert(0) += 1;
+        *counts.entry((severity, text)).or_insert(0) += 1;
     });
-    file.diagnostics =
-        diagnostics.into_iter().map(|((severity, text), count)| Diagnostic { severity, text, count }).collect();
+    counts.into_iter().map(|((severity, text), count)| Diagnostic { severity, text, count }).collect()
 }
 
-/// Nsight numbers GPUs in bus order, which need not be the order in which a process sees them.
-pub(super) fn attach_hardware(export: &Export, builder: &mut Builder, counters: Counters) {
-    let mut devices: HashMap<i64, Hardware> = HashMap::default();
-    let mut by_ordinal = HashMap::default();
-    export.each_row(
-        &["TARGET_INFO_GPU"],
-        &["id|deviceId", "name", "totalMemory", "memoryBandwidth", "cuDevice"],
-        |row| {
-            let Some(id) = row.int(0) else { return };
-            let size = |index| row.int(index).and_then(|size| u64::try_from(size).ok());
-            devices.insert(
-                id,
-                Hardware {
-                    name: row.text(1),
-                    memory_bytes: size(2),
-                    memory_bytes_per_s: size(3),
-                    counters: Vec::new(),
-                },
-            );
-            by_ordinal.extend(row.int(4).map(|ordinal| (ordinal, id)));
-        },
-    );
-    let mut by_process = HashMap::default();
-    export.each_row(&["TARGET_INFO_CUDA_DEVICE"], &["pid", "cudaId", "gpuId"], |row| {
-        by_process.extend(row.int(0).zip(row.int(1)).zip(row.int(2)));
-    });
-    for mut counter in counters.all {
-        counters::settle(&mut counter);
-        devices.entry(counter.source_id & 0xff).or_default().counters.push(counter);
+/// Gives each GPU its physical device, and each device its counters.
+pub fn attach_hardware(export: &OpenExport, builder: &mut ShardBuilder, counters: Vec<Counter>) {
+    let mut devices = Devices::default();
+    devices.read_properties(export);
+    devices.read_visibility(export);
+    for counter in counters {
+        devices.by_number.entry(counter.source_id & GPU_OF_SOURCE).or_default().counters.push(counter);
     }
     let mut added = HashMap::default();
-    for id in builder.own_gpus() {
-        let gpu = builder.trace.gpu(id);
-        let pid = builder.trace.process_of(gpu).pid;
-        let number = *by_process.get(&(pid, gpu.device)).or(by_ordinal.get(&gpu.device)).unwrap_or(&gpu.device);
-        added.extend(devices.remove(&number).map(|hardware| (number, builder.add_hardware(hardware))));
+    for id in builder.trace().gpu_ids() {
+        let trace = builder.trace();
+        let gpu = trace.gpu(id);
+        let number = devices.number_of(trace.process_of(gpu).pid, gpu.device);
+        if let Some(hardware) = devices.by_number.remove(&number) {
+            added.insert(number, builder.add_hardware(hardware));
+        }
         builder.gpu_mut(id).hardware = added.get(&number).copied();
     }
-    let unmapped = devices.values().filter(|device| device.counters.iter().any(|counter| !counter.samples.is_empty()));
-    builder.trace.defects.count(Defect::UnmappedCounter, unmapped.count() as u64);
+    let has_samples = |device: &&Hardware| device.counters.iter().any(|counter| !counter.samples.is_empty());
+    let unmapped = devices.by_number.values().filter(has_samples).count();
+    builder.trace().defects.count(Defect::UnmappedCounter, unmapped as u64);
+}
+
+/// Nsight numbers GPUs in bus order, which need not be the order of the CUDA ordinals that a process sees.
+#[derive(Default)]
+struct Devices {
+    by_number: HashMap<i64, Hardware>,
+    number_by_ordinal: HashMap<i64, i64>,
+    number_by_pid_and_ordinal: HashMap<(i64, i64), i64>,
+}
+
+impl Devices {
+    fn read_properties(&mut self, export: &OpenExport) {
+        let Some(mut query) = export.query(&["TARGET_INFO_GPU"]) else { return };
+        let number = query.first_of(&["id", "deviceId"]);
+        let name = query.column("name");
+        let memory = query.column("totalMemory");
+        let bandwidth = query.column("memoryBandwidth");
+        let ordinal = query.column("cuDevice");
+        export.each_row(&query, |row| {
+            let Some(number) = row.int(number) else { return };
+            let unsigned = |column| row.int(column).and_then(|value| u64::try_from(value).ok());
+            let hardware = Hardware {
+                name: row.text(name),
+                memory_bytes: unsigned(memory),
+                memory_bytes_per_s: unsigned(bandwidth),
+                counters: Vec::new(),
+            };
+            self.by_number.insert(number, hardware);
+            if let Some(ordinal) = row.int(ordinal) {
+                self.number_by_ordinal.insert(ordinal, number);
+            }
+        });
+    }
+
+    fn read_visibility(&mut self, export: &OpenExport) {
+        let Some(mut query) = export.query(&["TARGET_INFO_CUDA_DEVICE"]) else { return };
+        let pid = query.column("pid");
+        let ordinal = query.column("cudaId");
+        let number = query.column("gpuId");
+        export.each_row(&query, |row| {
+            if let (Some(pid), Some(ordinal), Some(number)) = (row.int(pid), row.int(ordinal), row.int(number)) {
+                self.number_by_pid_and_ordinal.insert((pid, ordinal), number);
+            }
+        });
+    }
+
+    fn number_of(&self, pid: i64, ordinal: i64) -> i64 {
+        let for_process = self.number_by_pid_and_ordinal.get(&(pid, ordinal));
+        for_process.or(self.number_by_ordinal.get(&ordinal)).copied().unwrap_or(ordinal)
+    }
 }

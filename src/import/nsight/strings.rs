@@ -5,91 +5,91 @@ use std::borrow::Cow;
 use foldhash::HashMap;
 use rusqlite::types::ValueRef;
 
-use super::Export;
+use super::export::OpenExport;
 use super::schema::STRINGS;
-use crate::import::builder::Builder;
-use crate::text::lossy;
+use crate::import::builder::ShardBuilder;
 use crate::trace::Defect;
 
-pub struct Strings(HashMap<i64, Box<[u8]>>);
+#[derive(Default)]
+pub struct StringTable {
+    by_id: HashMap<i64, Box<[u8]>>,
+}
 
-impl Strings {
-    pub(super) fn read(export: &Export) -> Self {
-        let mut strings = HashMap::default();
-        export.each_row(STRINGS, &["id", "value"], |row| {
-            if let (Some(id), ValueRef::Text(bytes) | ValueRef::Blob(bytes)) = (row.int(0), row.value(1)) {
-                strings.insert(id, bytes.into());
+impl StringTable {
+    pub fn read(export: &OpenExport) -> Self {
+        let mut strings = Self::default();
+        let Some(mut query) = export.query(STRINGS) else { return strings };
+        let id = query.column("id");
+        let value = query.column("value");
+        export.each_row(&query, |row| {
+            if let (Some(id), ValueRef::Text(bytes) | ValueRef::Blob(bytes)) = (row.int(id), row.value(value)) {
+                strings.by_id.insert(id, bytes.into());
             }
         });
-        Self(strings)
+        strings
     }
 
     /// The text in a column that holds either text or the id of some.
     pub fn text<'a>(&'a self, value: ValueRef<'a>) -> Option<Cow<'a, str>> {
-        match value {
-            ValueRef::Integer(id) => self.0.get(&id).map(|bytes| lossy(bytes)),
-            ValueRef::Text(bytes) | ValueRef::Blob(bytes) => Some(lossy(bytes)),
-            ValueRef::Null | ValueRef::Real(_) => None,
-        }
+        let bytes = match value {
+            ValueRef::Integer(id) => self.by_id.get(&id)?,
+            ValueRef::Text(bytes) | ValueRef::Blob(bytes) => bytes,
+            ValueRef::Null | ValueRef::Real(_) => return None,
+        };
+        Some(String::from_utf8_lossy(bytes))
     }
 }
+
+/// Nsight numbers its strings from zero, and an index is several times faster than a hash. Ids below this get one.
+const LOW_IDS: i64 = 1 << 20;
 
 /// What each string id has been made into, so that a name is examined once and not once a row.
-pub struct Resolved<T> {
-    /// Nsight numbers its strings from zero, and an index is several times faster than a hash.
-    low: Vec<Option<T>>,
-    high: HashMap<i64, T>,
+pub struct NameCache<T> {
+    make: fn(&mut ShardBuilder, &str) -> T,
+    by_low_id: Vec<Option<T>>,
+    by_other_id: HashMap<i64, T>,
 }
 
-const LOW_IDS: usize = 1 << 20;
-
-impl<T> Default for Resolved<T> {
-    fn default() -> Self {
-        Self { low: Vec::new(), high: HashMap::default() }
+impl<T: Copy> NameCache<T> {
+    pub fn new(make: fn(&mut ShardBuilder, &str) -> T) -> Self {
+        Self { make, by_low_id: Vec::new(), by_other_id: HashMap::default() }
     }
-}
 
-impl<T: Copy> Resolved<T> {
     #[inline]
-    pub fn get(
-        &mut self,
-        value: ValueRef,
-        strings: &Strings,
-        builder: &mut Builder,
-        make: fn(&mut Builder, &str) -> T,
-    ) -> T {
-        if let ValueRef::Integer(id @ 0..0x7fff_ffff) = value
-            && let Some(Some(known)) = self.low.get(id as usize)
+    pub fn get(&mut self, value: ValueRef, strings: &StringTable, builder: &mut ShardBuilder) -> T {
+        if let ValueRef::Integer(id @ 0..LOW_IDS) = value
+            && let Some(Some(known)) = self.by_low_id.get(id as usize)
         {
             return *known;
         }
-        self.resolve(value, strings, builder, make)
+        self.get_slowly(value, strings, builder)
     }
 
     #[inline(never)]
-    fn resolve(
-        &mut self,
-        value: ValueRef,
-        strings: &Strings,
-        builder: &mut Builder,
-        make: fn(&mut Builder, &str) -> T,
-    ) -> T {
+    fn get_slowly(&mut self, value: ValueRef, strings: &StringTable, builder: &mut ShardBuilder) -> T {
         let id = value.as_i64().ok();
-        if let Some(known) = id.and_then(|id| self.high.get(&id)) {
+        if let Some(known) = id.and_then(|id| self.by_other_id.get(&id)) {
             return *known;
         }
         let Some(text) = strings.text(value) else {
             builder.defect(Defect::LostName);
-            return make(builder, &id.map_or_else(|| "(unnamed)".into(), |id| format!("(unnamed {id})")));
+            let placeholder = id.map_or_else(|| "(unnamed)".into(), |id| format!("(unnamed {id})"));
+            return (self.make)(builder, &placeholder);
         };
-        let made = make(builder, &text);
-        match id.and_then(|id| usize::try_from(id).ok()).filter(|id| *id < LOW_IDS) {
-            Some(id) => {
-                self.low.resize(self.low.len().max(id + 1), None);
-                self.low[id] = Some(made);
-            }
-            None => self.high.extend(id.map(|id| (id, made))),
+        let made = (self.make)(builder, &text);
+        if let Some(id) = id {
+            self.remember(id, made);
         }
         made
+    }
+
+    fn remember(&mut self, id: i64, made: T) {
+        if (0..LOW_IDS).contains(&id) {
+            let index = id as usize;
+            self.by_low_id.resize(self.by_low_id.len().max(index + 1), None);
+            self.by_low_id[index] = Some(made);
+        } else {
+            self.by_other_id.insert(id, made);
+        }
     }
 }

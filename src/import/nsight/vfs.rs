@@ -26,21 +26,17 @@ pub struct Database {
     pub source: Rc<Cached>,
     /// The size that the header promises, when the file is shorter.
     pub cut_from: Option<u64>,
+    /// SQLite passes on only an error code, so the VFS leaves the reason for a failed read here.
     failure: Rc<RefCell<Option<String>>>,
 }
 
 impl Database {
     pub fn open(source: Rc<dyn Source>) -> Result<Self, Problem> {
         let source = Rc::new(Cached::new(source));
-        let mut header = [0; 32];
-        source.read_at(0, &mut header)?;
-        let page = match u64::from(u16::from_be_bytes([header[16], header[17]])) {
-            1 => 1 << 16,
-            page => page.max(1),
-        };
-        let promised = page * u64::from(u32::from_be_bytes([header[28], header[29], header[30], header[31]]));
+        let header = Header::read(&*source)?;
+        let promised = header.page_bytes * header.page_count;
         // Half a page would be read as rows of zeros.
-        let size = source.size() / page * page;
+        let size = source.size() / header.page_bytes * header.page_bytes;
         if size == 0 {
             return Err(Problem::Damaged("it ends inside its first page".into()));
         }
@@ -68,6 +64,30 @@ impl Database {
     }
 }
 
+/// What the first bytes of a database say about its size.
+struct Header {
+    page_bytes: u64,
+    page_count: u64,
+}
+
+impl Header {
+    fn read(source: &dyn Source) -> std::io::Result<Self> {
+        const PAGE_SIZE_OFFSET: u64 = 16;
+        const PAGE_COUNT_OFFSET: u64 = 28;
+        let mut page_size = [0; 2];
+        source.read_at(PAGE_SIZE_OFFSET, &mut page_size)?;
+        let mut page_count = [0; 4];
+        source.read_at(PAGE_COUNT_OFFSET, &mut page_count)?;
+        let page_bytes = match u16::from_be_bytes(page_size) {
+            // The largest size does not fit in two bytes, and is written as 1.
+            1 => 1 << 16,
+            bytes => u64::from(bytes).max(1),
+        };
+        Ok(Self { page_bytes, page_count: u32::from_be_bytes(page_count).into() })
+    }
+}
+
+/// Registers the VFS on first use, and returns its name.
 #[expect(unsafe_code)]
 fn registered() -> Result<&'static str, Problem> {
     static DONE: OnceLock<bool> = OnceLock::new();
@@ -75,7 +95,7 @@ fn registered() -> Result<&'static str, Problem> {
     // and the registration is never freed, so it outlives every connection.
     let register =
         || unsafe { rsqlite_vfs::register_vfs::<Vfs, Vfs>(NAME, Vfs, false) }.map(|vfs| vfs.into_raw()).is_ok();
-    DONE.get_or_init(register).then_some(NAME).ok_or_else(|| Problem::Unreadable("SQLite could not start".into()))
+    if *DONE.get_or_init(register) { Ok(NAME) } else { Err(Problem::Unreadable("SQLite could not start".into())) }
 }
 
 struct File {
@@ -91,10 +111,11 @@ fn refuse<T>(code: VfsErrorCode) -> VfsResult<T> {
 impl VfsFile for File {
     fn read(&mut self, buffer: &mut [u8], offset: u64) -> VfsResult<usize> {
         let count = self.size.saturating_sub(offset).min(buffer.len() as u64) as usize;
-        self.source.read_at(offset, &mut buffer[..count]).map(|()| count).map_err(|error| {
+        if let Err(error) = self.source.read_at(offset, &mut buffer[..count]) {
             self.failure.replace(Some(error.to_string()));
-            VfsError::new(VfsErrorCode::IoRead, error.to_string().into())
-        })
+            return Err(VfsError::new(VfsErrorCode::IoRead, error.to_string().into()));
+        }
+        Ok(count)
     }
 
     fn write(&mut self, _: &[u8], _: u64) -> VfsResult<()> {
@@ -133,8 +154,10 @@ impl VfsStore for Vfs {
     type AppData = Self;
 
     fn open_file(_: &Self, _: OpenRequest<'_>) -> VfsResult<OpenedFile<File>> {
-        let opened = OPENING.take().map(|file| OpenedFile { file, access: OpenAccess::ReadOnly });
-        opened.map_or_else(|| refuse(VfsErrorCode::CantOpen), Ok)
+        match OPENING.take() {
+            Some(file) => Ok(OpenedFile { file, access: OpenAccess::ReadOnly }),
+            None => refuse(VfsErrorCode::CantOpen),
+        }
     }
 
     fn close_file(_: &Self, _: Option<&str>, _: File, _: OpenOptions) -> VfsResult<()> {

@@ -5,9 +5,9 @@ use std::rc::Rc;
 
 use super::kernels;
 use crate::import::{Input, Source, limits};
+use crate::run::{Options, Run};
 use crate::sample::Simulation;
-use crate::testing::*;
-use crate::{Options, Run};
+use crate::testing::{GEMM, bytes_of, file, refusal, report_of, torch};
 
 pub fn gzip(bytes: &[u8]) -> Vec<u8> {
     let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::default());
@@ -48,7 +48,8 @@ fn both_formats_open_from_every_container() {
             gzip(&tar(&[("run/a.gz", &gzip(&bytes))])),
         ];
         for report in packed.map(file).map(report_of) {
-            assert_eq!((kernels(&report), report.trace.partial), (vec![count], false));
+            assert_eq!(kernels(&report), [count]);
+            assert!(!report.trace.partial);
         }
     }
 }

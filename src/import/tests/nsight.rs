@@ -1,8 +1,8 @@
 //! Exports that differ from the usual, or are damaged.
 
-use super::kernels;
+use super::{kernels, trace_of};
 use crate::sample::Simulation;
-use crate::testing::*;
+use crate::testing::{ALL_REDUCE, Export, GEMM, bytes_of, file, metrics_of, refusal, report_of};
 use crate::trace::Ns;
 
 fn two_kernels() -> Export {
@@ -39,7 +39,8 @@ fn invalid_utf8_in_a_name_is_replaced() {
 fn impossible_times_are_left_out_and_counted() {
     let report =
         report_of(two_kernels().launch(3, 0..0, GEMM).launch(4, std::ops::Range { start: 90, end: 80 }, GEMM).input());
-    assert_eq!((kernels(&report), report.window.span.duration()), (vec![2], Ns::from_us(30)));
+    assert_eq!(kernels(&report), [2]);
+    assert_eq!(report.window.span.duration(), Ns::from_us(30));
     assert!(report.warns("gave them no time: 1") && report.warns("impossible: 1"));
 }
 
@@ -47,7 +48,10 @@ fn impossible_times_are_left_out_and_counted() {
 fn a_capture_without_kernels_is_no_all_clear() {
     let export = Export::new();
     export.range(0..100, "load").call(1..9, "cudaMalloc");
-    export.sql("CREATE TABLE DIAGNOSTIC_EVENT (severity, text); INSERT INTO DIAGNOSTIC_EVENT VALUES (2, 'No CUDA events collected.')");
+    export.sql(
+        "CREATE TABLE DIAGNOSTIC_EVENT (severity, text);
+        INSERT INTO DIAGNOSTIC_EVENT VALUES (2, 'No CUDA events collected.')",
+    );
     let report = report_of(export.input());
     assert!(report.summary.starts_with("No GPU work was recorded") && report.warns("--trace-fork-before-exec=true"));
     assert_eq!(report.analysis.capture.get().unwrap().diagnostics[0].text, "No CUDA events collected.");
@@ -58,21 +62,41 @@ fn a_capture_without_kernels_is_no_all_clear() {
 fn missing_ranks_are_flagged_and_nobody_is_called_a_straggler() {
     let export = Export::new();
     export.launch(0, 10..100, ALL_REDUCE).rank(1).launch(0, 10..80, GEMM).launch(2, 80..100, ALL_REDUCE);
-    export.sql("CREATE TABLE META_DATA_CAPTURE (name, value); INSERT INTO META_DATA_CAPTURE VALUES ('PROCESS_0:COMMAND', 'vllm'), ('PROCESS_0:ARGUMENT_0', '--tensor-parallel-size=8')");
+    export.sql(
+        "CREATE TABLE META_DATA_CAPTURE (name, value);
+        INSERT INTO META_DATA_CAPTURE
+        VALUES ('PROCESS_0:COMMAND', 'vllm'), ('PROCESS_0:ARGUMENT_0', '--tensor-parallel-size=8')",
+    );
     let report = report_of(export.input());
     assert!(report.warns("has 8 ranks") && report.warns("spawn"));
     assert!(report.to_json()["metrics"]["nccl"]["ops"][0]["straggler"].is_null());
     assert_eq!(report.finding_ids(), ["hot-kernel"]);
 }
 
+fn kernel_total(bytes: &[u8]) -> usize {
+    let trace = trace_of(&[file(bytes)]);
+    trace.gpus.iter().flat_map(|gpu| gpu.work.iter()).filter(|work| work.category.is_kernel()).count()
+}
+
+/// Counts, by SQLite's own map of the whole file, the kernel rows in pages that end within `length` bytes.
+fn kernel_rows_within(bytes: &[u8], length: usize) -> usize {
+    let mut connection = rusqlite::Connection::open_in_memory().unwrap();
+    connection.deserialize_read_exact("main", bytes, bytes.len(), true).unwrap();
+    let sql = "SELECT total(ncell) FROM dbstat
+        WHERE name = 'CUPTI_ACTIVITY_KIND_KERNEL' AND pagetype = 'leaf' AND pageno * pgsize <= ?";
+    connection.query_row(sql, [length as i64], |row| row.get::<_, f64>(0)).unwrap() as usize
+}
+
 #[test]
-fn a_cut_export_is_partial_or_refused_and_never_whole() {
+fn a_cut_export_keeps_exactly_the_rows_of_its_whole_pages() {
     let bytes = bytes_of(&Simulation::default().input().unwrap());
+    // Two ranks run 40 steps, each of 8 layers of 12 kernels and 2 kernels more.
+    assert_eq!(kernel_total(&bytes), 2 * 40 * (8 * 12 + 2));
     for tenths in 1..10 {
-        let cut = file(&bytes[..bytes.len() * tenths / 10 + 77]);
-        let report = report_of(cut);
+        let cut = &bytes[..bytes.len() * tenths / 10 + 77];
+        let report = report_of(file(cut));
         assert!(report.trace.partial && report.warns("cut short"));
-        assert!(kernels(&report).iter().all(|count| *count <= 40 * 98));
+        assert_eq!(kernel_total(cut), kernel_rows_within(&bytes, cut.len()), "{tenths} tenths");
     }
     assert!(refusal(file(&bytes[..5000])).contains("cut short"));
 }

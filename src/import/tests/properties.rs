@@ -1,3 +1,5 @@
+//! Whatever is done to a file, opening it must not panic, and the order of its rows must not matter.
+
 use proptest::prelude::*;
 use proptest::sample::Index;
 
@@ -5,7 +7,7 @@ use super::containers::{gzip, tar, zip};
 use crate::import::Quiet;
 use crate::run::Content;
 use crate::sample::Simulation;
-use crate::testing::*;
+use crate::testing::{bytes_of, file, report_of, seeded, torch};
 use crate::timeline::{self, Viewport};
 use crate::{Options, Run};
 
@@ -63,17 +65,67 @@ fn extreme() -> impl Strategy<Value = &'static str> {
     ])
 }
 
+fn event_column() -> impl Strategy<Value = &'static str> {
+    prop::sample::select(vec![
+        "start",
+        "end",
+        "timestamp",
+        "value",
+        "bytes",
+        "deviceId",
+        "correlationId",
+        "globalPid",
+        "demangledName",
+    ])
+}
+
+type MakeFile = fn() -> Vec<u8>;
+
+fn file_of_any_kind() -> impl Strategy<Value = MakeFile> {
+    fn json() -> Vec<u8> {
+        torch::steady(12).into_bytes()
+    }
+    // An export has the most ways to go wrong, so it comes twice.
+    let makers: Vec<MakeFile> =
+        vec![small_export, small_export, json, || gzip(&json()), || zip(&[("a", &json())]), || tar(&[("a", &json())])];
+    prop::sample::select(makers)
+}
+
+fn shuffled(bytes: &[u8], multiplier: i64) -> Vec<u8> {
+    altered(bytes, |table| {
+        format!(
+            "CREATE TABLE t AS SELECT * FROM {table} ORDER BY rowid * {multiplier} % 7919;
+            DROP TABLE {table};
+            ALTER TABLE t RENAME TO {table}"
+        )
+    })
+}
+
+/// Puts each value in the place of one of the text's whole numbers.
+fn with_numbers_replaced(json: &str, changes: &[(Index, &str)]) -> Vec<u8> {
+    let mut fields: Vec<_> = json.split_inclusive([':', ',', '}']).map(str::to_owned).collect();
+    let is_number = |at: &usize| fields[*at].trim_matches([' ', ',', '}']).parse::<u64>().is_ok();
+    let numbers: Vec<_> = (0..fields.len()).filter(is_number).collect();
+    for (at, value) in changes {
+        let field = &mut fields[*at.get(&numbers)];
+        let delimiter = &field[field.len() - 1..];
+        *field = format!("{value}{delimiter}");
+    }
+    fields.concat().into()
+}
+
 proptest! {
     #![proptest_config(seeded(12))]
 
     #[test]
     fn the_order_of_rows_does_not_matter(multiplier in 1..100_000i64) {
-        let shuffle = |table: &str| format!("CREATE TABLE t AS SELECT * FROM {table} ORDER BY rowid * {multiplier} % 7919; DROP TABLE {table}; ALTER TABLE t RENAME TO {table}");
-        let [plain, shuffled] = [small_export(), altered(&small_export(), shuffle)].map(|bytes| report_of(file(bytes)).to_json());
+        let plain = report_of(file(small_export())).to_json();
+        let shuffled = report_of(file(shuffled(&small_export(), multiplier))).to_json();
         for key in ["metrics", "findings", "analysis"] {
-    let [plain, shuffled] = [&plain, &shuffled].map(|report| format!("{:#}", report[key]));
-    prop_assert_eq!(plain.lines().zip(shuffled.lines()).find(|(a, b)| a != b), None);
-}
+            let plain = format!("{:#}", plain[key]);
+            let shuffled = format!("{:#}", shuffled[key]);
+            prop_assert_eq!(plain.lines().zip(shuffled.lines()).find(|(left, right)| left != right), None);
+        }
     }
 }
 
@@ -81,38 +133,45 @@ proptest! {
     #![proptest_config(seeded(150))]
 
     #[test]
-    fn changed_bytes_never_panic(kind in 0..6usize, changes in prop::collection::vec(any::<(Index, u8)>(), 1..12), cut in any::<Option<Index>>()) {
-        let json = torch::steady(12).into_bytes();
-        let mut bytes = match kind {
-            0 | 1 => small_export(),
-            2 => json,
-            3 => gzip(&json),
-            4 => zip(&[("a", &json)]),
-            _ => tar(&[("a", &json)]),
-        };
-        changes.into_iter().for_each(|(at, byte)| *at.get_mut(&mut bytes) = byte);
-        bytes.truncate(cut.map_or(usize::MAX, |at| at.index(bytes.len())));
+    fn changed_bytes_never_panic(
+        make_file in file_of_any_kind(),
+        changes in prop::collection::vec(any::<(Index, u8)>(), 1..12),
+        cut in any::<Option<Index>>(),
+    ) {
+        let mut bytes = make_file();
+        for (at, byte) in changes {
+            *at.get_mut(&mut bytes) = byte;
+        }
+        if let Some(at) = cut {
+            bytes.truncate(at.index(bytes.len()));
+        }
         survives(bytes);
     }
 
     #[test]
     fn extreme_values_in_an_export_never_panic(
-        changes in prop::collection::vec((prop::sample::select(vec!["start", "end", "timestamp", "value", "bytes", "deviceId", "correlationId", "globalPid", "demangledName"]), extreme(), 1..40i64), 1..4),
+        changes in prop::collection::vec((event_column(), extreme(), 1..40i64), 1..4),
     ) {
-        let change = |bytes: Vec<u8>, (column, value, every)| altered(&bytes, |table| format!("UPDATE {table} SET {column} = {value} WHERE rowid % {every} = 0"));
-        survives(changes.into_iter().fold(small_export(), change));
+        let mut bytes = small_export();
+        for (column, value, every) in changes {
+            let update = |table: &str| format!("UPDATE {table} SET {column} = {value} WHERE rowid % {every} = 0");
+            bytes = altered(&bytes, update);
+        }
+        survives(bytes);
     }
 
     #[test]
-    fn extreme_values_in_json_never_panic(is_report: bool, changes in prop::collection::vec((any::<Index>(), extreme()), 1..60)) {
-        let json = if is_report { serde_json::json!(report_of(file(small_export()))).to_string() } else { torch::steady(12) };
-        let mut fields: Vec<_> = json.split_inclusive([':', ',', '}']).map(str::to_owned).collect();
-        let numbers: Vec<_> = (0..fields.len()).filter(|at| fields[*at].trim_matches([' ', ',', '}']).parse::<u64>().is_ok()).collect();
-        // Most of a report's numbers cannot be negative or absent, and one that is ends the test early.
-        for (at, value) in changes.into_iter().filter(|(_, value)| !is_report || value.parse::<u32>().is_ok()) {
-            let field = &mut fields[*at.get(&numbers)];
-            *field = format!("{value}{}", &field[field.len() - 1..]);
-        }
-        survives(fields.concat().into());
+    fn extreme_values_in_json_never_panic(
+        is_report: bool,
+        mut changes in prop::collection::vec((any::<Index>(), extreme()), 1..60),
+    ) {
+        let json = if is_report {
+            // Most of a report's numbers cannot be negative or absent, and one that is ends the test early.
+            changes.retain(|(_, value)| value.parse::<u32>().is_ok());
+            serde_json::json!(report_of(file(small_export()))).to_string()
+        } else {
+            torch::steady(12)
+        };
+        survives(with_numbers_replaced(&json, &changes));
     }
 }

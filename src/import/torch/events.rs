@@ -1,269 +1,162 @@
-//! Turns one Kineto event into the trace's.
+//! Turns Kineto's events into the trace's.
 
 use foldhash::HashMap;
 
-use super::json::{Raw, Scanner, Stop};
-use crate::import::builder::{Builder, ProcessKey};
+use super::json::RawValue;
+use super::record::{KinetoArgs, KinetoEvent};
+use crate::import::builder::{GpuActivity, NamedCall, NamedWork, RawProcess, ShardBuilder};
 use crate::import::privacy::{Paths, without_folders};
 use crate::knowledge::kernels;
 use crate::knowledge::labels::is_own_code;
 use crate::trace::{
-    Column, Correlation, Defect, Direction, Id, Label, MemoryKind, Message, Names, Ns, Ranges, Route, Sample, Thread,
+    Column, Correlation, Defect, Direction, Id, Label, MemoryKind, Message, Names, Ns, Ranges, Route, Sample, Span,
+    Thread,
 };
 
+/// PyTorch's `Device Type` for a GPU.
+const CUDA_DEVICE: i64 = 1;
+
+/// The search of a stack for the user's own code ends after this many frames.
+const DEEPEST_FRAME: usize = 64;
+
+/// What can be given its place only once every process is known.
 #[derive(Default)]
-pub struct Event<'a> {
-    phase: Raw<'a>,
-    category: Raw<'a>,
-    name: Raw<'a>,
-    pid: Raw<'a>,
-    tid: Raw<'a>,
-    start: Raw<'a>,
-    duration: Raw<'a>,
-    args: Args<'a>,
-}
-
-#[derive(Default)]
-struct Args<'a> {
-    device: Raw<'a>,
-    stream: Raw<'a>,
-    correlation: Raw<'a>,
-    bytes: Raw<'a>,
-    stack: Raw<'a>,
-    collective: Raw<'a>,
-    elements_in: Raw<'a>,
-    elements_out: Raw<'a>,
-    dtype: Raw<'a>,
-    group_size: Raw<'a>,
-    group_name: Raw<'a>,
-    group_ranks: Raw<'a>,
-    allocated: Raw<'a>,
-    device_type: Raw<'a>,
-}
-
-impl<'a> Event<'a> {
-    pub fn read(scanner: &mut Scanner<'a>) -> Result<Self, Stop> {
-        let mut event = Self::default();
-        scanner.expect(b'{')?;
-        while let Some(key) = scanner.key()? {
-            if key == b"args" && scanner.eat(b'{')? {
-                event.args.read(scanner)?;
-                continue;
-            }
-            let value = scanner.value()?;
-            let field = match key {
-                b"ph" => &mut event.phase,
-                b"cat" => &mut event.category,
-                b"name" => &mut event.name,
-                b"pid" => &mut event.pid,
-                b"tid" => &mut event.tid,
-                b"ts" => &mut event.start,
-                b"dur" => &mut event.duration,
-                _ => continue,
-            };
-            // A second phase means that a broken string has run on into the next event.
-            if !matches!(std::mem::replace(field, value), Raw::Absent) && key == b"ph" {
-                return Err(Stop::Malformed);
-            }
-        }
-        Ok(event)
-    }
-}
-
-impl<'a> Args<'a> {
-    fn read(&mut self, scanner: &mut Scanner<'a>) -> Result<(), Stop> {
-        while let Some(key) = scanner.key()? {
-            let value = scanner.value()?;
-            *match key {
-                b"device" | b"Device Id" => &mut self.device,
-                b"stream" => &mut self.stream,
-                b"correlation" => &mut self.correlation,
-                b"bytes" => &mut self.bytes,
-                b"Call stack" => &mut self.stack,
-                b"Collective name" => &mut self.collective,
-                b"In msg nelems" => &mut self.elements_in,
-                b"Out msg nelems" => &mut self.elements_out,
-                b"dtype" => &mut self.dtype,
-                b"Group size" => &mut self.group_size,
-                b"Process Group Name" => &mut self.group_name,
-                b"Process Group Ranks" => &mut self.group_ranks,
-                b"Total Allocated" => &mut self.allocated,
-                b"Device Type" => &mut self.device_type,
-                _ => continue,
-            } = value;
-        }
-        Ok(())
-    }
-}
-
-/// A range's start, layer and name.
-type Begun = (Option<i64>, Option<Layer>, Label);
-
-pub struct Events<'a> {
-    pub builder: &'a mut Builder,
-    /// Complete events that were understood.
-    pub count: u64,
-    /// Each `pid` as it is written, by `ProcessKey`. A GPU event's is its device, so `ranks` finds its process later.
+pub struct Unplaced {
+    /// Each `pid` as it is written. Its index is the key of its process.
     pub pids: Names<Label>,
-    pub allocations: HashMap<(ProcessKey, i64), Column<Sample>>,
-    /// Ranges that were given as a begin and an end.
-    begun: HashMap<(ProcessKey, i64), Vec<Begun>>,
-    overhead: Ranges,
+    pub allocations: HashMap<AllocatorKey, Column<Sample>>,
+    pub overhead: Ranges,
 }
 
-#[derive(Clone, Copy)]
+#[derive(PartialEq, Eq, Hash)]
+pub struct AllocatorKey {
+    pub process_key: i64,
+    pub device: i64,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+struct StackKey {
+    process_key: i64,
+    tid: i64,
+}
+
+/// A range whose `B` event has been read, but not yet its `E`.
+struct OpenRange {
+    start_ns: Option<i64>,
+    layer: Option<Layer>,
+    name: Label,
+}
+
+#[derive(Clone, Copy, PartialEq)]
 enum Layer {
     Annotation,
     Operator,
     Python,
 }
 
-/// The digits at the end: `7` of `stream 7`, `1234` of `[TP00] 1234`.
-fn trailing_number(raw: Raw) -> i64 {
-    let bytes = raw.bytes();
-    let start = bytes.iter().rposition(|byte| !byte.is_ascii_digit()).map_or(0, |index| index + 1);
-    raw.int().or_else(|| Raw::Other(&bytes[start..]).int()).unwrap_or(0)
+impl Layer {
+    fn of(event: &KinetoEvent) -> Option<Self> {
+        match event.category.bytes() {
+            b"user_annotation" => Some(Self::Annotation),
+            b"cpu_op" | b"Operator" => Some(Self::Operator),
+            b"python_function" => Some(Self::Python),
+            _ => None,
+        }
+    }
 }
 
-impl<'a> Events<'a> {
-    pub fn new(builder: &'a mut Builder) -> Self {
-        let (allocations, begun) = Default::default();
-        Self { builder, count: 0, pids: Names::default(), allocations, begun, overhead: Ranges::default() }
+pub struct EventImporter<'a> {
+    pub builder: &'a mut ShardBuilder,
+    /// How many pieces of GPU work, calls and ranges have been added.
+    pub count: u64,
+    unplaced: Unplaced,
+    open_ranges: HashMap<StackKey, Vec<OpenRange>>,
+    /// These names are few but repeat without end, so they are found by their bytes and decoded only once.
+    kernel_names: HashMap<Box<[u8]>, NamedWork>,
+    call_names: HashMap<Box<[u8]>, NamedCall>,
+}
+
+impl<'a> EventImporter<'a> {
+    pub fn new(builder: &'a mut ShardBuilder) -> Self {
+        Self {
+            builder,
+            count: 0,
+            unplaced: Unplaced::default(),
+            open_ranges: HashMap::default(),
+            kernel_names: HashMap::default(),
+            call_names: HashMap::default(),
+        }
     }
 
-    pub fn add(&mut self, event: &Event) -> Option<()> {
-        let start = event.start.microseconds_as_ns();
-        let end = || start?.checked_add(event.duration.microseconds_as_ns()?);
-        let layer = match event.category.bytes() {
-            b"user_annotation" => Some(Layer::Annotation),
-            b"cpu_op" | b"Operator" => Some(Layer::Operator),
-            b"python_function" => Some(Layer::Python),
-            _ => None,
-        };
+    /// The phases are those of Chrome's trace format: `X` is complete, `B` begins, `E` ends, and `i` is an instant.
+    pub fn add(&mut self, event: &KinetoEvent) {
         match (event.phase.bytes(), event.category.bytes()) {
-            (b"X", b"kernel" | b"Kernel" | b"gpu_memcpy" | b"Memcpy" | b"gpu_memset" | b"Memset") => {
-                self.add_work(event, start, end())
-            }
-            (b"X", b"cuda_runtime" | b"cuda_driver" | b"Runtime") => {
-                let call = self
-                    .builder
-                    .call_name(&event.name.text())
-                    .at(self.builder.span(start, end())?, event.args.correlation.int());
-                self.thread(event)?.calls.push(call);
-                Some(())
-            }
-            (b"X", b"overhead") => {
-                let (span, name) = (self.builder.span(start, end())?, self.builder.label(&event.name.text()));
-                self.overhead.push(span, name);
-                None
-            }
-            (b"X", _) => {
-                let (layer, name) = (layer?, self.name(event, layer?));
-                self.add_range(event, layer, name, start, end())
-            }
-            (b"B", _) => {
-                let (key, name) =
-                    ((self.key(event), trailing_number(event.tid)), self.builder.label(&event.name.text()));
-                self.begun.entry(key).or_default().push((start, layer, name));
-                None
-            }
-            (b"E", _) => self.end_range(event, start),
-            (b"i", _) if event.name.bytes() == b"[memory]" && event.args.device_type.int() == Some(1) => {
-                let sample = Sample { time: Ns(start?), value: event.args.allocated.int()? as f64 };
-                let key = (self.key(event), event.args.device.int()?);
-                self.allocations.entry(key).or_default().push(sample);
-                None
-            }
-            _ => None,
-        }?;
+            (b"X", b"kernel" | b"Kernel") => self.add_kernel(event),
+            (b"X", b"gpu_memcpy" | b"Memcpy") => self.add_transfer(event, route_of(&event.name.text())),
+            (b"X", b"gpu_memset" | b"Memset") => self.add_transfer(event, Route::MEMSET),
+            (b"X", b"cuda_runtime" | b"cuda_driver" | b"Runtime") => self.add_call(event),
+            (b"X", b"overhead") => self.add_overhead(event),
+            (b"X", _) => self.add_complete_range(event),
+            (b"B", _) => self.begin_range(event),
+            (b"E", _) => self.end_range(event),
+            (b"i", _) if event.name.bytes() == b"[memory]" => self.add_allocation(event),
+            _ => {}
+        }
+    }
+
+    pub fn finish(self) -> Unplaced {
+        let never_ended = self.open_ranges.values().map(|stack| stack.len() as u64).sum();
+        self.builder.trace().defects.count(Defect::BadTime, never_ended);
+        self.unplaced
+    }
+
+    fn process_key(&mut self, event: &KinetoEvent) -> i64 {
+        self.unplaced.pids.intern(&event.pid.text()).index() as i64
+    }
+
+    fn process(&mut self, event: &KinetoEvent) -> RawProcess {
+        RawProcess { key: self.process_key(event), pid: trailing_number(event.pid) }
+    }
+
+    fn thread(&mut self, event: &KinetoEvent) -> Option<&mut Thread> {
+        let process = self.process(event);
+        self.builder.thread(process, trailing_number(event.tid))
+    }
+
+    fn span(&mut self, event: &KinetoEvent) -> Option<Span> {
+        let start_ns = event.start_ns();
+        self.builder.span(start_ns, event.end_ns(start_ns))
+    }
+
+    fn activity(&mut self, event: &KinetoEvent) -> Option<GpuActivity> {
+        let start_ns = event.start_ns();
+        let span = self.builder.gpu_span(start_ns, event.end_ns(start_ns))?;
+        let process = self.process(event);
+        let stream = event.args.stream.int().unwrap_or_else(|| trailing_number(event.tid));
+        let place = self.builder.stream(process, event.args.device.int().unwrap_or(0), stream);
+        Some(GpuActivity { place, span, correlation: event.args.correlation.int() })
+    }
+
+    fn add_kernel(&mut self, event: &KinetoEvent) {
+        let Some(activity) = self.activity(event) else { return };
+        let named = decode_once(&mut self.kernel_names, event.name, |name| self.builder.kernel_name(name));
+        self.builder.add_work(activity, named);
         self.count += 1;
-        Some(())
-    }
-
-    /// Kineto gives its overhead no thread, so it goes on one of its own.
-    pub fn take_overhead(&mut self) -> Thread {
-        let unclosed = self.begun.values().map(|open| open.len() as u64).sum();
-        self.builder.trace.defects.count(Defect::BadTime, unclosed);
-        Thread { overhead: std::mem::take(&mut self.overhead), ..Thread::default() }
-    }
-
-    fn key(&mut self, event: &Event) -> ProcessKey {
-        ProcessKey(self.pids.intern(&event.pid.text()).index() as i64)
-    }
-
-    fn thread(&mut self, event: &Event) -> Option<&mut Thread> {
-        let key = self.key(event);
-        self.builder.thread(key, trailing_number(event.pid), trailing_number(event.tid))
-    }
-
-    fn name(&mut self, event: &Event, layer: Layer) -> Label {
-        let name = event.name.text();
-        // The address makes every object's method a name of its own.
-        match name.split_once(" at 0x").filter(|_| matches!(layer, Layer::Python)) {
-            Some((method, _)) => self.builder.label(&format!("{method}>")),
-            None => self.builder.label(&name),
+        if let Some(message) = self.message(&event.args)
+            && let Some(id) = activity.correlation
+        {
+            let process = self.builder.gpu_mut(activity.place.gpu).process;
+            self.builder.process_mut(process).messages.insert(Correlation(id as u32), message);
         }
     }
 
-    fn end_range(&mut self, event: &Event, end: Option<i64>) -> Option<()> {
-        let key = (self.key(event), trailing_number(event.tid));
-        let Some((start, layer, name)) = self.begun.get_mut(&key).and_then(Vec::pop) else {
-            self.builder.defect(Defect::UnmatchedEnd);
+    /// What the arguments of a collective's kernel say about it.
+    fn message(&mut self, args: &KinetoArgs) -> Option<Message> {
+        if args.collective.bytes().is_empty() {
             return None;
-        };
-        self.add_range(event, layer?, name, start, end)
-    }
-
-    fn add_range(
-        &mut self,
-        event: &Event,
-        layer: Layer,
-        name: Label,
-        start: Option<i64>,
-        end: Option<i64>,
-    ) -> Option<()> {
-        let span = self.builder.span(start, end)?;
-        // The 2021 format files annotations under operators, and gives each operator its stack, innermost first.
-        let is_annotation = event.category.bytes() == b"Operator" && self.builder.trace.labels[name].contains('#');
-        let stack = event.args.stack.text();
-        let frame =
-            stack.split(';').take(64).map(|frame| without_folders(frame, Paths::All)).find(|frame| is_own_code(frame));
-        let frame = frame.map(|frame| self.builder.label(&frame));
-        let thread = self.thread(event)?;
-        frame.into_iter().for_each(|frame| thread.python.push(span, frame));
-        match layer {
-            Layer::Python => thread.python.push(span, name),
-            Layer::Operator if !is_annotation => thread.operators.push(span, name),
-            Layer::Operator | Layer::Annotation => thread.annotations.push(span, name),
         }
-        Some(())
-    }
-
-    fn add_work(&mut self, event: &Event, start: Option<i64>, end: Option<i64>) -> Option<()> {
-        let span = self.builder.gpu_span(start, end)?;
-        let (args, name, key) = (&event.args, event.name.text(), self.key(event));
-        let stream = args.stream.int().unwrap_or_else(|| trailing_number(event.tid));
-        let lane = self.builder.lane(key, trailing_number(event.pid), args.device.int().unwrap_or(0), stream);
-        let correlation = args.correlation.int();
-        match event.category.bytes() {
-            b"kernel" | b"Kernel" => {
-                let named = self.builder.kernel_name(&name);
-                self.builder.add_work(lane, span, named, correlation);
-                if let (Some(message), Some(id)) = (self.message(args), correlation) {
-                    let process = self.builder.trace.gpu(lane.gpu).process;
-                    self.builder.trace.processes[process.index()].messages.insert(Correlation(id as u32), message);
-                }
-            }
-            b"gpu_memset" | b"Memset" => {
-                self.builder.add_transfer(lane, span, Route::MEMSET, args.bytes.int(), correlation)
-            }
-            _ => self.builder.add_transfer(lane, span, route(&name), args.bytes.int(), correlation),
-        }
-        Some(())
-    }
-
-    fn message(&mut self, args: &Args) -> Option<Message> {
-        let name = Some(args.collective.text()).filter(|name| !name.is_empty())?;
+        let name = args.collective.text();
+        // A message's size is one rank's share, which for a reduce-scatter is what comes out.
         let elements =
             if kernels::operation(&name) == Some("reducescatter") { args.elements_out } else { args.elements_in };
         let elements = elements.int().and_then(|count| u64::try_from(count).ok());
@@ -271,10 +164,123 @@ impl<'a> Events<'a> {
         Some(Message {
             operation: Some(self.builder.label(&name)),
             bytes: elements.zip(element_bytes(&args.dtype.text())).map(|(count, size)| count.saturating_mul(size)),
-            communicator: (!group.trim().is_empty()).then(|| self.builder.label(&group)),
+            communicator: if group.trim().is_empty() { None } else { Some(self.builder.label(&group)) },
             ranks: args.group_size.int().and_then(|size| u32::try_from(size).ok()),
         })
     }
+
+    fn add_transfer(&mut self, event: &KinetoEvent, route: Route) {
+        let Some(activity) = self.activity(event) else { return };
+        self.builder.add_transfer(activity, route, event.args.bytes.int());
+        self.count += 1;
+    }
+
+    fn add_call(&mut self, event: &KinetoEvent) {
+        let named = decode_once(&mut self.call_names, event.name, |name| self.builder.call_name(name));
+        let Some(span) = self.span(event) else { return };
+        let Some(thread) = self.thread(event) else { return };
+        thread.calls.push(named.at(span, event.args.correlation.int()));
+        self.count += 1;
+    }
+
+    fn add_overhead(&mut self, event: &KinetoEvent) {
+        let Some(span) = self.span(event) else { return };
+        self.unplaced.overhead.push(span, self.builder.label(&event.name.text()));
+    }
+
+    fn add_allocation(&mut self, event: &KinetoEvent) {
+        if event.args.device_type.int() != Some(CUDA_DEVICE) {
+            return;
+        }
+        let Some(time) = event.start_ns() else { return };
+        let Some(total_bytes) = event.args.allocated.int() else { return };
+        let process_key = self.process_key(event);
+        let Some(device) = event.args.device.int() else { return };
+        let samples = self.unplaced.allocations.entry(AllocatorKey { process_key, device }).or_default();
+        samples.push(Sample { time: Ns(time), value: total_bytes as f64 });
+    }
+
+    fn add_complete_range(&mut self, event: &KinetoEvent) {
+        let Some(layer) = Layer::of(event) else { return };
+        let text = event.name.text();
+        // The address would make every object's method a name of its own.
+        let name = if layer == Layer::Python
+            && let Some((method, _)) = text.split_once(" at 0x")
+        {
+            self.builder.label(&format!("{method}>"))
+        } else {
+            self.builder.label(&text)
+        };
+        if let Some(span) = self.span(event) {
+            self.add_range(event, layer, name, span);
+        }
+    }
+
+    fn stack_key(&mut self, event: &KinetoEvent) -> StackKey {
+        StackKey { process_key: self.process_key(event), tid: trailing_number(event.tid) }
+    }
+
+    fn begin_range(&mut self, event: &KinetoEvent) {
+        let key = self.stack_key(event);
+        let name = self.builder.label(&event.name.text());
+        let range = OpenRange { start_ns: event.start_ns(), layer: Layer::of(event), name };
+        self.open_ranges.entry(key).or_default().push(range);
+    }
+
+    fn end_range(&mut self, event: &KinetoEvent) {
+        let key = self.stack_key(event);
+        let Some(range) = self.open_ranges.get_mut(&key).and_then(Vec::pop) else {
+            self.builder.defect(Defect::UnmatchedEnd);
+            return;
+        };
+        if let Some(layer) = range.layer
+            && let Some(span) = self.builder.span(range.start_ns, event.start_ns())
+        {
+            self.add_range(event, layer, range.name, span);
+        }
+    }
+
+    fn add_range(&mut self, event: &KinetoEvent, layer: Layer, name: Label, span: Span) {
+        // The 2021 format files annotations under operators.
+        let is_annotation = event.category.bytes() == b"Operator" && self.builder.trace().labels[name].contains('#');
+        let frame = self.innermost_user_frame(event.args.stack);
+        let Some(thread) = self.thread(event) else { return };
+        if let Some(frame) = frame {
+            thread.python.push(span, frame);
+        }
+        match layer {
+            Layer::Python => thread.python.push(span, name),
+            Layer::Operator if !is_annotation => thread.operators.push(span, name),
+            Layer::Operator | Layer::Annotation => thread.annotations.push(span, name),
+        }
+        self.count += 1;
+    }
+
+    /// The 2021 format has no Python events, but gives each operator its stack, innermost frame first.
+    fn innermost_user_frame(&mut self, stack: RawValue) -> Option<Label> {
+        let stack = stack.text();
+        let mut frames = stack.split(';').take(DEEPEST_FRAME).map(|frame| without_folders(frame, Paths::All));
+        let frame = frames.find(|frame| is_own_code(frame))?;
+        Some(self.builder.label(&frame))
+    }
+}
+
+fn decode_once<T: Copy>(known: &mut HashMap<Box<[u8]>, T>, name: RawValue, make: impl FnOnce(&str) -> T) -> T {
+    if let Some(made) = known.get(name.bytes()) {
+        return *made;
+    }
+    let made = make(&name.text());
+    known.insert(name.bytes().into(), made);
+    made
+}
+
+/// The digits at the end: `7` of `stream 7`, `1234` of `[TP00] 1234`.
+fn trailing_number(value: RawValue) -> i64 {
+    if let Some(number) = value.int() {
+        return number;
+    }
+    let digits = value.bytes().rsplit(|byte| !byte.is_ascii_digit()).next().unwrap_or_default();
+    RawValue::Other(digits).int().unwrap_or(0)
 }
 
 fn element_bytes(dtype: &str) -> Option<u64> {
@@ -287,29 +293,35 @@ fn element_bytes(dtype: &str) -> Option<u64> {
     }
 }
 
-/// From a name such as `Memcpy HtoD (Pageable -> Device)`.
-fn route(name: &str) -> Route {
-    use Direction::*;
-    let directions = [
-        ("HtoD", H2D),
-        ("DtoH", D2H),
-        ("DtoD", D2D),
-        ("PtoP", P2P),
-        ("HtoH", H2H),
-        ("HtoA", H2A),
-        ("AtoH", A2H),
-        ("AtoA", A2A),
-        ("AtoD", A2D),
-        ("DtoA", D2A),
+/// Reads a name such as `Memcpy HtoD (Pageable -> Device)`.
+fn route_of(name: &str) -> Route {
+    const DIRECTIONS: [(&str, Direction); 10] = [
+        ("HtoD", Direction::H2D),
+        ("DtoH", Direction::D2H),
+        ("DtoD", Direction::D2D),
+        ("PtoP", Direction::P2P),
+        ("HtoH", Direction::H2H),
+        ("HtoA", Direction::H2A),
+        ("AtoH", Direction::A2H),
+        ("AtoA", Direction::A2A),
+        ("AtoD", Direction::A2D),
+        ("DtoA", Direction::D2A),
     ];
-    let memory = |text: &str| {
-        use MemoryKind::*;
-        let kinds =
-            [("Pageable", Pageable), ("Pinned", Pinned), ("Device", Device), ("Array", Array), ("Managed", Managed)];
-        kinds.into_iter().find(|(word, _)| text.contains(word)).map_or(Unknown, |(_, kind)| kind)
-    };
+    const MEMORY_KINDS: [(&str, MemoryKind); 5] = [
+        ("Pageable", MemoryKind::Pageable),
+        ("Pinned", MemoryKind::Pinned),
+        ("Device", MemoryKind::Device),
+        ("Array", MemoryKind::Array),
+        ("Managed", MemoryKind::Managed),
+    ];
     let (from, to) = name.split_once("->").unwrap_or_default();
-    let direction =
-        directions.into_iter().find(|(word, _)| name.contains(word)).map_or(Memcpy, |(_, direction)| direction);
-    Route { direction, from: memory(from), to: memory(to) }
+    Route {
+        direction: first_mentioned(name, &DIRECTIONS).unwrap_or(Direction::Memcpy),
+        from: first_mentioned(from, &MEMORY_KINDS).unwrap_or(MemoryKind::Unknown),
+        to: first_mentioned(to, &MEMORY_KINDS).unwrap_or(MemoryKind::Unknown),
+    }
+}
+
+fn first_mentioned<T: Copy>(text: &str, meanings: &[(&str, T)]) -> Option<T> {
+    meanings.iter().find(|(word, _)| text.contains(word)).map(|(_, meaning)| *meaning)
 }

@@ -6,7 +6,7 @@ use std::borrow::Cow;
 use crate::import::limits;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Stop {
+pub enum ScanStop {
     /// The bytes ran out; more may follow.
     Incomplete,
     Malformed,
@@ -15,7 +15,7 @@ pub enum Stop {
 
 /// A value, still as it stands in the file.
 #[derive(Clone, Copy, Debug, Default)]
-pub enum Raw<'a> {
+pub enum RawValue<'a> {
     #[default]
     Absent,
     /// What stands between the quotes.
@@ -24,7 +24,7 @@ pub enum Raw<'a> {
     Other(&'a [u8]),
 }
 
-impl<'a> Raw<'a> {
+impl<'a> RawValue<'a> {
     pub fn bytes(self) -> &'a [u8] {
         match self {
             Self::Absent => b"",
@@ -33,7 +33,7 @@ impl<'a> Raw<'a> {
     }
 
     pub fn text(self) -> Cow<'a, str> {
-        let text = crate::text::lossy(self.bytes());
+        let text = String::from_utf8_lossy(self.bytes());
         if text.contains('\\') { unescape(&text).into() } else { text }
     }
 
@@ -46,20 +46,28 @@ impl<'a> Raw<'a> {
         self.scaled(3)
     }
 
+    /// The number times ten to the power of `places`. Further decimals are cut off.
     fn scaled(self, places: u32) -> Option<i64> {
-        let (sign, digits) = self.bytes().strip_prefix(b"-").map_or((1, self.bytes()), |digits| (-1, digits));
-        let (mut number, mut decimals) = (0i64, None);
-        digits.first()?;
+        let unsigned = self.bytes().strip_prefix(b"-");
+        let sign = if unsigned.is_some() { -1 } else { 1 };
+        let digits = unsigned.unwrap_or(self.bytes());
+        if digits.is_empty() {
+            return None;
+        }
+        let mut number = 0i64;
+        // The number of digits taken since the decimal point, once there has been one.
+        let mut decimals = None;
         for byte in digits {
-            match (byte, decimals) {
-                (b'0'..=b'9', Some(count)) if count == places => {}
-                (b'0'..=b'9', _) => {
+            match byte {
+                b'0'..=b'9' if decimals == Some(places) => {}
+                b'0'..=b'9' => {
                     number = number.checked_mul(10)?.checked_add(i64::from(byte - b'0'))?;
                     decimals = decimals.map(|count| count + 1);
                 }
-                (b'.', None) => decimals = Some(0),
-                (b'e' | b'E', _) => {
-                    return Some((self.text().parse::<f64>().ok()? * 10f64.powi(places as i32)).round() as i64);
+                b'.' if decimals.is_none() => decimals = Some(0),
+                b'e' | b'E' => {
+                    let float: f64 = self.text().parse().ok()?;
+                    return Some((float * 10f64.powi(places as i32)).round() as i64);
                 }
                 _ => return None,
             }
@@ -68,50 +76,53 @@ impl<'a> Raw<'a> {
     }
 }
 
+/// Decodes JSON's escapes. A string that is not valid JSON, such as `C:\Users\new.py`, was never escaped by its
+/// writer, so it stays as it is.
 fn unescape(text: &str) -> String {
-    // In `C:\temp\new.py` nothing was meant as an escape.
-    let is_windows_path =
-        text.as_bytes().windows(3).any(|part| part[..2] == *b":\\" && part[2].is_ascii_alphanumeric());
     let quoted = format!("\"{}\"", text.replace(|letter: char| letter < ' ', " "));
-    serde_json::from_str(&quoted).ok().filter(|_| !is_windows_path).unwrap_or_else(|| text.replace("\\\"", "\""))
+    serde_json::from_str(&quoted).unwrap_or_else(|_| text.into())
 }
 
-pub struct Scanner<'a> {
+/// Most strings end within this many bytes, where a plain loop is faster than `memchr`.
+const SHORT_STRING: usize = 24;
+
+pub struct JsonScanner<'a> {
     bytes: &'a [u8],
     pub at: usize,
 }
 
-impl<'a> Scanner<'a> {
+impl<'a> JsonScanner<'a> {
     pub fn new(bytes: &'a [u8]) -> Self {
         Self { bytes, at: 0 }
     }
 
     /// The next byte that is not white space, without taking it.
     #[inline]
-    pub fn peek(&mut self) -> Result<u8, Stop> {
+    pub fn peek(&mut self) -> Result<u8, ScanStop> {
         loop {
-            match *self.bytes.get(self.at).ok_or(Stop::Incomplete)? {
+            match *self.bytes.get(self.at).ok_or(ScanStop::Incomplete)? {
                 ..=b' ' => self.at += 1,
                 byte => return Ok(byte),
             }
         }
     }
 
+    /// Takes `byte` if it comes next, and says whether it did.
     #[inline]
-    pub fn eat(&mut self, byte: u8) -> Result<bool, Stop> {
+    pub fn eat(&mut self, byte: u8) -> Result<bool, ScanStop> {
         let found = self.peek()? == byte;
         self.at += usize::from(found);
         Ok(found)
     }
 
     #[inline]
-    pub fn expect(&mut self, byte: u8) -> Result<(), Stop> {
-        self.eat(byte)?.then_some(()).ok_or(Stop::Malformed)
+    pub fn expect(&mut self, byte: u8) -> Result<(), ScanStop> {
+        if self.eat(byte)? { Ok(()) } else { Err(ScanStop::Malformed) }
     }
 
     /// The next key of an object, with its colon; `None` at the closing brace.
     #[inline]
-    pub fn key(&mut self) -> Result<Option<&'a [u8]>, Stop> {
+    pub fn key(&mut self) -> Result<Option<&'a [u8]>, ScanStop> {
         self.eat(b',')?;
         if self.eat(b'}')? {
             return Ok(None);
@@ -123,13 +134,13 @@ impl<'a> Scanner<'a> {
 
     /// A quote ends a string only where JSON could go on after it.
     #[inline]
-    fn string(&mut self) -> Result<&'a [u8], Stop> {
+    fn string(&mut self) -> Result<&'a [u8], ScanStop> {
         self.expect(b'"')?;
         let start = self.at;
         loop {
-            let rest = self.bytes.get(self.at..).ok_or(Stop::Incomplete)?;
-            let near = rest.iter().take(24).position(|byte| matches!(byte, b'"' | b'\\'));
-            let end = self.at + near.or_else(|| memchr::memchr2(b'"', b'\\', rest)).ok_or(Stop::Incomplete)?;
+            let rest = self.bytes.get(self.at..).ok_or(ScanStop::Incomplete)?;
+            let near = rest.iter().take(SHORT_STRING).position(|byte| matches!(byte, b'"' | b'\\'));
+            let end = self.at + near.or_else(|| memchr::memchr2(b'"', b'\\', rest)).ok_or(ScanStop::Incomplete)?;
             self.at = end + 1;
             if self.bytes[end] == b'\\' {
                 self.at += 1;
@@ -140,33 +151,47 @@ impl<'a> Scanner<'a> {
     }
 
     #[inline]
-    pub fn value(&mut self) -> Result<Raw<'a>, Stop> {
+    pub fn value(&mut self) -> Result<RawValue<'a>, ScanStop> {
         let first = self.peek()?;
         let start = self.at;
         match first {
-            b'"' => return self.string().map(Raw::Text),
+            b'"' => return self.string().map(RawValue::Text),
             b'{' | b'[' => self.skip_nested()?,
             _ => {
                 let ends = |byte: &u8| matches!(byte, b',' | b'}' | b']' | b'"' | b'{' | ..=b' ');
-                self.at += self.bytes[start..].iter().position(ends).ok_or(Stop::Incomplete)?;
+                self.at += self.bytes[start..].iter().position(ends).ok_or(ScanStop::Incomplete)?;
             }
         }
-        (self.at > start).then(|| Raw::Other(&self.bytes[start..self.at])).ok_or(Stop::Malformed)
+        if self.at == start {
+            return Err(ScanStop::Malformed);
+        }
+        Ok(RawValue::Other(&self.bytes[start..self.at]))
     }
 
-    fn skip_nested(&mut self) -> Result<(), Stop> {
-        // One bit a level, set for an object: a bracket of the wrong kind shows damage before it swallows more events.
-        let (mut depth, mut kinds) = (0, 0u128);
+    fn skip_nested(&mut self) -> Result<(), ScanStop> {
+        let mut depth = 0;
+        // Each open level has a bit, which is set for an object. A closing bracket of the wrong kind then shows damage
+        // before it swallows more events.
+        let mut object_bits = 0u128;
         loop {
             match self.peek()? {
                 b'"' => {
                     self.string()?;
                     continue;
                 }
-                b'{' | b'[' if depth == limits::JSON_DEPTH => return Err(Stop::TooDeep),
-                open @ (b'{' | b'[') => (depth, kinds) = (depth + 1, kinds << 1 | u128::from(open == b'{')),
-                close @ (b'}' | b']') if (close == b'}') != (kinds & 1 == 1) => return Err(Stop::Malformed),
-                b'}' | b']' => (depth, kinds) = (depth - 1, kinds >> 1),
+                b'{' | b'[' if depth == limits::JSON_DEPTH => return Err(ScanStop::TooDeep),
+                open @ (b'{' | b'[') => {
+                    depth += 1;
+                    object_bits = object_bits << 1 | u128::from(open == b'{');
+                }
+                close @ (b'}' | b']') => {
+                    let is_in_object = object_bits & 1 == 1;
+                    if is_in_object != (close == b'}') {
+                        return Err(ScanStop::Malformed);
+                    }
+                    depth -= 1;
+                    object_bits >>= 1;
+                }
                 _ => {}
             }
             self.at += 1;
@@ -181,8 +206,8 @@ impl<'a> Scanner<'a> {
 mod tests {
     use super::*;
 
-    fn value(json: &[u8]) -> Raw<'_> {
-        Scanner::new(json).value().unwrap()
+    fn value(json: &[u8]) -> RawValue<'_> {
+        JsonScanner::new(json).value().unwrap()
     }
 
     #[test]
@@ -195,11 +220,18 @@ mod tests {
     }
 
     #[test]
+    fn valid_escapes_are_decoded_even_after_a_colon() {
+        assert_eq!(value(br#""phase:\u89e3\u7801","#).text(), "phase:解码");
+        assert_eq!(value(br#""a:\tb \ud83d\ude00","#).text(), "a:\tb 😀");
+        assert_eq!(value(br#""C:\\temp\\new.py","#).text(), r"C:\temp\new.py");
+    }
+
+    #[test]
     fn broken_strings_are_read_as_they_were_meant() {
         let cases: [(&[u8], &str); 5] = [
             (br#""a \"b\" \u00b5","#, "a \"b\" µ"),
             (br#""<built-in "x" of y>","#, "<built-in \"x\" of y>"),
-            (br#""C:\temp\new.py","#, r"C:\temp\new.py"),
+            (br#""C:\Users\new.py","#, r"C:\Users\new.py"),
             (b"\"a\x01\nb\",", "a\x01\nb"),
             (b"\"a\xffb\",", "a\u{fffd}b"),
         ];

@@ -3,24 +3,27 @@
 mod events;
 mod json;
 mod ranks;
+mod record;
 mod stream;
 
 use std::io::Read;
 
 use serde_json::Value;
 
-use self::events::{Event, Events};
-use self::json::{Raw, Stop};
-use self::stream::Stream;
-use super::builder::Builder;
+use self::events::EventImporter;
+use self::json::{JsonScanner, RawValue, ScanStop};
+use self::record::KinetoEvent;
+use self::stream::JsonStream;
+use super::builder::ShardBuilder;
+use super::shard::Shard;
 use super::unicode;
 use crate::error::Problem;
 use crate::text;
-use crate::trace::{Defect, Hardware, Ns};
+use crate::trace::{Defect, Hardware, Ns, TraceFile};
 
-pub enum Json {
-    Trace,
-    /// An object without `traceEvents`, whole.
+pub enum JsonContent {
+    Trace(Box<Shard>),
+    /// The whole of an object that has no `traceEvents`.
     Other(Vec<u8>),
 }
 
@@ -31,99 +34,118 @@ struct Header {
     devices: Value,
 }
 
-pub fn import(reader: &mut dyn Read, builder: &mut Builder) -> Result<Json, Problem> {
-    let mut stream = Stream::new(unicode::as_utf8(reader)?);
-    let mut events = Events::new(builder);
+#[derive(PartialEq)]
+enum Ending {
+    Whole,
+    CutShort,
+}
+
+pub fn import(reader: &mut dyn Read, mut builder: ShardBuilder) -> Result<JsonContent, Problem> {
+    let mut stream = JsonStream::new(Box::new(unicode::as_utf8(reader)));
+    let mut importer = EventImporter::new(&mut builder);
     let mut header = Header::default();
-    let mut is_whole = true;
+    // A trace is either a bare array of events, or an object that holds one.
     let is_array = stream.take(|scanner| Ok(scanner.eat(b'[')? || !scanner.eat(b'{')?))? == Ok(true);
-    if is_array {
-        is_whole = read_events(&mut stream, &mut events)?;
+    let ending = if is_array {
+        read_events(&mut stream, &mut importer)?
+    } else {
+        read_object(&mut stream, &mut importer, &mut header)?
+    };
+    if stream.keeps_all() {
+        return Ok(JsonContent::Other(stream.into_bytes()));
     }
-    while !is_array && is_whole {
-        match stream.take(|scanner| read_member(scanner, &mut header, events.builder))? {
-            Ok(Member::Events) => is_whole = read_events(&mut stream, &mut events)?,
-            Ok(Member::Other) => {}
-            Ok(Member::End) | Err(_) if stream.keeps_all => return Ok(Json::Other(stream.into_bytes())),
-            Ok(Member::End) | Err(_) => break,
-        }
-    }
-    let count = events.count;
+    let count = importer.count;
     if count == 0 {
-        return Err(match is_whole {
-            true => Problem::Foreign("JSON without any PyTorch profiler events"),
-            false => Problem::Damaged("it ends before its first event does".into()),
+        return Err(match ending {
+            Ending::Whole => Problem::Foreign("JSON without any PyTorch profiler events"),
+            Ending::CutShort => Problem::Damaged("it ends before its first event does".into()),
         });
     }
-    if !is_whole {
-        events.builder.file().losses.push(format!("the file is cut short after {}", text::counted(count, "event")));
+    let unplaced = importer.finish();
+    if ending == Ending::CutShort {
+        builder.file().losses.push(format!("the file is cut short after {}", text::counted(count, "event")));
     }
-    ranks::assign(events, &header.distributed);
-    attach_hardware(builder, &header.devices);
-    Ok(Json::Trace)
+    ranks::assign(&mut builder, unplaced, &header.distributed);
+    attach_hardware(&mut builder, &header.devices);
+    Ok(JsonContent::Trace(Box::new(builder.finish())))
+}
+
+/// Damage outside the array of events loses no event, so it does not count as a cut.
+fn read_object(stream: &mut JsonStream, importer: &mut EventImporter, header: &mut Header) -> Result<Ending, Problem> {
+    loop {
+        match stream.take(|scanner| read_member(scanner, header, importer.builder.file()))? {
+            Ok(Member::Events) => {
+                if read_events(stream, importer)? == Ending::CutShort {
+                    return Ok(Ending::CutShort);
+                }
+            }
+            Ok(Member::Other) => {}
+            Ok(Member::End) | Err(_) => return Ok(Ending::Whole),
+        }
+    }
 }
 
 enum Member {
+    /// The array of events has been opened.
     Events,
     Other,
     End,
 }
 
-fn read_member(scanner: &mut json::Scanner, header: &mut Header, builder: &mut Builder) -> Result<Member, Stop> {
+fn read_member(scanner: &mut JsonScanner, header: &mut Header, file: &mut TraceFile) -> Result<Member, ScanStop> {
     let Some(key) = scanner.key()? else { return Ok(Member::End) };
     if key == b"traceEvents" {
-        return scanner.expect(b'[').map(|()| Member::Events);
+        scanner.expect(b'[')?;
+        return Ok(Member::Events);
     }
     let value = scanner.value()?;
-    let parsed = |value: Raw| serde_json::from_slice(value.bytes()).unwrap_or_default();
+    let parsed = |value: RawValue| serde_json::from_slice(value.bytes()).unwrap_or_default();
     match key {
         b"distributedInfo" => header.distributed = parsed(value),
         b"deviceProperties" | b"computeProperties" => header.devices = parsed(value),
-        b"baseTimeNanoseconds" => builder.file().epoch = value.int().map(Ns),
-        b"host_name" => builder.file().identities.push(value.text().into()),
+        b"baseTimeNanoseconds" => file.epoch = value.int().map(Ns),
+        b"host_name" => file.identities.push(value.text().into()),
         _ => {}
     }
     Ok(Member::Other)
 }
 
-/// False when the file ends before the array does.
-fn read_events(stream: &mut Stream, events: &mut Events) -> Result<bool, Problem> {
-    stream.keeps_all = false;
+fn read_events(stream: &mut JsonStream, importer: &mut EventImporter) -> Result<Ending, Problem> {
+    stream.stop_keeping_all();
     loop {
-        let step = stream.take(|scanner| {
+        let has_ended = stream.take(|scanner| {
             scanner.eat(b',')?;
-            let is_end = scanner.eat(b']')?;
-            if !is_end {
-                events.add(&Event::read(scanner)?);
+            if scanner.eat(b']')? {
+                return Ok(true);
             }
-            Ok(is_end)
+            importer.add(&KinetoEvent::read(scanner)?);
+            Ok(false)
         });
-        events.builder.check_limits()?;
-        match step? {
+        importer.builder.check_limits()?;
+        match has_ended? {
+            Ok(true) => return Ok(Ending::Whole),
             Ok(false) => {}
-            Ok(true) => return Ok(true),
             Err(stop) => {
-                let goes_on = stream.resynchronise()?;
-                if goes_on || stop == Stop::Malformed {
-                    events.builder.defect(Defect::MalformedEvent);
+                let has_more = stream.skip_to_next_event()?;
+                // An event that the end of the file cuts off is reported as that cut, and not as malformed.
+                if has_more || stop == ScanStop::Malformed {
+                    importer.builder.defect(Defect::MalformedEvent);
                 }
-                if !goes_on {
-                    return Ok(false);
+                if !has_more {
+                    return Ok(Ending::CutShort);
                 }
             }
         }
     }
 }
 
-fn attach_hardware(builder: &mut Builder, devices: &Value) {
-    for id in builder.own_gpus() {
-        let ordinal = builder.trace.gpu(id).device;
-        if let Some(device) =
-            devices.as_array().and_then(|devices| devices.iter().find(|device| device["id"] == ordinal))
-        {
-            let name = device["name"].as_str().filter(|name| !name.is_empty()).map(str::to_owned);
-            let hardware = Hardware { name, memory_bytes: device["totalGlobalMem"].as_u64(), ..Hardware::default() };
-            builder.gpu_mut(id).hardware = Some(builder.add_hardware(hardware));
-        }
+fn attach_hardware(builder: &mut ShardBuilder, devices: &Value) {
+    let Some(devices) = devices.as_array() else { return };
+    for id in builder.trace().gpu_ids() {
+        let ordinal = builder.gpu_mut(id).device;
+        let Some(device) = devices.iter().find(|device| device["id"] == ordinal) else { continue };
+        let name = device["name"].as_str().filter(|name| !name.is_empty()).map(str::to_owned);
+        let hardware = Hardware { name, memory_bytes: device["totalGlobalMem"].as_u64(), ..Hardware::default() };
+        builder.gpu_mut(id).hardware = Some(builder.add_hardware(hardware));
     }
 }

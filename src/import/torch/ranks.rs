@@ -1,73 +1,99 @@
-//! Finds the process that drives each GPU. Kineto does not record it, and in a merged file correlation ids collide.
+//! Finds the process that drives each GPU.
+//!
+//! Kineto writes the device where a GPU event's pid should be, so each GPU starts out in a placeholder process. Its
+//! real process is one that makes CUDA calls. Tools that merge ranks into one file may put a prefix such as `[TP00]`
+//! before each pid, which narrows the choice. If several processes remain, their correlation ids collide, and the one
+//! whose launches best fit the GPU's first kernels is taken.
+
+use std::cmp::Reverse;
 
 use foldhash::HashMap;
 use serde_json::Value;
 
-use super::events::Events;
-use crate::import::builder::ProcessKey;
-use crate::trace::{Gpu, Id, Link, Ns, Process, ProcessId};
+use super::events::Unplaced;
+use crate::import::builder::{RawProcess, ShardBuilder};
+use crate::trace::{Gpu, GpuId, Id, Link, Ns, Process, ProcessId, Thread, Trace};
 
-/// Enough kernels to tell processes apart.
-const SAMPLE: usize = 2000;
+/// This many kernels are enough to tell processes apart.
+const SAMPLED_KERNELS: usize = 2000;
 
-pub fn assign(mut events: Events, distributed: &Value) {
-    let overhead = events.take_overhead();
-    let Events { builder, pids, allocations, .. } = events;
-    let named: Vec<_> =
-        pids.iter().map(|(key, text)| (builder.process(ProcessKey(key.index() as i64), 0), text)).collect();
-    let prefix = |id: ProcessId| {
-        named.iter().find(|(own, _)| *own == id).and_then(|(_, text)| text.split_once(']')).map(|(prefix, _)| prefix)
-    };
-    let has_calls =
-        |id: &ProcessId| builder.trace.processes[id.index()].threads.iter().any(|thread| !thread.calls.is_empty());
-    let hosts: Vec<_> = named.iter().map(|(id, _)| *id).filter(has_calls).collect();
-    for id in builder.own_gpus() {
-        let gpu = builder.trace.gpu(id);
-        let placeholder = gpu.process;
-        let candidates: Vec<_> = hosts.iter().copied().filter(|host| prefix(*host) == prefix(placeholder)).collect();
-        let host = match candidates[..] {
-            [] => continue,
-            [only] => only,
-            _ => {
-                let caveat = "A file holds several processes and does not say which drives which GPU. Each GPU was given to the process whose launches fit its kernels best; drop one file per rank to be sure.";
-                let best =
-                    candidates.iter().copied().max_by_key(|host| fit(gpu, &builder.trace.processes[host.index()]));
-                builder.trace.caveats.push(caveat.into());
-                best.unwrap_or(placeholder)
-            }
-        };
-        builder.gpu_mut(id).process = host;
-        let messages = std::mem::take(&mut builder.trace.processes[placeholder.index()].messages);
-        builder.trace.processes[host.index()].messages.extend(messages);
-    }
-    for ((key, device), samples) in allocations {
-        let process = builder.process(key, 0);
-        let owner = builder
-            .own_gpus()
-            .find(|id| (builder.trace.gpu(*id).process, builder.trace.gpu(*id).device) == (process, device));
-        if let Some(id) = owner {
-            builder.gpu_mut(id).memory = samples;
+const GUESSED: &str = "A file holds several processes and does not say which drives which GPU. Each GPU was given to \
+    the process whose launches fit its kernels best; drop one file per rank to be sure.";
+
+pub fn assign(builder: &mut ShardBuilder, unplaced: Unplaced, distributed: &Value) {
+    let mut prefixes = HashMap::default();
+    let mut hosts = Vec::new();
+    for (key, pid_text) in unplaced.pids.iter() {
+        let id = builder.process(RawProcess { key: key.index() as i64, pid: 0 });
+        if let Some((prefix, _)) = pid_text.split_once(']') {
+            prefixes.insert(id, prefix);
+        }
+        if builder.process_mut(id).threads.iter().any(|thread| !thread.calls.is_empty()) {
+            hosts.push(id);
         }
     }
-    if let Some(host) = hosts.first().filter(|_| !overhead.overhead.is_empty()) {
-        builder.trace.processes[host.index()].threads.push(overhead);
+    let trace = builder.trace();
+    for gpu in trace.gpu_ids() {
+        let prefix = prefixes.get(&trace.gpu(gpu).process);
+        let candidates: Vec<_> = hosts.iter().copied().filter(|host| prefixes.get(host) == prefix).collect();
+        if let Some(host) = choose_host(trace, gpu, &candidates) {
+            move_gpu(trace, gpu, host);
+        }
+    }
+    for (pool, samples) in unplaced.allocations {
+        let process = builder.process(RawProcess { key: pool.process_key, pid: 0 });
+        let mut gpus = builder.trace().gpus.iter_mut();
+        if let Some(gpu) = gpus.find(|gpu| gpu.process == process && gpu.device == pool.device) {
+            gpu.memory = samples;
+        }
+    }
+    // Kineto gives its overhead no thread, so it goes on one of its own.
+    if let Some(host) = hosts.first()
+        && !unplaced.overhead.is_empty()
+    {
+        builder.process_mut(*host).threads.push(Thread { overhead: unplaced.overhead, ..Thread::default() });
     }
     let number = |key: &str| distributed[key].as_u64().and_then(|number| u32::try_from(number).ok());
     builder.file().world_size = number("world_size");
+    // A merged file has the header of only one of its ranks.
     if hosts.len() <= 1 {
-        builder.own_processes().iter_mut().for_each(|process| process.rank = number("rank"));
+        for process in &mut builder.trace().processes {
+            process.rank = number("rank");
+        }
     }
 }
 
-/// How many of the GPU's first kernels have a launch in this process before them, then how closely they follow it.
-fn fit(gpu: &Gpu, process: &Process) -> (usize, std::cmp::Reverse<Ns>) {
-    let starts = gpu.work.slice(0..SAMPLE).filter_map(|work| match work.launch {
-        Link::Pending(correlation) => Some((correlation, work.span.start)),
-        Link::Unknown | Link::Call { .. } => None,
-    });
-    let starts: HashMap<_, _> = starts.rev().collect();
+fn choose_host(trace: &mut Trace, gpu: GpuId, candidates: &[ProcessId]) -> Option<ProcessId> {
+    if candidates.len() <= 1 {
+        return candidates.first().copied();
+    }
+    trace.caveats.push(GUESSED.into());
+    candidates.iter().copied().max_by_key(|host| launch_fit(trace.gpu(gpu), &trace.processes[host.index()]))
+}
+
+fn move_gpu(trace: &mut Trace, gpu: GpuId, host: ProcessId) {
+    let placeholder = std::mem::replace(&mut trace.gpus[gpu.index()].process, host);
+    let messages = std::mem::take(&mut trace.processes[placeholder.index()].messages);
+    trace.processes[host.index()].messages.extend(messages);
+}
+
+/// The greater is the better.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct LaunchFit {
+    /// How many of the GPU's first kernels have a launch in the process before them.
+    launches: usize,
+    shortest_delay: Reverse<Ns>,
+}
+
+fn launch_fit(gpu: &Gpu, process: &Process) -> LaunchFit {
+    let mut first_starts = HashMap::default();
+    for work in gpu.work.slice(0..SAMPLED_KERNELS) {
+        if let Link::Pending(correlation) = work.launch {
+            first_starts.entry(correlation).or_insert(work.span.start);
+        }
+    }
     let calls = process.threads.iter().flat_map(|thread| thread.calls.iter());
-    let delays = calls.filter_map(|call| Some(*starts.get(&call.correlation?)? - call.span.start));
+    let delays = calls.filter_map(|call| Some(*first_starts.get(&call.correlation?)? - call.span.start));
     let delays: Vec<_> = delays.filter(|delay| *delay >= Ns::ZERO).collect();
-    (delays.len(), std::cmp::Reverse(delays.into_iter().min().unwrap_or(Ns::MAX)))
+    LaunchFit { launches: delays.len(), shortest_delay: Reverse(delays.into_iter().min().unwrap_or(Ns::MAX)) }
 }

@@ -1,0 +1,171 @@
+//! The large tables, and the columns that are read from each. Every column costs time on every row, so they are few.
+
+use super::query::SelectQuery;
+use super::scan::SqlColumn;
+use super::schema::{self, CORRELATION, PROCESS, THREAD};
+
+pub struct EventTable {
+    /// The names that releases have given it, the preferred one first.
+    pub names: &'static [&'static str],
+    pub select: fn(&mut SelectQuery) -> EventColumns,
+}
+
+pub const EVENT_TABLES: [EventTable; 11] = [
+    EventTable { names: schema::KERNELS, select: kernel },
+    EventTable { names: schema::GRAPHS, select: graph },
+    EventTable { names: &["CUPTI_ACTIVITY_KIND_MEMCPY", "CUDA_GPU_MEMCPY", "GPU_MEMCPY"], select: copy },
+    EventTable { names: &["CUPTI_ACTIVITY_KIND_MEMSET"], select: memset },
+    EventTable { names: schema::CALLS, select: call },
+    EventTable { names: &["CUPTI_ACTIVITY_KIND_DRIVER"], select: call },
+    EventTable { names: schema::NVTX, select: nvtx },
+    EventTable { names: &["OSRT_API"], select: os_call },
+    EventTable { names: &["PROFILER_OVERHEAD"], select: overhead },
+    EventTable { names: &["CUDA_GPU_MEMORY_USAGE_EVENTS"], select: allocation },
+    EventTable { names: schema::SAMPLES, select: sample },
+];
+
+const NAME: &[&str] = &["nameId", "name"];
+
+/// What the rows of a table are, and where their values lie.
+pub enum EventColumns {
+    Kernel { gpu: GpuColumns, name: SqlColumn },
+    Graph { gpu: GpuColumns, graph_id: SqlColumn },
+    Copy { gpu: GpuColumns, bytes: SqlColumn, route: RouteColumns },
+    Memset { gpu: GpuColumns, bytes: SqlColumn },
+    Call { host: HostColumns, name: SqlColumn, correlation: SqlColumn },
+    Nvtx(NvtxColumns),
+    OsCall { host: HostColumns, name: SqlColumn },
+    Overhead { host: HostColumns, name: SqlColumn },
+    Allocation(AllocationColumns),
+    Sample(SampleColumns),
+}
+
+pub struct GpuColumns {
+    pub start: SqlColumn,
+    pub end: SqlColumn,
+    pub process: SqlColumn,
+    pub device: SqlColumn,
+    pub stream: SqlColumn,
+    pub correlation: SqlColumn,
+}
+
+pub struct RouteColumns {
+    pub direction: SqlColumn,
+    pub from: SqlColumn,
+    pub to: SqlColumn,
+}
+
+pub struct HostColumns {
+    pub start: SqlColumn,
+    pub end: SqlColumn,
+    pub thread: SqlColumn,
+}
+
+pub struct NvtxColumns {
+    pub host: HostColumns,
+    pub text: SqlColumn,
+    pub text_id: SqlColumn,
+    pub event_type: SqlColumn,
+    pub json: SqlColumn,
+    pub json_id: SqlColumn,
+    pub binary: SqlColumn,
+}
+
+pub struct AllocationColumns {
+    pub time: SqlColumn,
+    pub process: SqlColumn,
+    pub device: SqlColumn,
+    pub bytes: SqlColumn,
+    pub memory_kind: SqlColumn,
+    pub operation: SqlColumn,
+}
+
+pub struct SampleColumns {
+    pub time: SqlColumn,
+    pub source: SqlColumn,
+    pub metric: SqlColumn,
+    pub value: SqlColumn,
+}
+
+fn on_gpu(query: &mut SelectQuery) -> GpuColumns {
+    GpuColumns {
+        start: query.column("start"),
+        end: query.column("end"),
+        process: query.global_id(PROCESS),
+        device: query.column("deviceId"),
+        stream: query.column("streamId"),
+        correlation: query.first_of(CORRELATION),
+    }
+}
+
+fn on_host(query: &mut SelectQuery) -> HostColumns {
+    HostColumns { start: query.column("start"), end: query.column("end"), thread: query.global_id(THREAD) }
+}
+
+fn kernel(query: &mut SelectQuery) -> EventColumns {
+    EventColumns::Kernel { gpu: on_gpu(query), name: query.first_of(&["demangledName", "shortName", "name"]) }
+}
+
+fn graph(query: &mut SelectQuery) -> EventColumns {
+    EventColumns::Graph { gpu: on_gpu(query), graph_id: query.column("graphId") }
+}
+
+fn copy(query: &mut SelectQuery) -> EventColumns {
+    EventColumns::Copy {
+        gpu: on_gpu(query),
+        bytes: query.column("bytes"),
+        route: RouteColumns {
+            direction: query.column("copyKind"),
+            from: query.column("srcKind"),
+            to: query.column("dstKind"),
+        },
+    }
+}
+
+fn memset(query: &mut SelectQuery) -> EventColumns {
+    EventColumns::Memset { gpu: on_gpu(query), bytes: query.column("bytes") }
+}
+
+fn call(query: &mut SelectQuery) -> EventColumns {
+    EventColumns::Call { host: on_host(query), name: query.first_of(NAME), correlation: query.first_of(CORRELATION) }
+}
+
+fn nvtx(query: &mut SelectQuery) -> EventColumns {
+    EventColumns::Nvtx(NvtxColumns {
+        host: on_host(query),
+        text: query.column("text"),
+        text_id: query.column("textId"),
+        event_type: query.column("eventType"),
+        json: query.column("jsonText"),
+        json_id: query.column("jsonTextId"),
+        binary: query.column("binaryData"),
+    })
+}
+
+fn os_call(query: &mut SelectQuery) -> EventColumns {
+    EventColumns::OsCall { host: on_host(query), name: query.first_of(NAME) }
+}
+
+fn overhead(query: &mut SelectQuery) -> EventColumns {
+    EventColumns::Overhead { host: on_host(query), name: query.first_of(NAME) }
+}
+
+fn allocation(query: &mut SelectQuery) -> EventColumns {
+    EventColumns::Allocation(AllocationColumns {
+        time: query.column("start"),
+        process: query.global_id(PROCESS),
+        device: query.column("deviceId"),
+        bytes: query.column("bytes"),
+        memory_kind: query.column("memKind"),
+        operation: query.column("memoryOperationType"),
+    })
+}
+
+fn sample(query: &mut SelectQuery) -> EventColumns {
+    EventColumns::Sample(SampleColumns {
+        time: query.column("timestamp"),
+        source: query.column("typeId"),
+        metric: query.column("metricId"),
+        value: query.column("value"),
+    })
+}

@@ -1,0 +1,99 @@
+//! The fields of one event that are of use, still as they stand in the file.
+
+use super::json::{JsonScanner, RawValue, ScanStop};
+
+#[derive(Default)]
+pub struct KinetoEvent<'a> {
+    pub phase: RawValue<'a>,
+    pub category: RawValue<'a>,
+    pub name: RawValue<'a>,
+    pub pid: RawValue<'a>,
+    pub tid: RawValue<'a>,
+    pub start: RawValue<'a>,
+    pub duration: RawValue<'a>,
+    pub args: KinetoArgs<'a>,
+}
+
+#[derive(Default)]
+pub struct KinetoArgs<'a> {
+    pub device: RawValue<'a>,
+    pub stream: RawValue<'a>,
+    pub correlation: RawValue<'a>,
+    pub bytes: RawValue<'a>,
+    pub stack: RawValue<'a>,
+    pub collective: RawValue<'a>,
+    pub elements_in: RawValue<'a>,
+    pub elements_out: RawValue<'a>,
+    pub dtype: RawValue<'a>,
+    pub group_size: RawValue<'a>,
+    pub group_name: RawValue<'a>,
+    pub group_ranks: RawValue<'a>,
+    pub allocated: RawValue<'a>,
+    pub device_type: RawValue<'a>,
+}
+
+impl<'a> KinetoEvent<'a> {
+    pub fn read(scanner: &mut JsonScanner<'a>) -> Result<Self, ScanStop> {
+        let mut event = Self::default();
+        scanner.expect(b'{')?;
+        while let Some(key) = scanner.key()? {
+            if key == b"args" && scanner.eat(b'{')? {
+                event.args.read(scanner)?;
+                continue;
+            }
+            let value = scanner.value()?;
+            let field = match key {
+                b"ph" => &mut event.phase,
+                b"cat" => &mut event.category,
+                b"name" => &mut event.name,
+                b"pid" => &mut event.pid,
+                b"tid" => &mut event.tid,
+                b"ts" => &mut event.start,
+                b"dur" => &mut event.duration,
+                _ => continue,
+            };
+            // A second phase means that a broken string has run on into the next event.
+            if !matches!(field, RawValue::Absent) && key == b"ph" {
+                return Err(ScanStop::Malformed);
+            }
+            *field = value;
+        }
+        Ok(event)
+    }
+
+    pub fn start_ns(&self) -> Option<i64> {
+        self.start.microseconds_as_ns()
+    }
+
+    /// The end of a complete event that began at `start_ns`.
+    pub fn end_ns(&self, start_ns: Option<i64>) -> Option<i64> {
+        start_ns?.checked_add(self.duration.microseconds_as_ns()?)
+    }
+}
+
+impl<'a> KinetoArgs<'a> {
+    fn read(&mut self, scanner: &mut JsonScanner<'a>) -> Result<(), ScanStop> {
+        while let Some(key) = scanner.key()? {
+            let value = scanner.value()?;
+            let field = match key {
+                b"device" | b"Device Id" => &mut self.device,
+                b"stream" => &mut self.stream,
+                b"correlation" => &mut self.correlation,
+                b"bytes" => &mut self.bytes,
+                b"Call stack" => &mut self.stack,
+                b"Collective name" => &mut self.collective,
+                b"In msg nelems" => &mut self.elements_in,
+                b"Out msg nelems" => &mut self.elements_out,
+                b"dtype" => &mut self.dtype,
+                b"Group size" => &mut self.group_size,
+                b"Process Group Name" => &mut self.group_name,
+                b"Process Group Ranks" => &mut self.group_ranks,
+                b"Total Allocated" => &mut self.allocated,
+                b"Device Type" => &mut self.device_type,
+                _ => continue,
+            };
+            *field = value;
+        }
+        Ok(())
+    }
+}
