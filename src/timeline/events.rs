@@ -1,75 +1,49 @@
-//! One view of the trace's many kinds of event: a span, a colour and a name.
+//! Gives the trace's many kinds of event one form: a span, a colour and a name.
 
 use std::borrow::Cow;
 
+use super::paint::Paint;
 use crate::knowledge::calls::plain_name;
 use crate::report::steps::group_name;
 use crate::structure::Structure;
 use crate::structure::waits::Wait;
 use crate::trace::{
-    Category, Counter, GpuId, HardwareId, Id, Label, ProcessId, Span, Thread, ThreadId, Trace, Work, WorkName,
+    Call, Category, Counter, GpuId, HardwareId, Id, Label, ProcessId, Ranges, Span, Thread, ThreadId, Trace, Work,
+    WorkName,
 };
 
-/// Colours of the style sheet. The first are `Category::ALL`, and the next `Phase::ALL`.
-pub const TONES: [&str; 29] = [
-    "gemm",
-    "attention",
-    "moe",
-    "norm",
-    "rope",
-    "activation",
-    "kvcache",
-    "sampling",
-    "quantisation",
-    "glue",
-    "other",
-    "graph",
-    "collective",
-    "copy",
-    "prefill",
-    "mixed",
-    "decode",
-    "unknown",
-    "wait",
-    "starved",
-    "idle",
-    "launch",
-    "sync",
-    "call",
-    "counter",
-    "range-0",
-    "range-1",
-    "range-2",
-    "range-3",
-];
-
-/// An index into `TONES`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Paint(pub u8);
-
-impl Paint {
-    const PHASES: u8 = Category::ALL.len() as u8;
-    pub const WAIT: Self = Self(18);
-    pub const STARVED: Self = Self(19);
-    pub const IDLE: Self = Self(20);
-    const LAUNCH: Self = Self(21);
-    const SYNC: Self = Self(22);
-    const CALL: Self = Self(23);
-    const COUNTER: Self = Self(24);
-    const RANGES: u8 = 25;
-}
-
-/// A column of the trace.
+/// One column of events, in the trace or in its structure. An event is a series and an index into it.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Series {
+pub enum EventSeries {
     Work(GpuId),
     Gaps(GpuId),
     Steps(GpuId),
-    Calls(ProcessId, ThreadId),
-    /// With an index into `Thread::layers`.
-    Ranges(ProcessId, ThreadId, usize),
-    /// With an index into `Hardware::counters`.
-    Samples(HardwareId, usize),
+    Calls(ThreadAddress),
+    Ranges(ThreadAddress, RangeLayer),
+    Samples(CounterAddress),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct ThreadAddress {
+    pub process: ProcessId,
+    pub thread: ThreadId,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct CounterAddress {
+    pub hardware: HardwareId,
+    /// An index into `Hardware::counters`.
+    pub counter: usize,
+}
+
+/// The kinds of range that a thread has.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum RangeLayer {
+    Annotations,
+    Operators,
+    Python,
+    OsWaits,
+    Overhead,
 }
 
 /// An event, or a run of them.
@@ -78,107 +52,141 @@ pub struct Piece {
     pub span: Span,
     /// How much of the span is filled. A counter at 40% fills 40% of it.
     pub filled_ns: f32,
-    /// The part of that which is a collective's waiting.
+    /// The part of the filled time that is a collective's waiting.
     pub waiting_ns: f32,
     pub paint: Paint,
 }
 
-#[derive(Clone, Copy)]
-pub struct World<'a> {
-    pub trace: &'a Trace,
-    pub structure: &'a Structure,
-}
-
-impl<'a> World<'a> {
-    pub fn thread(self, process: ProcessId, thread: ThreadId) -> &'a Thread {
-        &self.trace.processes[process.index()].threads[thread.index()]
-    }
-
-    pub fn counter(self, hardware: HardwareId, counter: usize) -> &'a Counter {
-        &self.trace.hardware[hardware.index()].counters[counter]
-    }
-
-    pub fn count(self, series: Series) -> usize {
-        match series {
-            Series::Work(gpu) => self.trace.gpu(gpu).work.len(),
-            Series::Gaps(gpu) => self.structure.gaps[gpu.index()].all.len(),
-            Series::Steps(gpu) => self.structure.steps[gpu.index()].len(),
-            Series::Calls(process, thread) => self.thread(process, thread).calls.len(),
-            Series::Ranges(process, thread, layer) => self.thread(process, thread).layers()[layer].0.len(),
-            // A sample lasts until the next.
-            Series::Samples(hardware, counter) => self.counter(hardware, counter).samples.len().saturating_sub(1),
-        }
-    }
-
-    pub fn wait(self, gpu: GpuId, work: &Work) -> Option<&'a Wait> {
-        let waits = Some(&self.structure.waits[gpu.index()]).filter(|_| work.category == Category::Collective)?;
-        let wait = waits.get(waits.partition_point(|wait| wait.span.start < work.span.start));
-        wait.filter(|wait| wait.span.start == work.span.start && wait.span.end <= work.span.end)
-    }
-
+impl Piece {
     #[inline]
-    pub fn piece(self, series: Series, index: usize) -> Piece {
-        let solid = |span: Span, paint| Piece { span, filled_ns: span.duration().0 as f32, waiting_ns: 0.0, paint };
-        match series {
-            Series::Work(gpu) => {
-                let work = &self.trace.gpu(gpu).work[index];
-                let waiting_ns = self.wait(gpu, work).map_or(0.0, |wait| wait.span.duration().0 as f32);
-                Piece { waiting_ns, ..solid(work.span, Paint(work.category as u8)) }
-            }
-            Series::Gaps(gpu) => {
-                let gap = self.structure.gaps[gpu.index()].all[index];
-                solid(gap.span, if gap.cause.is_host() { Paint::STARVED } else { Paint::IDLE })
-            }
-            Series::Steps(gpu) => {
-                let step = &self.structure.steps[gpu.index()][index];
-                solid(step.span, Paint(Paint::PHASES + step.batch.phase as u8))
-            }
-            Series::Calls(process, thread) => match &self.thread(process, thread).calls[index] {
-                call if call.kind.blocks() => solid(call.span, Paint::SYNC),
-                call => solid(call.span, if call.has_work { Paint::LAUNCH } else { Paint::CALL }),
-            },
-            Series::Ranges(process, thread, layer) => {
-                let range = &self.thread(process, thread).layers()[layer].0[index];
-                solid(range.span, Paint(Paint::RANGES + (range.name.index() % 4) as u8))
-            }
-            Series::Samples(hardware, counter) => {
-                let samples = &self.counter(hardware, counter).samples;
-                let whole = solid(Span::new(samples[index].time, samples[index + 1].time), Paint::COUNTER);
-                Piece { filled_ns: whole.filled_ns * (samples[index].value / 100.0).clamp(0.0, 1.0) as f32, ..whole }
-            }
-        }
-    }
-
-    #[inline]
-    pub fn name_id(self, series: Series, index: usize) -> Option<NameId> {
-        match series {
-            Series::Work(gpu) => Some(NameId::Work(self.trace.gpu(gpu).work[index].name)),
-            Series::Calls(process, thread) => Some(NameId::Host(self.thread(process, thread).calls[index].name)),
-            Series::Ranges(process, thread, layer) => {
-                Some(NameId::Host(self.thread(process, thread).layers()[layer].0[index].name))
-            }
-            Series::Gaps(_) | Series::Steps(_) | Series::Samples(..) => None,
-        }
-    }
-
-    pub fn name(self, series: Series, index: usize) -> Cow<'a, str> {
-        match (series, self.name_id(series, index)) {
-            (Series::Calls(..), Some(NameId::Host(label))) => plain_name(&self.trace.labels[label]).into(),
-            (_, Some(NameId::Host(label))) => self.trace.labels[label].into(),
-            (_, Some(NameId::Work(name))) => self.trace.work_names[name].into(),
-            (Series::Gaps(gpu), _) => self.structure.gaps[gpu.index()].all[index].cause.title().into(),
-            (Series::Steps(gpu), _) => {
-                let batch = self.structure.steps[gpu.index()][index].batch;
-                format!("Step {}: {}", index + 1, group_name(batch.phase, batch.batch_size)).into()
-            }
-            (Series::Samples(hardware, counter), _) => self.counter(hardware, counter).metric_names.join(" + ").into(),
-            (Series::Work(_) | Series::Calls(..) | Series::Ranges(..), None) => Cow::default(),
-        }
+    fn solid(span: Span, paint: Paint) -> Self {
+        Self { span, filled_ns: span.duration().0 as f32, waiting_ns: 0.0, paint }
     }
 }
 
+/// A name that the trace has interned.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum NameId {
     Work(WorkName),
     Host(Label),
+}
+
+/// Everything that the timeline can draw.
+#[derive(Clone, Copy)]
+pub struct TimelineEvents<'a> {
+    pub trace: &'a Trace,
+    pub structure: &'a Structure,
+}
+
+impl<'a> TimelineEvents<'a> {
+    pub fn thread(self, address: ThreadAddress) -> &'a Thread {
+        &self.trace.processes[address.process.index()].threads[address.thread.index()]
+    }
+
+    pub fn ranges(self, thread: ThreadAddress, layer: RangeLayer) -> &'a Ranges {
+        let thread = self.thread(thread);
+        match layer {
+            RangeLayer::Annotations => &thread.annotations,
+            RangeLayer::Operators => &thread.operators,
+            RangeLayer::Python => &thread.python,
+            RangeLayer::OsWaits => &thread.waits,
+            RangeLayer::Overhead => &thread.overhead,
+        }
+    }
+
+    pub fn counter(self, address: CounterAddress) -> &'a Counter {
+        &self.trace.hardware[address.hardware.index()].counters[address.counter]
+    }
+
+    pub fn count(self, series: EventSeries) -> usize {
+        match series {
+            EventSeries::Work(gpu) => self.trace.gpu(gpu).work.len(),
+            EventSeries::Gaps(gpu) => self.structure.gaps[gpu.index()].all.len(),
+            EventSeries::Steps(gpu) => self.structure.steps[gpu.index()].len(),
+            EventSeries::Calls(thread) => self.thread(thread).calls.len(),
+            EventSeries::Ranges(thread, layer) => self.ranges(thread, layer).0.len(),
+            // A sample lasts until the next, so the last one is not drawn.
+            EventSeries::Samples(counter) => self.counter(counter).samples.len().saturating_sub(1),
+        }
+    }
+
+    /// The time at the start of a collective in which it only waited for another rank.
+    pub fn wait(self, gpu: GpuId, work: &Work) -> Option<&'a Wait> {
+        if work.category != Category::Collective {
+            return None;
+        }
+        let waits = &self.structure.waits[gpu.index()];
+        let first_not_before = waits.get(waits.partition_point(|wait| wait.span.start < work.span.start));
+        first_not_before.filter(|wait| wait.span.start == work.span.start && wait.span.end <= work.span.end)
+    }
+
+    #[inline]
+    pub fn piece(self, series: EventSeries, index: usize) -> Piece {
+        match series {
+            EventSeries::Work(gpu) => {
+                let work = &self.trace.gpu(gpu).work[index];
+                let waiting_ns = self.wait(gpu, work).map_or(0.0, |wait| wait.span.duration().0 as f32);
+                Piece { waiting_ns, ..Piece::solid(work.span, Paint::Work(work.category)) }
+            }
+            EventSeries::Gaps(gpu) => {
+                let gap = self.structure.gaps[gpu.index()].all[index];
+                Piece::solid(gap.span, if gap.cause.is_host() { Paint::Starved } else { Paint::Idle })
+            }
+            EventSeries::Steps(gpu) => {
+                let step = &self.structure.steps[gpu.index()][index];
+                Piece::solid(step.span, Paint::Step(step.batch.phase))
+            }
+            EventSeries::Calls(thread) => {
+                let call = &self.thread(thread).calls[index];
+                Piece::solid(call.span, paint_of_call(call))
+            }
+            EventSeries::Ranges(thread, layer) => {
+                let range = &self.ranges(thread, layer).0[index];
+                Piece::solid(range.span, Paint::of_range(range.name))
+            }
+            EventSeries::Samples(counter) => {
+                let samples = &self.counter(counter).samples;
+                let whole = Piece::solid(Span::new(samples[index].time, samples[index + 1].time), Paint::Counter);
+                let share = (samples[index].value / 100.0).clamp(0.0, 1.0);
+                Piece { filled_ns: whole.filled_ns * share as f32, ..whole }
+            }
+        }
+    }
+
+    /// Gaps, steps and samples have none, because their names are made up as they are needed.
+    #[inline]
+    pub fn name_id(self, series: EventSeries, index: usize) -> Option<NameId> {
+        match series {
+            EventSeries::Work(gpu) => Some(NameId::Work(self.trace.gpu(gpu).work[index].name)),
+            EventSeries::Calls(thread) => Some(NameId::Host(self.thread(thread).calls[index].name)),
+            EventSeries::Ranges(thread, layer) => Some(NameId::Host(self.ranges(thread, layer).0[index].name)),
+            EventSeries::Gaps(_) | EventSeries::Steps(_) | EventSeries::Samples(_) => None,
+        }
+    }
+
+    pub fn name(self, series: EventSeries, index: usize) -> Cow<'a, str> {
+        let trace = self.trace;
+        match series {
+            EventSeries::Work(gpu) => trace.work_names[trace.gpu(gpu).work[index].name].into(),
+            EventSeries::Calls(thread) => plain_name(&trace.labels[self.thread(thread).calls[index].name]).into(),
+            EventSeries::Ranges(thread, layer) => trace.labels[self.ranges(thread, layer).0[index].name].into(),
+            EventSeries::Gaps(gpu) => self.structure.gaps[gpu.index()].all[index].cause.title().into(),
+            EventSeries::Steps(gpu) => {
+                let batch = self.structure.steps[gpu.index()][index].batch;
+                format!("Step {}: {}", index + 1, group_name(batch.phase, batch.batch_size)).into()
+            }
+            EventSeries::Samples(counter) => self.counter(counter).metric_names.join(" + ").into(),
+        }
+    }
+}
+
+#[inline]
+fn paint_of_call(call: &Call) -> Paint {
+    if call.kind.blocks() {
+        Paint::BlockingCall
+    } else if call.has_work {
+        Paint::LaunchCall
+    } else {
+        Paint::OtherCall
+    }
 }

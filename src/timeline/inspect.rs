@@ -1,178 +1,180 @@
-//! Finds one event, by place or by name, and says what it is.
+//! Finds the event at a place on the timeline, and says what it is.
 
 use serde::{Deserialize, Serialize};
 
-use super::Timeline;
-use super::events::{NameId, Series};
-use super::track::Track;
+use super::events::{EventSeries, ThreadAddress};
+use super::index::Timeline;
+use super::layout::RowId;
 use crate::knowledge::kernel_names::short_name;
 use crate::text::{bytes, count, duration, moment, percent, truncated};
-use crate::trace::{CallId, Category, GpuId, Id, Ns, ProcessId, Span};
+use crate::trace::{Call, CallId, Category, Gpu, GpuId, Id, Ns, ProcessId, Span, Work};
 
-/// Where an event is drawn.
+const TITLE_LETTERS: usize = 120;
+const FULL_NAME_LETTERS: usize = 2000;
+/// The clocks of host and GPU disagree a little, so work can seem to start before its call.
+const CLOCK_SKEW_MS: i64 = 10;
+
+/// Where an event is drawn. Anchors sort by time first, which is the order in which a search meets them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Anchor {
     pub span: Span,
-    pub lane: usize,
-    pub row: i32,
+    pub row: RowId,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LaunchArrow {
+    pub launch: Anchor,
+    pub work: Anchor,
+}
+
+impl LaunchArrow {
+    pub fn span(self) -> Span {
+        self.launch.span.hull(self.work.span)
+    }
+}
+
+/// An event, described for the reader.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Hit {
     pub at: Anchor,
     pub title: String,
-    /// Where that says more than the title.
+    /// Is given only where it says more than the title.
     pub full_name: Option<String>,
-    pub facts: Vec<(String, String)>,
-    /// From a launch call to its work.
-    pub arrow: Option<(Anchor, Anchor)>,
+    pub facts: Vec<HitFact>,
+    pub arrow: Option<LaunchArrow>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Direction {
-    Forward,
-    Back,
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct HitFact {
+    pub label: String,
+    pub value: String,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Matches {
-    pub count: u64,
-    /// Of `hit` among them, from 1.
-    pub number: u64,
-    pub hit: Option<Hit>,
+impl Hit {
+    fn note(&mut self, label: &str, value: String) {
+        self.facts.push(HitFact { label: label.into(), value });
+    }
+}
+
+/// An event, with the place where it is drawn.
+#[derive(Clone, Copy)]
+pub(super) struct DrawnEvent {
+    pub series: EventSeries,
+    pub index: usize,
+    pub at: Anchor,
+}
+
+pub(super) fn title_of(series: EventSeries, name: &str) -> String {
+    if matches!(series, EventSeries::Work(_)) { short_name(name) } else { truncated(name, TITLE_LETTERS) }
 }
 
 impl Timeline<'_> {
-    /// The event nearest to `time`, within `slack`. Work wins over the gap beside it.
-    pub fn probe(&self, lane: usize, row: i32, time: Ns, slack: Ns) -> Option<Hit> {
-        let mut best = None;
-        for track in self.tracks.get(lane)?.iter().filter(|track| track.row == row) {
-            track.walk(self.world, Span::new(time, time).padded(slack), Ns::ZERO, |piece, index| {
-                let distance = (piece.span.start - time).max(time - piece.span.end).max(Ns::ZERO);
-                if best.is_none_or(|(least, _, _)| distance <= least) {
-                    best = Some((distance, track, index));
+    /// The event nearest to `time`, within `slack`. The later track wins a tie, so work wins over the gap beside it.
+    pub fn probe(&self, row: RowId, time: Ns, slack: Ns) -> Option<Hit> {
+        let distance = |span: Span| (span.start - time).max(time - span.end).max(Ns::ZERO);
+        let mut nearest: Option<DrawnEvent> = None;
+        for track in self.tracks.get(row.lane)?.iter().filter(|track| track.depth == row.depth) {
+            track.walk_events(self.events, Span::new(time, time).padded(slack), |span, index| {
+                if nearest.is_none_or(|nearest| distance(span) <= distance(nearest.at.span)) {
+                    nearest = Some(DrawnEvent { series: track.series, index, at: Anchor { span, row } });
                 }
             });
         }
-        let (_, track, index) = best?;
-        Some(self.hit(lane, track, index?))
+        Some(self.describe(nearest?))
     }
 
-    /// The next event from `from` whose name holds `text`, going round at the end.
-    pub fn search(&self, text: &str, from: Anchor, direction: Direction) -> Matches {
-        let (trace, text) = (self.world.trace, text.trim().to_lowercase());
-        let holds = |name: &str| !text.is_empty() && name.to_lowercase().contains(&text);
-        let work: Vec<_> = trace.work_names.iter().map(|(_, name)| holds(name)).collect();
-        let host: Vec<_> = trace.labels.iter().map(|(_, name)| holds(name)).collect();
-        let (mut before, mut all) = (0, 0);
-        // Keyed so that the least is the next in the direction, with those behind after all that are ahead.
-        let mut best: Option<(bool, Anchor, &Track, usize)> = None;
-        for (lane, track) in self.detail_tracks() {
-            let is_match = |index: &usize| match self.world.name_id(track.series, *index) {
-                Some(NameId::Work(name)) => work[name.index()],
-                Some(NameId::Host(label)) => host[label.index()],
-                None => false,
-            };
-            for index in track.members().filter(is_match) {
-                let at = self.anchor(lane, track, index);
-                let is_forward = direction == Direction::Forward;
-                let is_earlier = if is_forward { at <= from } else { at < from };
-                (before, all) = (before + u64::from(is_earlier), all + 1);
-                let wraps = is_earlier == is_forward;
-                if best.is_none_or(|best| if wraps == best.0 { (at < best.1) == is_forward } else { best.0 }) {
-                    best = Some((wraps, at, track, index));
-                }
-            }
-        }
-        let number = match (direction, best.is_some_and(|best| best.0)) {
-            (Direction::Forward, wraps) => 1 + if wraps { 0 } else { before },
-            (Direction::Back, true) => all,
-            (Direction::Back, false) => before,
-        };
-        Matches { count: all, number, hit: best.map(|(_, at, track, index)| self.hit(at.lane, track, index)) }
+    fn locate(&self, series: EventSeries, index: usize) -> Option<Anchor> {
+        let (row, _) = self.detail_tracks().find(|(_, track)| track.series == series && track.holds(index))?;
+        Some(Anchor { span: self.events.piece(series, index).span, row })
     }
 
-    fn anchor(&self, lane: usize, track: &Track, index: usize) -> Anchor {
-        Anchor { span: self.world.piece(track.series, index).span, lane, row: track.row }
-    }
-
-    fn locate(&self, series: Series, index: usize) -> Option<Anchor> {
-        let (lane, track) = self.detail_tracks().find(|(_, track)| track.series == series && track.holds(index))?;
-        Some(self.anchor(lane, track, index))
-    }
-
-    fn hit(&self, lane: usize, track: &Track, index: usize) -> Hit {
-        let (world, at) = (self.world, self.anchor(lane, track, index));
-        let name = world.name(track.series, index);
-        let title = if let Series::Work(_) = track.series { short_name(&name) } else { truncated(&name, 120) };
-        let full_name = (title != name).then(|| truncated(&name, 2000));
+    pub(super) fn describe(&self, DrawnEvent { series, index, at }: DrawnEvent) -> Hit {
+        let name = self.events.name(series, index);
+        let title = title_of(series, &name);
+        let full_name = (title != name).then(|| truncated(&name, FULL_NAME_LETTERS));
         let mut hit = Hit { at, title, full_name, facts: Vec::new(), arrow: None };
         hit.note("Start", moment(at.span.start));
         hit.note("Duration", duration(at.span.duration()));
-        match track.series {
-            Series::Work(gpu) => self.describe_work(&mut hit, gpu, index),
-            Series::Calls(process, thread) => {
-                self.describe_call(&mut hit, process, CallId { thread, index: index as u32 })
+        match series {
+            EventSeries::Work(gpu) => self.describe_work(&mut hit, gpu, index),
+            EventSeries::Calls(ThreadAddress { process, thread }) => {
+                self.describe_call(&mut hit, process, CallId { thread, index: index as u32 });
             }
-            Series::Steps(gpu) => {
-                let step = &world.structure.steps[gpu.index()][index];
-                hit.facts.extend(step.has_next.then(|| ("Period".into(), duration(step.period_ns))));
+            EventSeries::Steps(gpu) => {
+                let step = &self.events.structure.steps[gpu.index()][index];
+                if step.has_next {
+                    hit.note("Period", duration(step.period_ns));
+                }
                 hit.note("Kernels", count(step.kernel_count.into()));
                 hit.note("Idle", duration(step.budget.idle_ns));
             }
-            Series::Samples(hardware, counter) => {
-                hit.note("Of peak", percent(world.counter(hardware, counter).samples[index].value));
+            EventSeries::Samples(counter) => {
+                hit.note("Of peak", percent(self.events.counter(counter).samples[index].value));
             }
-            Series::Gaps(_) => hit.title = format!("Idle. {}", hit.title),
-            Series::Ranges(..) => {}
+            EventSeries::Gaps(_) => hit.title = format!("Idle. {}", hit.title),
+            EventSeries::Ranges(..) => {}
         }
         hit
     }
 
     fn describe_work(&self, hit: &mut Hit, id: GpuId, index: usize) {
-        let (trace, gpu) = (self.world.trace, self.world.trace.gpu(id));
+        let trace = self.events.trace;
+        let gpu = trace.gpu(id);
         let work = &gpu.work[index];
         hit.note("Category", work.category.title().into());
         hit.note("Runs on", format!("{}, stream {}", gpu.label, gpu.streams[work.stream.index()]));
-        if let Some(wait) = self.world.wait(id, work) {
+        if let Some(wait) = self.events.wait(id, work) {
             hit.note("Waiting", format!("{} for {}", duration(wait.span.duration()), trace.gpu(wait.late).label));
             hit.note("Transfer", duration(work.span.end - wait.span.end));
         }
-        let transfer = gpu.transfers.get(gpu.transfers.partition_point(|transfer| transfer.span < work.span));
-        let size =
-            transfer.filter(|own| work.category == Category::Copy && own.span == work.span).and_then(|own| own.bytes);
-        hit.facts.extend(size.map(|size| ("Size".into(), bytes(size as f64))));
-        let Some(call) = work.call_id() else { return };
-        let (series, span) = (Series::Calls(gpu.process, call.thread), trace.process_of(gpu).call(call).span);
-        let (name, delay) = (self.world.name(series, call.index as usize), Span::new(span.end, work.span.start));
-        hit.note("Launched by", format!("{name}, {} earlier", duration(delay.duration())));
-        let thread = self.world.thread(gpu.process, call.thread);
-        let range = thread.operators.around(span.start).chain(thread.annotations.around(span.start)).next();
-        hit.facts.extend(range.map(|range| ("Inside".into(), truncated(&trace.labels[range.name], 120))));
-        hit.arrow = self.locate(series, call.index as usize).map(|launch| (launch, hit.at));
+        if let Some(size) = copied_bytes(gpu, work) {
+            hit.note("Size", bytes(size));
+        }
+        if let Some(call) = work.call_id() {
+            self.describe_launch(hit, ThreadAddress { process: gpu.process, thread: call.thread }, call.index as usize);
+        }
+    }
+
+    /// Adds the call that launched the work of `hit`, and the range that the call was made in.
+    fn describe_launch(&self, hit: &mut Hit, address: ThreadAddress, call_index: usize) {
+        let thread = self.events.thread(address);
+        let call = thread.calls[call_index].span;
+        let name = self.events.name(EventSeries::Calls(address), call_index);
+        let delay = Span::new(call.end, hit.at.span.start).duration();
+        hit.note("Launched by", format!("{name}, {} earlier", duration(delay)));
+        if let Some(range) = thread.operators.around(call.start).chain(thread.annotations.around(call.start)).next() {
+            hit.note("Inside", truncated(&self.events.trace.labels[range.name], TITLE_LETTERS));
+        }
+        let launch = self.locate(EventSeries::Calls(address), call_index);
+        hit.arrow = launch.map(|launch| LaunchArrow { launch, work: hit.at });
     }
 
     /// The arrow goes to the first work that the call launched.
     fn describe_call(&self, hit: &mut Hit, process: ProcessId, id: CallId) {
-        let trace = self.world.trace;
+        let trace = self.events.trace;
         let call = trace.processes[process.index()].call(id);
-        let mut gpus = trace.gpu_ids().filter(|gpu| call.has_work && trace.gpu(*gpu).process == process);
-        let launched = gpus.find_map(|gpu| {
-            // Clocks disagree a little, so work can seem to start before its call.
-            let mut later = trace.gpu(gpu).starting_in(Span::new(call.span.start - Ns::from_ms(10), Ns::MAX));
-            later
-                .find(|index| trace.gpu(gpu).work[*index].call_id() == Some(id))
-                .map(|index| (Series::Work(gpu), index))
-        });
-        if let Some((series, index)) = launched {
-            hit.note("Launches", short_name(&self.world.name(series, index)));
-            hit.arrow = self.locate(series, index).map(|work| (hit.at, work));
+        if !call.has_work {
+            return;
+        }
+        for gpu in trace.gpu_ids().filter(|gpu| trace.gpu(*gpu).process == process) {
+            if let Some(index) = first_work_of_call(trace.gpu(gpu), call, id) {
+                hit.note("Launches", short_name(&self.events.name(EventSeries::Work(gpu), index)));
+                hit.arrow = self.locate(EventSeries::Work(gpu), index).map(|work| LaunchArrow { launch: hit.at, work });
+                return;
+            }
         }
     }
 }
 
-impl Hit {
-    fn note(&mut self, label: &str, value: String) {
-        self.facts.push((label.into(), value));
+fn first_work_of_call(gpu: &Gpu, call: &Call, id: CallId) -> Option<usize> {
+    let earliest = call.span.start - Ns::from_ms(CLOCK_SKEW_MS);
+    gpu.starting_in(Span::new(earliest, Ns::MAX)).find(|index| gpu.work[*index].call_id() == Some(id))
+}
+
+fn copied_bytes(gpu: &Gpu, work: &Work) -> Option<f64> {
+    if work.category != Category::Copy {
+        return None;
     }
+    let transfer = gpu.transfers.get(gpu.transfers.partition_point(|transfer| transfer.span < work.span))?;
+    if transfer.span == work.span { Some(transfer.bytes? as f64) } else { None }
 }

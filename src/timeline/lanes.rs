@@ -1,176 +1,253 @@
 //! Decides which lanes a trace gets, and puts overlapping events on rows of their own.
+//!
+//! The first group summarises each GPU in one lane. Each process then has three groups: its GPUs with the threads that
+//! launch their work, its other threads, and its Python stacks. A lane without events is left out.
 
-use super::Index;
-use super::events::{Series, World};
-use super::layout::{Group, Lane, Layout};
+use std::cmp::Reverse;
+
+use super::events::{CounterAddress, EventSeries, RangeLayer, ThreadAddress, TimelineEvents};
+use super::layout::{LaneGroup, LaneLayout, TimelineLane};
 use super::track::Track;
 use crate::text::listed;
-use crate::trace::{Channel, Column, GpuId, Id, Ns, ProcessId, Span, ThreadId, Trace};
+use crate::trace::{Channel, Column, Counter, Gpu, GpuId, Id, Ns, ProcessId, Span, ThreadId, Trace};
 
 const ROW_PX: i32 = 18;
+const SUMMARY_ROW_PX: i32 = 30;
 
-const SUMMARY_PX: i32 = 30;
+/// The most rows of a lane of GPU work or of calls. Whatever overlaps more deeply shares the last row.
+const MOST_OVERLAP_ROWS: usize = 8;
+/// The most rows of a lane of nested ranges.
+const MOST_RANGE_ROWS: usize = 96;
+/// So many of a GPU's busiest streams get a lane each, and the rest share one.
+const MOST_STREAM_LANES: usize = 64;
+/// So many of a process's busiest threads get lanes, and the rest get none.
+const MOST_THREADS: usize = 128;
 
-/// Whatever overlaps more deeply shares the last row.
-const STREAM_ROWS: usize = 8;
+pub struct FilledLanes {
+    pub layout: LaneLayout,
+    /// The tracks of each of the layout's lanes.
+    pub tracks: Vec<Vec<Track>>,
+}
 
-const RANGE_ROWS: usize = 96;
+pub fn arrange(events: TimelineEvents) -> FilledLanes {
+    let mut builder = LanesBuilder { events, layout: LaneLayout::default(), tracks: Vec::new() };
+    builder.add_summaries();
+    for process in processes_with_gpus_first(events.trace) {
+        builder.add_process(process);
+    }
+    let LanesBuilder { mut layout, tracks, .. } = builder;
+    let extents = tracks.iter().flatten().filter_map(|track| track.extent(events));
+    layout.extent = extents.reduce(Span::hull).unwrap_or_default();
+    FilledLanes { layout, tracks }
+}
 
-/// Further streams share one lane, and further threads get none; the busiest come first.
-const STREAM_LANES: usize = 64;
+fn processes_with_gpus_first(trace: &Trace) -> Vec<ProcessId> {
+    let mut processes: Vec<_> = trace.gpus.iter().map(|gpu| gpu.process).collect();
+    processes.dedup();
+    let all = (0..trace.processes.len()).map(ProcessId::from_index);
+    processes.extend(all.filter(|process| trace.gpus.iter().all(|gpu| gpu.process != *process)));
+    processes
+}
 
-const THREAD_LANES: usize = 128;
+/// Deals the events of one lane out to its rows.
+struct RowPacker {
+    rows: Vec<PackedRow>,
+    most_rows: usize,
+}
 
-/// In the order of `Thread::layers`.
-const LAYERS: [&str; 5] = ["ranges", "operators", "Python", "OS waits", "profiler"];
+struct PackedRow {
+    end: Ns,
+    members: Column<u32>,
+}
 
-const PYTHON: usize = 2;
+impl RowPacker {
+    fn new(most_rows: usize) -> Self {
+        Self { rows: Vec::new(), most_rows }
+    }
 
-/// The members of each row, and where its last one ends.
-#[derive(Default)]
-struct Rows(Vec<(Ns, Column<u32>)>);
-
-impl Rows {
     /// Spans come by start, outer before inner, so for nested ones the first free row is their depth.
     #[inline]
-    fn place(&mut self, index: usize, span: Span, most: usize) {
-        let row = self.0.iter().position(|(end, _)| *end <= span.start).unwrap_or(self.0.len().min(most - 1));
-        if row == self.0.len() {
-            self.0.push((span.end, Column::default()));
+    fn place(&mut self, index: usize, span: Span) {
+        let first_free = self.rows.iter().position(|row| row.end <= span.start);
+        let depth = first_free.unwrap_or(self.rows.len().min(self.most_rows - 1));
+        if depth == self.rows.len() {
+            self.rows.push(PackedRow { end: span.end, members: Column::default() });
         }
-        let (end, members) = &mut self.0[row];
-        *end = span.end.max(*end);
-        members.push(index as u32);
+        let row = &mut self.rows[depth];
+        row.end = row.end.max(span.end);
+        row.members.push(index as u32);
     }
 }
 
-struct Arranger<'a> {
-    world: World<'a>,
-    index: Index,
+struct LanesBuilder<'a> {
+    events: TimelineEvents<'a>,
+    layout: LaneLayout,
+    tracks: Vec<Vec<Track>>,
 }
 
-pub fn arrange(world: World) -> Index {
-    let mut arranger = Arranger { world, index: Index { layout: Layout::default(), tracks: Vec::new() } };
-    arranger.summaries();
-    let with_gpus = world.trace.gpus.chunk_by(|a, b| a.process == b.process).map(|gpus| gpus[0].process.index());
-    let others = (0..world.trace.processes.len()).filter(|process| !has_gpu(world.trace, *process));
-    with_gpus.chain(others).for_each(|process| arranger.process(ProcessId::from_index(process)));
-    let mut index = arranger.index;
-    let extents = index.tracks.iter().flatten().filter_map(|track| track.extent(world));
-    index.layout.extent = extents.reduce(Span::hull).unwrap_or_default();
-    index
-}
-
-fn has_gpu(trace: &Trace, process: usize) -> bool {
-    trace.gpus.iter().any(|gpu| gpu.process.index() == process)
-}
-
-impl Arranger<'_> {
-    fn group(&mut self, title: String, is_open: bool) {
-        self.index.layout.groups.push(Group { title, is_open });
+impl LanesBuilder<'_> {
+    fn start_group(&mut self, title: String, starts_open: bool) {
+        self.layout.groups.push(LaneGroup { title, starts_open });
     }
 
-    fn lane(&mut self, title: String, row_px: i32, tracks: Vec<Track>) {
-        let filled = tracks.iter().filter(|track| track.extent(self.world).is_some());
-        if let Some(last_row) = filled.map(|track| track.row).max() {
-            let group = self.index.layout.groups.len() - 1;
-            self.index.layout.lanes.push(Lane { group, title, rows: last_row + 1, row_px });
-            self.index.tracks.push(tracks);
+    /// Adds a lane to the last group, unless it would be empty.
+    fn add_lane(&mut self, title: String, row_px: i32, tracks: Vec<Track>) {
+        let filled = tracks.iter().filter(|track| track.extent(self.events).is_some());
+        if let Some(deepest) = filled.map(|track| track.depth).max() {
+            let group = self.layout.groups.len() - 1;
+            self.layout.lanes.push(TimelineLane { group, title, rows: deepest + 1, row_px });
+            self.tracks.push(tracks);
         }
     }
 
-    fn whole(&self, series: Series) -> Track {
-        Track::new(self.world, series, 0, None)
+    fn add_single_row(&mut self, title: String, series: EventSeries) {
+        self.add_lane(title, ROW_PX, vec![Track::whole(self.events, series)]);
     }
 
-    fn stacked(&mut self, title: String, series: Series, rows: Rows) {
-        let track = |((_, members), row)| Track::new(self.world, series, row, Some(members));
-        self.lane(title, ROW_PX, rows.0.into_iter().zip(0..).map(track).collect());
+    fn add_packed_rows(&mut self, title: String, series: EventSeries, packer: RowPacker) {
+        let rows = packer.rows.into_iter().zip(0..);
+        let tracks = rows.map(|(row, depth)| Track::of_members(self.events, series, depth, row.members)).collect();
+        self.add_lane(title, ROW_PX, tracks);
     }
 
-    fn summaries(&mut self) {
-        let World { trace, structure } = self.world;
-        self.group("All GPUs".into(), true);
-        let with_steps = trace.gpu_ids().find(|gpu| !structure.steps[gpu.index()].is_empty());
-        self.lane("Steps".into(), ROW_PX, with_steps.map(|gpu| self.whole(Series::Steps(gpu))).into_iter().collect());
+    fn add_summaries(&mut self) {
+        let TimelineEvents { trace, structure } = self.events;
+        self.start_group("All GPUs".into(), true);
+        if let Some(gpu) = trace.gpu_ids().find(|gpu| !structure.steps[gpu.index()].is_empty()) {
+            self.add_single_row("Steps".into(), EventSeries::Steps(gpu));
+        }
         for gpu in trace.gpu_ids() {
-            let tracks = vec![self.whole(Series::Gaps(gpu)), self.whole(Series::Work(gpu))];
-            self.lane(trace.gpu(gpu).label.clone(), SUMMARY_PX, tracks);
+            let gaps = Track::whole(self.events, EventSeries::Gaps(gpu));
+            let work = Track::whole(self.events, EventSeries::Work(gpu));
+            self.add_lane(trace.gpu(gpu).label.clone(), SUMMARY_ROW_PX, vec![gaps, work]);
         }
     }
 
-    fn process(&mut self, id: ProcessId) {
-        let trace = self.world.trace;
-        let process = &trace.processes[id.index()];
-        let gpus: Vec<_> = trace.gpu_ids().filter(|gpu| trace.gpu(*gpu).process == id).collect();
+    fn add_process(&mut self, process: ProcessId) {
+        let events = self.events;
+        let trace = events.trace;
+        let pid = trace.processes[process.index()].pid;
+        let gpus: Vec<_> = trace.gpu_ids().filter(|gpu| trace.gpu(*gpu).process == process).collect();
         let labels: Vec<_> = gpus.iter().map(|gpu| trace.gpu(*gpu).label.clone()).collect();
-        let name = if gpus.is_empty() { format!("Process {}", process.pid) } else { listed(&labels) };
-        let mut threads: Vec<_> = (0..process.threads.len()).map(ThreadId::from_index).collect();
-        threads.sort_by_key(|thread| {
-            let thread = &process.threads[thread.index()];
-            std::cmp::Reverse((thread.calls.len(), thread.annotations.0.len(), -thread.tid))
+        let name = if gpus.is_empty() { format!("Process {pid}") } else { listed(&labels) };
+        let threads = busiest_threads(events, process);
+        let (main_threads, other_threads): (Vec<_>, Vec<_>) = threads.iter().copied().partition(|thread| {
+            let thread = events.thread(*thread);
+            thread.calls.iter().any(|call| call.has_work) || (gpus.is_empty() && !thread.annotations.is_empty())
         });
-        threads.truncate(THREAD_LANES);
-        let is_main = |thread: &ThreadId| {
-            let thread = &process.threads[thread.index()];
-            thread.calls.iter().any(|call| call.has_work) || gpus.is_empty() && !thread.annotations.is_empty()
-        };
-        let (main, rest): (Vec<ThreadId>, Vec<ThreadId>) = threads.iter().copied().partition(is_main);
 
-        let title = if gpus.is_empty() { name.clone() } else { format!("{name}, process {}", process.pid) };
-        self.group(title, !gpus.is_empty() || trace.gpus.is_empty());
+        let title = if gpus.is_empty() { name.clone() } else { format!("{name}, process {pid}") };
+        self.start_group(title, !gpus.is_empty() || trace.gpus.is_empty());
         for (gpu, label) in gpus.iter().zip(labels) {
-            self.gpu(*gpu, &if gpus.len() > 1 { label + " " } else { String::new() });
+            let prefix = if gpus.len() > 1 { label + " " } else { String::new() };
+            self.add_single_row(format!("{prefix}steps"), EventSeries::Steps(*gpu));
+            self.add_streams(*gpu, &prefix);
+            self.add_counters(*gpu, &prefix);
         }
-        main.iter().for_each(|thread| self.thread(id, *thread));
-        self.group(format!("{name}: other threads"), trace.gpus.is_empty() && main.is_empty());
-        rest.iter().for_each(|thread| self.thread(id, *thread));
-        self.group(format!("{name}: Python stacks"), false);
-        threads.iter().for_each(|thread| self.ranges(id, *thread, PYTHON));
+        for thread in &main_threads {
+            self.add_thread(*thread);
+        }
+
+        self.start_group(format!("{name}: other threads"), trace.gpus.is_empty() && main_threads.is_empty());
+        for thread in other_threads {
+            self.add_thread(thread);
+        }
+
+        self.start_group(format!("{name}: Python stacks"), false);
+        for thread in threads {
+            self.add_ranges(thread, RangeLayer::Python);
+        }
     }
 
-    fn gpu(&mut self, id: GpuId, prefix: &str) {
-        let gpu = self.world.trace.gpu(id);
-        self.lane(format!("{prefix}steps"), ROW_PX, vec![self.whole(Series::Steps(id))]);
-        let mut time = vec![Ns::ZERO; gpu.streams.len()];
-        gpu.work.iter().for_each(|work| time[work.stream.index()] += work.span.duration());
-        let mut streams: Vec<_> = (0..time.len()).collect();
-        streams.sort_by_key(|stream| (std::cmp::Reverse(time[*stream]), gpu.streams[*stream]));
-        let mut lane_of = vec![STREAM_LANES; streams.len()];
-        streams.iter().take(STREAM_LANES).enumerate().for_each(|(lane, stream)| lane_of[*stream] = lane);
-        let mut lanes: Vec<_> = (0..=STREAM_LANES).map(|_| Rows::default()).collect();
+    fn add_streams(&mut self, id: GpuId, prefix: &str) {
+        let gpu = self.events.trace.gpu(id);
+        let busiest = busiest_streams(gpu);
+        let shared_lane = busiest.len();
+        let mut lane_of_stream = vec![shared_lane; gpu.streams.len()];
+        for (lane, stream) in busiest.iter().enumerate() {
+            lane_of_stream[*stream] = lane;
+        }
+        let mut packers: Vec<_> = (0..=shared_lane).map(|_| RowPacker::new(MOST_OVERLAP_ROWS)).collect();
         gpu.work.iter().enumerate().for_each(|(index, work)| {
-            lanes[lane_of[work.stream.index()]].place(index, work.span, STREAM_ROWS);
+            packers[lane_of_stream[work.stream.index()]].place(index, work.span);
         });
-        for (lane, rows) in lanes.into_iter().enumerate() {
-            let stream = streams.get(lane).filter(|_| lane < STREAM_LANES);
-            let title = stream.map_or("other streams".into(), |stream| format!("stream {}", gpu.streams[*stream]));
-            self.stacked(format!("{prefix}{title}"), Series::Work(id), rows);
-        }
-        let Some(hardware) = gpu.hardware else { return };
-        for (index, counter) in self.world.trace.hardware[hardware.index()].counters.iter().enumerate() {
-            let title = match counter.channel {
-                Channel::NvlinkRx if counter.is_percent => "NVLink RX",
-                Channel::NvlinkTx if counter.is_percent => "NVLink TX",
-                Channel::SmActive => "SM active",
-                Channel::TensorActive => "tensor active",
-                Channel::Dram => "DRAM",
-                _ => continue,
+        for (lane, packer) in packers.into_iter().enumerate() {
+            let title = match busiest.get(lane) {
+                Some(stream) => format!("{prefix}stream {}", gpu.streams[*stream]),
+                None => format!("{prefix}other streams"),
             };
-            self.lane(format!("{prefix}{title}, %"), ROW_PX, vec![self.whole(Series::Samples(hardware, index))]);
+            self.add_packed_rows(title, EventSeries::Work(id), packer);
         }
     }
 
-    fn thread(&mut self, process: ProcessId, id: ThreadId) {
-        (0..LAYERS.len()).filter(|layer| *layer != PYTHON).for_each(|layer| self.ranges(process, id, layer));
-        let (thread, mut rows) = (self.world.thread(process, id), Rows::default());
-        thread.calls.iter().enumerate().for_each(|(index, call)| rows.place(index, call.span, STREAM_ROWS));
-        self.stacked(format!("thread {} API", thread.tid), Series::Calls(process, id), rows);
+    fn add_counters(&mut self, gpu: GpuId, prefix: &str) {
+        let trace = self.events.trace;
+        let Some(hardware) = trace.gpu(gpu).hardware else { return };
+        for (index, counter) in trace.hardware[hardware.index()].counters.iter().enumerate() {
+            if let Some(title) = counter_title(counter) {
+                let series = EventSeries::Samples(CounterAddress { hardware, counter: index });
+                self.add_single_row(format!("{prefix}{title}, %"), series);
+            }
+        }
     }
 
-    fn ranges(&mut self, process: ProcessId, id: ThreadId, layer: usize) {
-        let (thread, mut rows) = (self.world.thread(process, id), Rows::default());
-        thread.layers()[layer].iter().enumerate().for_each(|(index, range)| rows.place(index, range.span, RANGE_ROWS));
-        self.stacked(format!("thread {} {}", thread.tid, LAYERS[layer]), Series::Ranges(process, id, layer), rows);
+    fn add_thread(&mut self, address: ThreadAddress) {
+        for layer in [RangeLayer::Annotations, RangeLayer::Operators, RangeLayer::OsWaits, RangeLayer::Overhead] {
+            self.add_ranges(address, layer);
+        }
+        let thread = self.events.thread(address);
+        let mut packer = RowPacker::new(MOST_OVERLAP_ROWS);
+        thread.calls.iter().enumerate().for_each(|(index, call)| packer.place(index, call.span));
+        self.add_packed_rows(format!("thread {} API", thread.tid), EventSeries::Calls(address), packer);
+    }
+
+    fn add_ranges(&mut self, thread: ThreadAddress, layer: RangeLayer) {
+        let mut packer = RowPacker::new(MOST_RANGE_ROWS);
+        self.events.ranges(thread, layer).iter().enumerate().for_each(|(index, range)| packer.place(index, range.span));
+        let title = format!("thread {} {}", self.events.thread(thread).tid, layer_title(layer));
+        self.add_packed_rows(title, EventSeries::Ranges(thread, layer), packer);
+    }
+}
+
+/// Indices into `Gpu::streams`, by falling time at work.
+fn busiest_streams(gpu: &Gpu) -> Vec<usize> {
+    let mut busy = vec![Ns::ZERO; gpu.streams.len()];
+    gpu.work.iter().for_each(|work| busy[work.stream.index()] += work.span.duration());
+    let mut streams: Vec<_> = (0..busy.len()).collect();
+    streams.sort_by_key(|stream| (Reverse(busy[*stream]), gpu.streams[*stream]));
+    streams.truncate(MOST_STREAM_LANES);
+    streams
+}
+
+fn busiest_threads(events: TimelineEvents, process: ProcessId) -> Vec<ThreadAddress> {
+    let ids = (0..events.trace.processes[process.index()].threads.len()).map(ThreadId::from_index);
+    let mut threads: Vec<_> = ids.map(|thread| ThreadAddress { process, thread }).collect();
+    threads.sort_by_key(|thread| {
+        let thread = events.thread(*thread);
+        (Reverse(thread.calls.len()), Reverse(thread.annotations.0.len()), thread.tid)
+    });
+    threads.truncate(MOST_THREADS);
+    threads
+}
+
+/// Only counters in per cent of their peak get a lane, because a lane has no axis.
+fn counter_title(counter: &Counter) -> Option<&'static str> {
+    match counter.channel {
+        Channel::NvlinkRx if counter.is_percent => Some("NVLink RX"),
+        Channel::NvlinkTx if counter.is_percent => Some("NVLink TX"),
+        Channel::SmActive => Some("SM active"),
+        Channel::TensorActive => Some("tensor active"),
+        Channel::Dram => Some("DRAM"),
+        _ => None,
+    }
+}
+
+fn layer_title(layer: RangeLayer) -> &'static str {
+    match layer {
+        RangeLayer::Annotations => "ranges",
+        RangeLayer::Operators => "operators",
+        RangeLayer::Python => "Python",
+        RangeLayer::OsWaits => "OS waits",
+        RangeLayer::Overhead => "profiler",
     }
 }

@@ -1,16 +1,18 @@
+use enum_map::EnumMap;
 use serde_json::Value;
 
-use super::*;
+use super::layout::RowId;
+use super::{Anchor, Index, PackedRect, Paint, Rect, SearchDirection, Timeline, Viewport};
 use crate::import::{Input, Quiet};
-use crate::run::Content;
+use crate::run::{Content, Options, Run};
 use crate::sample::Simulation;
 use crate::testing::{ALL_REDUCE, Export, GEMM};
-use crate::trace::{Ns, Span};
-use crate::{Options, Run};
+use crate::trace::{Category, Ns, Span};
 
 fn with_timeline<T>(input: Input, check: impl FnOnce(Timeline) -> T) -> T {
     let run = Run::open(&[input]).unwrap();
-    let structure = run.analyse(&Options::default(), &Quiet).unwrap().1.unwrap();
+    let (_, structure) = run.analyse(&Options::default(), &Quiet).unwrap();
+    let structure = structure.unwrap();
     let Content::Trace { trace, .. } = &run.content else { panic!("not a trace") };
     check(Index::new(trace, &structure).over(trace, &structure))
 }
@@ -32,46 +34,54 @@ fn two_ranks() -> Input {
     export.rank(1).launch(0, 10..90, GEMM).launch(4, 90..100, ALL_REDUCE).input()
 }
 
-fn lane(timeline: &Timeline, title: &str) -> usize {
-    timeline.layout.lanes.iter().position(|lane| lane.title == title).unwrap()
+#[test]
+fn waiting_is_drawn_apart_from_transfer() {
+    // A microsecond is 10 pixels.
+    let rects = with_timeline(two_ranks(), |timeline| timeline.tile(&view(us(0, 100), 1000)).rects);
+    let places = |paint| -> Vec<_> {
+        rects.iter().filter(|rect| rect.paint == paint).map(|rect| rect.x..rect.x + rect.width).collect()
+    };
+    // Each is drawn once in the summary and once on its stream. The last pixel is the hairline.
+    assert_eq!(places(Paint::Wait), [400..900, 400..900]);
+    assert_eq!(places(Paint::Work(Category::Collective)), [900..999, 900..999, 900..999, 900..999]);
 }
 
 #[test]
-fn waiting_is_drawn_apart_from_transfer() {
-    let rects = with_timeline(two_ranks(), |timeline| timeline.tile(&view(us(0, 100), 1000)).rects);
-    let places = |tone| {
-        rects.iter().filter(|rect| TONES[rect[0] as usize] == tone).map(|rect| (rect[1], rect[3])).collect::<Vec<_>>()
-    };
-    // Once in the summary and once on the stream. The last pixel is the hairline.
-    assert_eq!(places("wait"), [(400, 500); 2]);
-    assert_eq!(places("collective"), [(900, 99); 4]);
+fn every_paint_is_in_the_style_sheet_and_survives_packing() {
+    let style_sheet = include_str!("../../style/theme.css");
+    for (paint, tone) in EnumMap::from_fn(Paint::tone) {
+        assert!(style_sheet.contains(&format!("--{}:", tone.0)), "{paint:?}");
+        let rect = Rect { paint, x: 1, y: 2, width: 3, height: 4 };
+        assert_eq!(Rect::from(PackedRect::from(rect)), rect);
+    }
 }
 
 #[test]
 fn overlapping_kernels_get_rows_and_each_leads_to_its_launch() {
     with_timeline(two_ranks(), |timeline| {
-        let stream = lane(&timeline, "stream 7");
-        assert_eq!(timeline.layout.lanes[stream].rows, 2);
-        let (launch, work) = timeline.probe(stream, 1, Ns::from_us(35), Ns::ZERO).unwrap().arrow.unwrap();
-        assert_eq!((launch.span, work.span), (us(2, 3), us(30, 38)));
-        assert_eq!(timeline.probe(launch.lane, launch.row, Ns(2500), Ns::ZERO).unwrap().arrow, Some((launch, work)));
-        assert_eq!(timeline.probe(stream, 1, Ns::from_us(60), Ns::ZERO), None);
+        let lane = timeline.layout.lanes.iter().position(|lane| lane.title == "stream 7").unwrap();
+        assert_eq!(timeline.layout.lanes[lane].rows, 2);
+        let second_row = RowId { lane, depth: 1 };
+        let arrow = timeline.probe(second_row, Ns::from_us(35), Ns::ZERO).unwrap().arrow.unwrap();
+        assert_eq!(arrow.launch.span, us(2, 3));
+        assert_eq!(arrow.work.span, us(30, 38));
+        assert_eq!(timeline.probe(arrow.launch.row, Ns(2500), Ns::ZERO).unwrap().arrow, Some(arrow));
+        assert_eq!(timeline.probe(second_row, Ns::from_us(60), Ns::ZERO), None);
     });
 }
 
 #[test]
 fn search_goes_through_the_matches_in_time_and_round_again() {
+    use SearchDirection::{Back, Forward};
     with_timeline(two_ranks(), |timeline| {
-        let mut from = Anchor { span: us(0, 0), lane: 0, row: 0 };
-        for (direction, number, start) in [
-            (Direction::Forward, 1, 40),
-            (Direction::Forward, 2, 90),
-            (Direction::Forward, 1, 40),
-            (Direction::Back, 2, 90),
-        ] {
+        let mut from = Anchor { span: us(0, 0), row: RowId::default() };
+        let searches = [(Forward, 1, 40), (Forward, 2, 90), (Forward, 1, 40), (Back, 2, 90), (Back, 1, 40)];
+        for (direction, number, start_us) in searches {
             let found = timeline.search("allreduce", from, direction);
             from = found.hit.unwrap().at;
-            assert_eq!((found.count, found.number, from.span.start), (2, number, Ns::from_us(start)));
+            assert_eq!(found.count, 2);
+            assert_eq!(found.number, number);
+            assert_eq!(from.span.start, Ns::from_us(start_us));
         }
     });
 }
@@ -88,10 +98,9 @@ fn rectangles_follow_pixels_and_not_events() {
 
 #[test]
 fn a_range_exports_the_events_that_touch_it() {
-    let json: Value =
-        serde_json::from_str(&with_timeline(two_ranks(), |timeline| timeline.chrome_trace(us(50, 80))).unwrap())
-            .unwrap();
+    let text = with_timeline(two_ranks(), |timeline| timeline.chrome_trace(us(50, 80))).unwrap();
+    let json: Value = serde_json::from_str(&text).unwrap();
     let kernels = json["traceEvents"].as_array().unwrap().iter().filter(|event| event["cat"] == "kernel");
-    let times: Vec<_> = kernels.map(|event| [&event["ts"], &event["dur"]].map(|time| time.as_f64().unwrap())).collect();
-    assert_eq!(times, [[40.0, 60.0], [10.0, 80.0]]);
+    let starts_and_lengths: Vec<_> = kernels.map(|event| (event["ts"].as_f64(), event["dur"].as_f64())).collect();
+    assert_eq!(starts_and_lengths, [(Some(40.0), Some(60.0)), (Some(10.0), Some(80.0))]);
 }

@@ -1,35 +1,42 @@
 //! Turns the visible part of the timeline into rectangles and captions.
+//!
+//! Each row is painted in two passes. Its narrow events are added up for each pixel, and drawn as columns whose height
+//! is the share of time that they fill. Its wide events are then drawn one by one, with a caption where there is room.
 
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
-use super::Timeline;
-use super::events::{NameId, Paint, Piece, Series};
-use super::layout::Band;
+use super::events::{EventSeries, NameId, Piece, TimelineEvents};
+use super::index::Timeline;
+use super::inspect::title_of;
+use super::layout::StripContent;
+use super::paint::{Paint, Rect};
+use super::pixels::{Pixel, PixelRow};
 use super::track::Track;
-use crate::knowledge::kernel_names::short_name;
-use crate::text::truncated;
 use crate::trace::{Ns, Span};
 
-const WIDEST_PX: i32 = 16_000;
-/// Narrower events are drawn together, as columns whose height is the share of time that they fill.
-const NARROWEST_PX: f64 = 1.5;
-const CAPTIONED_PX: i32 = 34;
+/// Keeps every coordinate within the 16 bits of a `Rect`.
+const LARGEST_VIEW_PX: i32 = 16_000;
+/// Narrower events are drawn together, as columns.
+const NARROWEST_EVENT_PX: f64 = 1.5;
+/// Wider events end in a hairline, which tells neighbours of one colour apart.
+const HAIRLINE_ABOVE_PX: i32 = 4;
+const NARROWEST_CAPTION_PX: i32 = 34;
+/// However little work a pixel holds, its column is this tall, so that a lone short kernel can be seen.
+const LOWEST_WORK_COLUMN_PX: i32 = 2;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Viewport {
     pub span: Span,
     pub width_px: i32,
+    /// How far the lanes are scrolled.
     pub top_px: i32,
     pub height_px: i32,
-    /// For each group.
+    /// Whether each group of lanes is open.
     pub open: Vec<bool>,
-    /// Events that are drawn singly and do not match it are dimmed.
+    /// Events that are drawn singly are dimmed unless their name holds this text.
     pub search: String,
 }
-
-/// An index into `TONES`, then x, y, width and height. Plain numbers cross to the page as one array.
-pub type Rect = [i16; 5];
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Caption {
@@ -38,41 +45,21 @@ pub struct Caption {
 }
 
 #[derive(Default)]
-pub struct Tile {
+pub struct TimelineTile {
     pub rects: Vec<Rect>,
     pub captions: Vec<Caption>,
 }
 
-/// What the narrow events of one pixel add up to, in pixels.
-#[derive(Clone, Copy, Default)]
-struct Pixel {
-    filled: f32,
-    waiting: f32,
-    largest: f32,
-    paint: Option<Paint>,
-}
-
-struct Painter<'a> {
-    timeline: &'a Timeline<'a>,
-    view: &'a Viewport,
-    px_per_ns: f64,
-    pixels: Vec<Pixel>,
-    search: String,
-    /// The caption of each name, and whether it matches the search.
-    names: HashMap<NameId, (String, bool)>,
-    tile: Tile,
-}
-
 impl Timeline<'_> {
-    pub fn tile(&self, view: &Viewport) -> Tile {
-        let mut painter = Painter::new(self, view);
-        for (top, band) in self.layout.stack(&view.open).0 {
-            let Band::Lane(lane) = band else { continue };
+    pub fn tile(&self, view: &Viewport) -> TimelineTile {
+        let mut painter = Painter::new(self.events, view);
+        for strip in self.layout.stack(&view.open).strips {
+            let StripContent::Lane { lane } = strip.content else { continue };
             let row_px = self.layout.lanes[lane].row_px;
             for track in &self.tracks[lane] {
-                let y = top + track.row * row_px - view.top_px;
-                if (-row_px..view.height_px.min(WIDEST_PX)).contains(&y) {
-                    painter.track(track, y, row_px - 1);
+                let top = strip.top_px + track.depth * row_px - view.top_px;
+                if (-row_px..view.height_px.min(LARGEST_VIEW_PX)).contains(&top) {
+                    painter.paint_track(track, Vertical { top, height: row_px - 1 });
                 }
             }
         }
@@ -81,131 +68,188 @@ impl Timeline<'_> {
 
     /// How busy the GPUs are in each of `columns` equal parts of the extent, from 0 to 1.
     pub fn activity(&self, columns: usize) -> Vec<f32> {
-        let (extent, summaries) = (self.layout.extent, self.tracks.iter().zip(&self.layout.lanes));
-        let tracks = summaries.filter(|(_, lane)| lane.group == 0).flat_map(|(tracks, _)| tracks);
-        let px_per_ns = columns as f64 / extent.duration().as_f64().max(1.0);
-        let mut sums = vec![0.0; columns];
-        for track in tracks.filter(|track| matches!(track.series, Series::Work(_))) {
-            let mut pixels = vec![Pixel::default(); columns];
-            let add = |piece, _| spread(&mut pixels, piece, extent.start, px_per_ns);
-            track.walk(self.world, extent, Ns::rounded(1.0 / px_per_ns), add);
-            let gpus = self.world.trace.gpus.len() as f32;
-            sums.iter_mut().zip(pixels).for_each(|(sum, pixel)| *sum += pixel.filled.min(1.0) / gpus);
+        let extent = self.layout.extent;
+        let gpu_count = self.events.trace.gpus.len() as f32;
+        let mut activity = vec![0.0; columns];
+        for (_, track) in self.summary_tracks().filter(|(_, track)| matches!(track.series, EventSeries::Work(_))) {
+            let mut row = PixelRow::new(extent, columns);
+            track.walk(self.events, extent, row.time_per_pixel(), |piece, _| row.add(piece));
+            for (sum, pixel) in activity.iter_mut().zip(row.pixels) {
+                *sum += pixel.filled.min(1.0) / gpu_count;
+            }
         }
-        sums
+        activity
     }
 }
 
-/// Shares a piece out among the pixels that it touches.
-#[inline]
-fn spread(pixels: &mut [Pixel], piece: Piece, origin: Ns, px_per_ns: f64) {
-    let [left, right] = [piece.span.start, piece.span.end].map(|time| (time - origin).as_f64() * px_per_ns);
-    let length = piece.span.duration().0.max(1) as f32;
-    let touched = pixels.iter_mut().enumerate().take(right.floor().max(-1.0) as usize + 1).skip(left as usize);
-    for (x, pixel) in touched {
-        let inside = (right.min(x as f64 + 1.0) - left.max(x as f64)).max(0.0) as f32;
-        let [filled, waiting] = [piece.filled_ns, piece.waiting_ns].map(|time| inside * time / length);
-        (pixel.filled, pixel.waiting) = (pixel.filled + filled, pixel.waiting + waiting);
-        if filled - waiting > pixel.largest || pixel.paint.is_none() && (filled > 0.0 || left == right) {
-            (pixel.largest, pixel.paint) = (filled - waiting, Some(piece.paint));
-        }
+/// Where something lies from top to bottom, in pixels.
+#[derive(Clone, Copy)]
+struct Vertical {
+    top: i32,
+    height: i32,
+}
+
+impl Vertical {
+    fn lowest(self, height: i32) -> Self {
+        Self { top: self.top + self.height - height, height }
     }
+
+    fn rect(self, paint: Paint, left: i32, right: i32) -> Rect {
+        Rect { paint, x: left as i16, y: self.top as i16, width: (right - left) as i16, height: self.height as i16 }
+    }
+}
+
+/// Work rises from the bottom of its row, and idle time hangs from the top, so that both fit in one.
+#[derive(Clone, Copy, PartialEq)]
+enum Growth {
+    Rising,
+    Hanging,
+}
+
+/// How the narrow events of one pixel are drawn: their waiting stands on top of their work.
+#[derive(PartialEq)]
+struct PixelColumn {
+    paint: Paint,
+    working_px: i32,
+    waiting_px: i32,
+}
+
+impl PixelColumn {
+    fn of(pixel: &Pixel, row_px: i32, growth: Growth) -> Option<Self> {
+        let paint = pixel.paint?;
+        let height_px = |share: f32| (share / pixel.filled.max(1.0) * row_px as f32).round() as i32;
+        let lowest_px = match growth {
+            Growth::Rising => LOWEST_WORK_COLUMN_PX,
+            Growth::Hanging => 0,
+        };
+        let waiting_px = height_px(pixel.waiting);
+        Some(Self { paint, working_px: (height_px(pixel.filled) - waiting_px).max(lowest_px), waiting_px })
+    }
+}
+
+#[derive(Clone)]
+struct EventName {
+    title: String,
+    matches_search: bool,
+}
+
+struct Painter<'a> {
+    events: TimelineEvents<'a>,
+    span: Span,
+    row: PixelRow,
+    /// In lower case.
+    search: String,
+    /// Shortening a kernel's name is slow, and a view holds the same few names many times.
+    known_names: HashMap<NameId, EventName>,
+    tile: TimelineTile,
 }
 
 impl<'a> Painter<'a> {
-    fn new(timeline: &'a Timeline, view: &'a Viewport) -> Self {
-        let width = view.width_px.clamp(1, WIDEST_PX);
+    fn new(events: TimelineEvents<'a>, view: &Viewport) -> Self {
         Self {
-            timeline,
-            view,
-            px_per_ns: f64::from(width) / view.span.duration().as_f64().max(1.0),
-            pixels: vec![Pixel::default(); width as usize],
+            events,
+            span: view.span,
+            row: PixelRow::new(view.span, view.width_px.clamp(1, LARGEST_VIEW_PX) as usize),
             search: view.search.trim().to_lowercase(),
-            names: HashMap::default(),
-            tile: Tile::default(),
+            known_names: HashMap::default(),
+            tile: TimelineTile::default(),
         }
     }
 
-    fn x(&self, time: Ns) -> i32 {
-        ((time - self.view.span.start).as_f64() * self.px_per_ns).round().clamp(0.0, self.pixels.len() as f64) as i32
-    }
-
-    fn track(&mut self, track: &Track, y: i32, height: i32) {
-        let (span, mut wide) = (self.view.span, Vec::new());
-        track.walk(self.timeline.world, span, Ns::rounded(1.0 / self.px_per_ns), |piece, index| match index {
-            Some(index) if piece.span.duration().as_f64() * self.px_per_ns >= NARROWEST_PX => wide.push((piece, index)),
-            _ => spread(&mut self.pixels, piece, span.start, self.px_per_ns),
+    fn paint_track(&mut self, track: &Track, place: Vertical) {
+        let mut wide_events = Vec::new();
+        track.walk(self.events, self.span, self.row.time_per_pixel(), |piece, index| match index {
+            Some(index) if self.row.length_px(piece.span.duration()) >= NARROWEST_EVENT_PX => {
+                wide_events.push((piece, index));
+            }
+            _ => self.row.add(piece),
         });
-        let first = self.tile.rects.len();
-        self.columns(y, height, matches!(track.series, Series::Gaps(_)));
+        let growth = if matches!(track.series, EventSeries::Gaps(_)) { Growth::Hanging } else { Growth::Rising };
+        self.paint_columns(place, growth);
+        self.row.clear();
+
+        // Any number of events can pile up on a lane's last row, so those that add no pixel are left out.
+        let mut painted_up_to = 0;
+        for (piece, index) in wide_events {
+            let right = self.row.edge_at(piece.span.end);
+            if right <= painted_up_to {
+                continue;
+            }
+            painted_up_to = right;
+            if matches!(track.series, EventSeries::Samples(_)) {
+                self.paint_sample(piece, place);
+            } else {
+                self.paint_event(track.series, index, piece, place);
+            }
+        }
+    }
+
+    /// Neighbouring pixels that look the same become one rectangle.
+    fn paint_columns(&mut self, place: Vertical, growth: Growth) {
+        let column_of = |pixel: &Pixel| PixelColumn::of(pixel, place.height, growth);
+        let first_rect = self.tile.rects.len();
+        let mut right = 0;
+        for run in self.row.pixels.chunk_by(|one, next| column_of(one) == column_of(next)) {
+            let left = right;
+            right += run.len() as i32;
+            let Some(column) = column_of(&run[0]) else { continue };
+            let working = match growth {
+                Growth::Rising => place.lowest(column.working_px),
+                Growth::Hanging => Vertical { top: place.top, height: column.working_px },
+            };
+            let waiting = Vertical { top: (working.top - column.waiting_px).max(place.top), height: column.waiting_px };
+            if working.height > 0 {
+                self.tile.rects.push(working.rect(column.paint, left, right));
+            }
+            if waiting.height > 0 {
+                self.tile.rects.push(waiting.rect(Paint::Wait, left, right));
+            }
+        }
         // The page pays for each change of colour.
-        self.tile.rects[first..].sort_unstable();
-        // Events that pile up on one row could be any number; those that add no pixel are left out.
-        let mut reach = 0;
-        for (piece, index) in wide {
-            if self.x(piece.span.end) > reach {
-                reach = self.x(piece.span.end);
-                self.event(track.series, index, piece, y, height);
-            }
-        }
+        self.tile.rects[first_rect..].sort_unstable();
     }
 
-    /// Work rises from the bottom of its row, and idle time hangs from the top.
-    fn columns(&mut self, y: i32, height: i32, hangs: bool) {
-        let stack = |pixel: &Pixel| {
-            let px = |share: f32| (share / pixel.filled.max(1.0) * height as f32).round() as i32;
-            let waiting = px(pixel.waiting);
-            pixel.paint.map(|paint| (paint, (px(pixel.filled) - waiting).max(if hangs { 0 } else { 2 }), waiting))
+    fn paint_sample(&mut self, piece: Piece, place: Vertical) {
+        let left = self.row.edge_at(piece.span.start);
+        let right = self.row.edge_at(piece.span.end);
+        let height = (piece.filled_ns / piece.span.duration().0 as f32 * place.height as f32).round() as i32;
+        self.tile.rects.push(place.lowest(height).rect(piece.paint, left, right));
+    }
+
+    fn paint_event(&mut self, series: EventSeries, index: usize, piece: Piece, place: Vertical) {
+        let left = self.row.edge_at(piece.span.start);
+        let mut right = self.row.edge_at(piece.span.end);
+        if right - left > HAIRLINE_ABOVE_PX {
+            right -= 1;
+        }
+        let end_of_wait = self.row.edge_at(piece.span.start + Ns(piece.waiting_ns as i64)).min(right);
+        let name = if right - left >= NARROWEST_CAPTION_PX || !self.search.is_empty() {
+            self.name(series, index)
+        } else {
+            EventName { title: String::new(), matches_search: true }
         };
-        let mut x = 0;
-        for run in self.pixels.chunk_by(|a, b| stack(a) == stack(b)) {
-            let width = run.len() as i32;
-            if let Some((paint, own, waiting)) = stack(&run[0]) {
-                let top = if hangs { y } else { y + height - own };
-                let parts =
-                    [rect(paint, x, top, width, own), rect(Paint::WAIT, x, (top - waiting).max(y), width, waiting)];
-                self.tile.rects.extend(parts.into_iter().filter(|part| part[4] > 0));
-            }
-            x += width;
-        }
-        self.pixels.fill(Pixel::default());
+        let dimmed = |paint| if name.matches_search { paint } else { Paint::Idle };
+        self.add_captioned(place.rect(dimmed(Paint::Wait), left, end_of_wait), "waiting in ", &name.title);
+        self.add_captioned(place.rect(dimmed(piece.paint), end_of_wait, right), "", &name.title);
     }
 
-    fn event(&mut self, series: Series, index: usize, piece: Piece, y: i32, height: i32) {
-        let (left, right) = (self.x(piece.span.start), self.x(piece.span.end));
-        if let Series::Samples(..) = series {
-            let own = (piece.filled_ns / piece.span.duration().0 as f32 * height as f32).round() as i32;
-            return self.tile.rects.push(rect(piece.paint, left, y + height - own, right - left, own));
+    fn add_captioned(&mut self, rect: Rect, prefix: &str, title: &str) {
+        if rect.width > 0 {
+            self.tile.rects.push(rect);
         }
-        // A hairline tells neighbours of one colour apart.
-        let right = right - i32::from(right - left > 4);
-        let split = self.x(piece.span.start + Ns(piece.waiting_ns as i64)).min(right);
-        let (name, is_match) = self.name(series, index, right - left >= CAPTIONED_PX);
-        let waiting = (Paint::WAIT, left, split, format_args!("waiting in {name}"));
-        for (paint, left, right, text) in [waiting, (piece.paint, split, right, format_args!("{name}"))] {
-            let rect = rect(if is_match { paint } else { Paint::IDLE }, left, y, right - left, height);
-            self.tile.rects.extend((right > left).then_some(rect));
-            self.tile.captions.extend((right - left >= CAPTIONED_PX).then(|| Caption { rect, text: text.to_string() }));
+        if i32::from(rect.width) >= NARROWEST_CAPTION_PX {
+            self.tile.captions.push(Caption { rect, text: format!("{prefix}{title}") });
         }
     }
 
-    fn name(&mut self, series: Series, index: usize, is_shown: bool) -> (String, bool) {
-        let world = self.timeline.world;
-        match world.name_id(series, index) {
-            _ if !is_shown && self.search.is_empty() => (String::new(), true),
-            None => (world.name(series, index).into(), true),
-            Some(id) => {
-                let spell = || {
-                    let name = world.name(series, index);
-                    let short = if let NameId::Work(_) = id { short_name(&name) } else { truncated(&name, 120) };
-                    (short, name.to_lowercase().contains(&self.search))
-                };
-                self.names.entry(id).or_insert_with(spell).clone()
-            }
-        }
+    fn name(&mut self, series: EventSeries, index: usize) -> EventName {
+        let Some(id) = self.events.name_id(series, index) else {
+            return EventName { title: self.events.name(series, index).into(), matches_search: true };
+        };
+        let known = self.known_names.entry(id).or_insert_with(|| {
+            let name = self.events.name(series, index);
+            EventName { title: title_of(series, &name), matches_search: name.to_lowercase().contains(&self.search) }
+        });
+        known.clone()
     }
-}
-
-fn rect(paint: Paint, x: i32, y: i32, width: i32, height: i32) -> Rect {
-    [paint.0.into(), x, y, width, height].map(|number| number as i16)
 }

@@ -1,26 +1,40 @@
-//! One row of events, under a tree of summaries. A view descends only until a summary is narrower than a pixel.
+//! One row of events, under a tree of summaries.
+//!
+//! Drawing must cost what the view's pixels cost, however many events lie in it. So each run of `FAN_OUT` events is
+//! summarised as one piece, each run of those pieces again, and so on up to a single root. A view starts at the root,
+//! skips what lies outside it, and stops going down as soon as a summary is narrower than a pixel.
 
-use super::events::{Piece, Series, World};
+use super::events::{EventSeries, Piece, TimelineEvents};
 use crate::trace::{Column, Ns, Span};
 
 const FAN_OUT: usize = 8;
 
 pub struct Track {
-    pub series: Series,
-    pub row: i32,
-    /// Indices into the series, rising; `None` for all of it.
+    pub series: EventSeries,
+    /// Which row of its lane it is drawn on.
+    pub depth: i32,
+    /// Rising indices into the series, or `None` for all of it.
     members: Option<Column<u32>>,
     count: usize,
-    /// Each summarises `FAN_OUT` of the level below. The last has one.
-    levels: Vec<Column<Piece>>,
+    /// The tree from level 1 up to the root. Level 0 is the events themselves, which are not copied.
+    summaries: Vec<Column<Piece>>,
 }
 
-/// Takes the colour of the part that fills most.
-fn summary(pieces: impl Iterator<Item = Piece>) -> Piece {
-    let (mut sum, mut most) = (Piece { span: Span::new(Ns::MAX, Ns::MIN), ..Piece::default() }, -1.0);
+#[derive(Clone, Copy)]
+struct Node {
+    level: usize,
+    position: usize,
+}
+
+/// The summary takes the colour of the piece that fills most, waiting apart.
+fn summarise(pieces: impl Iterator<Item = Piece>) -> Piece {
+    let mut sum = Piece { span: Span::new(Ns::MAX, Ns::MIN), ..Piece::default() };
+    let mut most_working_ns = -1.0;
     for piece in pieces {
-        if piece.filled_ns - piece.waiting_ns > most {
-            (most, sum.paint) = (piece.filled_ns - piece.waiting_ns, piece.paint);
+        let working_ns = piece.filled_ns - piece.waiting_ns;
+        if working_ns > most_working_ns {
+            most_working_ns = working_ns;
+            sum.paint = piece.paint;
         }
         sum.span = sum.span.hull(piece.span);
         sum.filled_ns += piece.filled_ns;
@@ -30,36 +44,51 @@ fn summary(pieces: impl Iterator<Item = Piece>) -> Piece {
 }
 
 impl Track {
-    pub fn new(world: World, series: Series, row: i32, members: Option<Column<u32>>) -> Self {
-        let count = members.as_ref().map_or_else(|| world.count(series), Column::len);
-        let mut track = Self { series, row, members, count, levels: Vec::new() };
-        while track.len(track.levels.len()) > 1 {
-            let below = track.levels.len();
-            let parent = |node| summary(track.children(below + 1, node).map(|child| track.piece(world, below, child)));
-            track.levels.push((0..track.len(below).div_ceil(FAN_OUT)).map(parent).collect());
+    /// All of a series, on the first row of a lane.
+    pub fn whole(events: TimelineEvents, series: EventSeries) -> Self {
+        Self { series, depth: 0, members: None, count: events.count(series), summaries: Vec::new() }.summarised(events)
+    }
+
+    pub fn of_members(events: TimelineEvents, series: EventSeries, depth: i32, members: Column<u32>) -> Self {
+        Self { series, depth, count: members.len(), members: Some(members), summaries: Vec::new() }.summarised(events)
+    }
+
+    fn summarised(mut self, events: TimelineEvents) -> Self {
+        while self.level_len(self.summaries.len()) > 1 {
+            let level = self.summaries.len() + 1;
+            let nodes = (0..self.level_len(level - 1).div_ceil(FAN_OUT)).map(|position| Node { level, position });
+            let pieces = nodes.map(|node| summarise(self.children(node).map(|child| self.piece(events, child))));
+            self.summaries.push(pieces.collect());
         }
-        track
+        self
     }
 
-    /// Level 0 is the events.
-    fn len(&self, level: usize) -> usize {
-        level.checked_sub(1).map_or(self.count, |level| self.levels[level].len())
+    fn level_len(&self, level: usize) -> usize {
+        if level == 0 { self.count } else { self.summaries[level - 1].len() }
     }
 
-    fn children(&self, level: usize, node: usize) -> std::ops::Range<usize> {
-        node * FAN_OUT..((node + 1) * FAN_OUT).min(self.len(level - 1))
+    fn root(&self) -> Option<Node> {
+        (self.count > 0).then_some(Node { level: self.summaries.len(), position: 0 })
     }
 
+    fn children(&self, parent: Node) -> impl DoubleEndedIterator<Item = Node> {
+        let level = parent.level - 1;
+        let first = parent.position * FAN_OUT;
+        (first..(first + FAN_OUT).min(self.level_len(level))).map(move |position| Node { level, position })
+    }
+
+    /// The index in the series of the track's event at `position`.
     #[inline]
     fn member(&self, position: usize) -> usize {
         self.members.as_ref().map_or(position, |members| members[position] as usize)
     }
 
     #[inline]
-    fn piece(&self, world: World, level: usize, node: usize) -> Piece {
-        match level.checked_sub(1) {
-            Some(level) => self.levels[level][node],
-            None => world.piece(self.series, self.member(node)),
+    fn piece(&self, events: TimelineEvents, node: Node) -> Piece {
+        if node.level == 0 {
+            events.piece(self.series, self.member(node.position))
+        } else {
+            self.summaries[node.level - 1][node.position]
         }
     }
 
@@ -68,26 +97,41 @@ impl Track {
     }
 
     pub fn holds(&self, index: usize) -> bool {
-        self.members.as_ref().is_none_or(|members| {
-            members.get(members.partition_point(|member| (*member as usize) < index)) == Some(&(index as u32))
-        })
+        let Some(members) = &self.members else { return true };
+        let index = index as u32;
+        members.get(members.partition_point(|member| *member < index)) == Some(&index)
     }
 
-    pub fn extent(&self, world: World) -> Option<Span> {
-        (self.count > 0).then(|| self.piece(world, self.levels.len(), 0).span)
+    pub fn extent(&self, events: TimelineEvents) -> Option<Span> {
+        Some(self.piece(events, self.root()?).span)
     }
 
-    /// Visits what touches `span`: single events with their index, and runs shorter than `grain` as one.
-    pub fn walk(&self, world: World, span: Span, grain: Ns, mut visit: impl FnMut(Piece, Option<usize>)) {
-        let mut pending = Vec::from_iter((self.count > 0).then_some((self.levels.len(), 0)));
-        while let Some((level, node)) = pending.pop() {
-            let piece = self.piece(world, level, node);
-            match level {
-                _ if piece.span.end < span.start || piece.span.start > span.end => {}
-                0 => visit(piece, Some(self.member(node))),
-                _ if piece.span.duration() < grain => visit(piece, None),
-                _ => pending.extend(self.children(level, node).rev().map(|child| (level - 1, child))),
+    /// Visits what touches `span`, in order. A run of events that is shorter than `grain` comes as one piece, and a
+    /// single event comes with its index.
+    pub fn walk(&self, events: TimelineEvents, span: Span, grain: Ns, mut visit: impl FnMut(Piece, Option<usize>)) {
+        let Some(root) = self.root() else { return };
+        let mut pending = vec![root];
+        while let Some(node) = pending.pop() {
+            let piece = self.piece(events, node);
+            if piece.span.end < span.start || piece.span.start > span.end {
+                continue;
+            }
+            if node.level == 0 {
+                visit(piece, Some(self.member(node.position)));
+            } else if piece.span.duration() < grain {
+                visit(piece, None);
+            } else {
+                pending.extend(self.children(node).rev());
             }
         }
+    }
+
+    /// Visits each event that touches `span`, with its span and its index.
+    pub fn walk_events(&self, events: TimelineEvents, span: Span, mut visit: impl FnMut(Span, usize)) {
+        self.walk(events, span, Ns::ZERO, |piece, index| {
+            if let Some(index) = index {
+                visit(piece.span, index);
+            }
+        });
     }
 }

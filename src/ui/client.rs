@@ -10,7 +10,10 @@ use web_sys::{ErrorEvent, MessageEvent, Worker};
 
 use super::dom;
 use crate::error::Error;
-use crate::worker::messages::{Encoded, Notice, Progress, Question, Request, RequestId};
+use crate::worker::messages::{Encoded, Notice, NumberedRequest, Progress, Question, Request, RequestId};
+
+/// A failed allocation shows only as a trap, which each browser words in its own way.
+const SIGNS_OF_NO_MEMORY: [&str; 4] = ["unreachable", "memory", "alloc", "capacity overflow"];
 
 #[derive(Clone, Debug)]
 pub enum Failure {
@@ -22,6 +25,21 @@ pub enum Failure {
 }
 
 impl Failure {
+    fn crash(cause: &str) -> Self {
+        let lowered = cause.to_lowercase();
+        if SIGNS_OF_NO_MEMORY.iter().any(|sign| lowered.contains(sign)) {
+            return Self::Crashed(Error::new(
+                "The work ran out of memory: a browser gives a page 4 GB at most. Drop fewer ranks, or export part of \
+                 the capture with `nsys export --times`.",
+            ));
+        }
+        let cause = cause.replace('`', "'");
+        Self::Crashed(Error::new(format!(
+            "The work stopped on a fault in Stallscope: `{cause}`. Your files are unchanged."
+        )))
+    }
+
+    /// What to tell the user, who need not hear of an end that they asked for.
     pub fn error(self) -> Option<Error> {
         match self {
             Self::Refused(error) | Self::Crashed(error) => Some(error),
@@ -32,45 +50,33 @@ impl Failure {
 
 /// The worker ends with the last of its handles.
 #[derive(Clone)]
-pub struct Client(Rc<Link>);
-
-struct Link {
-    worker: Option<Worker>,
-    next_id: Cell<RequestId>,
-    pending: RefCell<BTreeMap<RequestId, oneshot::Sender<Result<Encoded, Failure>>>>,
-    end: RefCell<Option<Failure>>,
-    on_progress: Box<dyn Fn(Progress)>,
-}
-
-fn crash(cause: &str) -> Failure {
-    // A failed allocation shows only as a trap.
-    let is_memory =
-        ["unreachable", "memory", "alloc", "capacity overflow"].iter().any(|sign| cause.to_lowercase().contains(sign));
-    Failure::Crashed(Error::new(match is_memory {
-        true => "The work ran out of memory: a browser gives a page 4 GB at most. Drop fewer ranks, or export part of the capture with `nsys export --times`.".into(),
-        false => format!("The work stopped on a fault in Stallscope: `{}`. Your files are unchanged.", cause.replace('`', "'")),
-    }))
-}
+pub struct Client(Rc<Connection>);
 
 impl Client {
     pub fn start(on_progress: impl Fn(Progress) + 'static) -> Self {
-        let (worker, (next_id, pending, end)) = (dom::start_worker(), Default::default());
-        let link =
-            Rc::new(Link { worker: worker.clone().ok(), next_id, pending, end, on_progress: Box::new(on_progress) });
+        let worker = dom::start_worker();
+        let connection = Rc::new(Connection {
+            worker: worker.clone().ok(),
+            next_id: Cell::default(),
+            waiting: RefCell::default(),
+            end: RefCell::default(),
+            on_progress: Box::new(on_progress),
+        });
         match worker {
-            Ok(worker) => listen(&worker, Rc::downgrade(&link)),
-            Err(error) => link.stop(crash(&format!("{error:?}"))),
+            Ok(worker) => listen(&worker, &connection),
+            Err(error) => connection.stop(Failure::crash(&format!("{error:?}"))),
         }
-        Self(link)
+        Self(connection)
     }
 
     pub async fn ask<Q: Question>(&self, question: Q) -> Result<Q::Answer, Failure> {
-        let answer = self.0.send(question.into()).await?;
+        let Encoded(encoded) = self.0.send(question.into()).await?;
         // Receiving, decoding and drawing a large answer would together hold the page up.
         dom::pause().await;
-        let answer = serde_wasm_bindgen::from_value(answer.0).map_err(|error| crash(&error.to_string()));
+        let answer = serde_wasm_bindgen::from_value(encoded).map_err(|error| Failure::crash(&error.to_string()));
         dom::pause().await;
-        self.0.end.borrow().clone().map_or(answer, Err)
+        self.0.check_running()?;
+        answer
     }
 
     /// Stops whatever it is doing. Questions that wait are answered with `Failure::Ended`.
@@ -79,55 +85,102 @@ impl Client {
     }
 
     pub fn has_ended(&self) -> bool {
-        self.0.end.borrow().is_some()
+        self.0.has_ended()
     }
 }
 
-fn listen(worker: &Worker, link: Weak<Link>) {
-    let for_errors = link.clone();
+type AnswerSender = oneshot::Sender<Result<Encoded, Failure>>;
+
+struct Connection {
+    /// `None` if the browser would not start one.
+    worker: Option<Worker>,
+    next_id: Cell<RequestId>,
+    waiting: RefCell<BTreeMap<RequestId, AnswerSender>>,
+    /// Why the worker has ended, once it has.
+    end: RefCell<Option<Failure>>,
+    on_progress: Box<dyn Fn(Progress)>,
+}
+
+/// The listeners hold weak references, or the worker would keep its own connection alive.
+fn listen(worker: &Worker, connection: &Rc<Connection>) {
+    let weak = Rc::downgrade(connection);
     let on_message = Closure::<dyn Fn(MessageEvent)>::new(move |event: MessageEvent| {
-        let Some(link) = link.upgrade().filter(|link| link.end.borrow().is_none()) else { return };
-        match serde_wasm_bindgen::from_value(event.data()) {
-            Ok(Notice::Answer(id, answer)) => {
-                let waiting = link.pending.borrow_mut().remove(&id);
-                drop(waiting.map(|sender| sender.send(answer.map_err(Failure::Refused))));
-            }
-            Ok(Notice::Progress(progress)) => (link.on_progress)(progress),
-            Ok(Notice::Crashed(cause)) => link.stop(crash(&cause)),
-            Err(error) => link.stop(crash(&error.to_string())),
+        if let Some(connection) = Weak::upgrade(&weak) {
+            connection.receive(event.data());
         }
     });
+    worker.set_onmessage(Some(on_message.into_js_value().unchecked_ref()));
+
+    let weak = Rc::downgrade(connection);
     let on_error = Closure::<dyn Fn(web_sys::Event)>::new(move |event: web_sys::Event| {
         event.prevent_default();
-        let cause = event.dyn_ref().map_or("the worker did not start".into(), ErrorEvent::message);
-        for_errors.upgrade().iter().for_each(|link| link.stop(crash(&cause)));
+        if let Some(connection) = Weak::upgrade(&weak) {
+            let cause = event.dyn_ref().map_or("the worker did not start".into(), ErrorEvent::message);
+            connection.stop(Failure::crash(&cause));
+        }
     });
-    worker.set_onmessage(Some(on_message.into_js_value().unchecked_ref()));
     worker.set_onerror(Some(on_error.into_js_value().unchecked_ref()));
 }
 
-impl Link {
+impl Connection {
+    fn has_ended(&self) -> bool {
+        self.end.borrow().is_some()
+    }
+
+    fn check_running(&self) -> Result<(), Failure> {
+        match self.end.borrow().clone() {
+            Some(failure) => Err(failure),
+            None => Ok(()),
+        }
+    }
+
     async fn send(&self, request: Request) -> Result<Encoded, Failure> {
-        self.end.borrow().clone().map_or(Ok(()), Err)?;
-        let (id, (sender, receiver)) = (self.next_id.replace(self.next_id.get().wrapping_add(1)), oneshot::channel());
-        let message = serde_wasm_bindgen::to_value(&(id, request));
-        let message =
-            message.map_err(|error| Failure::Refused(Error::new(format!("That is out of range: {error}."))))?;
-        self.pending.borrow_mut().insert(id, sender);
-        if let Some(Err(error)) = self.worker.as_ref().map(|worker| worker.post_message(&message)) {
-            self.stop(crash(&format!("{error:?}")));
+        self.check_running()?;
+        let id = self.next_id.get();
+        self.next_id.set(id.next());
+        let message = serde_wasm_bindgen::to_value(&NumberedRequest { id, request })
+            .map_err(|error| Failure::Refused(Error::new(format!("That is out of range: {error}."))))?;
+        let (sender, receiver) = oneshot::channel();
+        self.waiting.borrow_mut().insert(id, sender);
+        if let Some(worker) = &self.worker
+            && let Err(error) = worker.post_message(&message)
+        {
+            self.stop(Failure::crash(&format!("{error:?}")));
         }
         receiver.await.unwrap_or(Err(Failure::Ended))
     }
 
-    fn stop(&self, why: Failure) {
-        self.worker.iter().for_each(Worker::terminate);
-        let why = self.end.borrow_mut().get_or_insert(why).clone();
-        self.pending.take().into_values().for_each(|sender| drop(sender.send(Err(why.clone()))));
+    fn receive(&self, message: JsValue) {
+        if self.has_ended() {
+            return;
+        }
+        match serde_wasm_bindgen::from_value(message) {
+            Ok(Notice::Answer { id, result }) => {
+                let sender = self.waiting.borrow_mut().remove(&id);
+                if let Some(sender) = sender {
+                    // Whoever asked may have stopped waiting.
+                    let _ = sender.send(result.map_err(Failure::Refused));
+                }
+            }
+            Ok(Notice::Progress(progress)) => (self.on_progress)(progress),
+            Ok(Notice::Crashed(cause)) => self.stop(Failure::crash(&cause)),
+            Err(error) => self.stop(Failure::crash(&error.to_string())),
+        }
+    }
+
+    /// The first reason to stop is the one that stays.
+    fn stop(&self, reason: Failure) {
+        if let Some(worker) = &self.worker {
+            worker.terminate();
+        }
+        let reason = self.end.borrow_mut().get_or_insert(reason).clone();
+        for sender in self.waiting.take().into_values() {
+            let _ = sender.send(Err(reason.clone()));
+        }
     }
 }
 
-impl Drop for Link {
+impl Drop for Connection {
     fn drop(&mut self) {
         self.stop(Failure::Ended);
     }

@@ -8,14 +8,18 @@ use web_sys::{Blob, BlobPropertyBag, FileList, HtmlAnchorElement, HtmlInputEleme
 
 use crate::worker::messages::NamedBlob;
 
+/// A page is not told when a download has begun, so its address is kept for ample time.
+const DOWNLOAD_URL_LIFE: Duration = Duration::from_secs(60);
+
+// web/boot.js defines these.
 #[wasm_bindgen(js_namespace = stallscope)]
 extern "C" {
-    /// See web/boot.js.
     #[wasm_bindgen(js_name = startWorker, catch)]
     pub fn start_worker() -> Result<web_sys::Worker, JsValue>;
 
     #[wasm_bindgen(js_name = showFailure)]
     pub fn show_failure(cause: &str);
+
     /// Lets the page draw and take input.
     pub async fn pause();
 }
@@ -26,22 +30,23 @@ pub fn url_option(name: &str) -> Option<String> {
 
 /// Hands a file to the browser's downloads.
 pub fn save(file: &NamedBlob) {
-    let start = || {
-        // Without a type, Firefox takes the file for text and may change its ending.
-        let options = BlobPropertyBag::new();
-        options.set_type("application/octet-stream");
-        let typed = Blob::new_with_blob_sequence_and_options(&js_sys::Array::of1(&file.blob), &options)?;
-        let url = Url::create_object_url_with_blob(&typed)?;
-        let link: HtmlAnchorElement = document().create_element("a")?.unchecked_into();
-        link.set_href(&url);
-        link.set_download(&file.name);
-        link.click();
-        set_timeout(move || drop(Url::revoke_object_url(&url)), Duration::from_secs(60));
-        Ok::<_, JsValue>(())
-    };
-    if let Err(error) = start() {
+    if let Err(error) = start_download(file) {
         show_failure(&format!("{error:?}"));
     }
+}
+
+fn start_download(file: &NamedBlob) -> Result<(), JsValue> {
+    // Without a type, Firefox takes the file for text and may change its ending.
+    let options = BlobPropertyBag::new();
+    options.set_type("application/octet-stream");
+    let typed = Blob::new_with_blob_sequence_and_options(&js_sys::Array::of1(&file.blob), &options)?;
+    let url = Url::create_object_url_with_blob(&typed)?;
+    let link: HtmlAnchorElement = document().create_element("a")?.unchecked_into();
+    link.set_href(&url);
+    link.set_download(&file.name);
+    link.click();
+    set_timeout(move || drop(Url::revoke_object_url(&url)), DOWNLOAD_URL_LIFE);
+    Ok(())
 }
 
 pub fn named(files: &FileList) -> Vec<NamedBlob> {
@@ -57,10 +62,13 @@ pub fn picked(event: &web_sys::Event) -> Vec<NamedBlob> {
     files
 }
 
+pub fn target_element(event: &web_sys::Event) -> Option<web_sys::Element> {
+    event.target()?.dyn_into().ok()
+}
+
 /// Whether a key press belongs to a field rather than to the page.
 pub fn is_typing(event: &web_sys::KeyboardEvent) -> bool {
-    let element = event.target().and_then(|target| target.dyn_into::<web_sys::Element>().ok());
-    element.is_some_and(|element| ["INPUT", "TEXTAREA", "SELECT"].contains(&element.tag_name().as_str()))
+    target_element(event).is_some_and(|element| ["INPUT", "TEXTAREA", "SELECT"].contains(&element.tag_name().as_str()))
 }
 
 pub fn focus(id: &str) {

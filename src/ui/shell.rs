@@ -2,58 +2,99 @@
 
 use leptos::prelude::*;
 
-use super::analyze::{self, Analyzer};
+use super::analyzer::Analyzer;
+use super::drop::{self, Dropped};
 use super::plan::{self, Planner};
-use super::{dom, drop, widgets};
+use super::theme::Theme;
+use super::{analyze, dom, widgets};
+use crate::error::Error;
+use crate::worker::messages::RunSource;
 
-/// Whether the page is dark, for views that paint by themselves.
+/// Both workspaces keep their state while the other one is shown.
 #[derive(Clone, Copy)]
-pub struct Theme(pub RwSignal<bool>);
+struct Workspaces {
+    analyzer: Analyzer,
+    planner: Planner,
+    is_planning: Memo<bool>,
+}
+
+impl Workspaces {
+    /// The error of the workspace that is shown.
+    fn error(self) -> RwSignal<Option<Error>> {
+        if self.is_planning.get() { self.planner.error } else { self.analyzer.error }
+    }
+
+    /// Scripts and tests wait on `<body data-state>`.
+    fn publish_state(self) {
+        let state = if self.is_planning.get() { self.planner.state() } else { self.analyzer.state() };
+        if let Some(body) = document().body() {
+            let _ = body.set_attribute("data-state", state);
+        }
+    }
+
+    fn take_drop(self, dropped: Dropped) {
+        let files = match dropped.files {
+            Ok(files) => files,
+            Err(error) => return untrack(|| self.error()).set(Some(error)),
+        };
+        if self.is_planning.get_untracked() {
+            return self.planner.open(files);
+        }
+        match dropped.zone.as_deref() {
+            Some(plan::FLOOR_ZONE) => plan::open_config(self.analyzer, self.planner, files),
+            Some(analyze::BASELINE_ZONE) => self.analyzer.add_baseline(files),
+            _ => self.analyzer.open(RunSource::Files(files)),
+        }
+    }
+
+    fn alert(self) -> Option<AnyView> {
+        let error = self.error().get()?;
+        Some(widgets::alert(&error, move || self.error().set(None)))
+    }
+}
 
 pub fn shell() -> impl IntoView {
     let analyzer = Analyzer::new();
     provide_context(analyzer);
-    let planner = Planner::new(analyzer.run);
+    let planner = Planner::new(analyzer.runs_opened);
     provide_context(planner);
+    let theme = Theme::of_document();
+    provide_context(theme);
+
     let is_planning = Memo::new(move |_| planner.is_shown.get());
-    let error = move || if is_planning.get() { planner.error } else { analyzer.error };
-    let is_dragging = drop::accept(move |files, zone| match (files, zone.as_deref()) {
-        (Ok(files), _) if is_planning.get_untracked() => planner.open(files),
-        (Ok(files), Some(plan::FLOOR_ZONE)) => plan::open_config(analyzer, planner, files),
-        (Ok(files), Some(analyze::BASELINE_ZONE)) => analyzer.add_baseline(files),
-        (Ok(files), _) => analyzer.open(Some(files)),
-        (Err(failure), _) => untrack(error).set(Some(failure)),
-    });
-    let state = move || if is_planning.get() { planner.state() } else { analyzer.state() };
-    Effect::new(move || _ = document().body().map(|body| body.set_attribute("data-state", state())));
+    let workspaces = Workspaces { analyzer, planner, is_planning };
+    let is_dragging = drop::accept(move |dropped| workspaces.take_drop(dropped));
+    Effect::new(move || workspaces.publish_state());
+
     let open_trace = move |event| {
         planner.is_shown.set(false);
-        analyzer.open(Some(dom::picked(&event)));
+        analyzer.open(RunSource::Files(dom::picked(&event)));
     };
-    let (theme, analyze) = (theme_button(), analyze::workspace(analyzer));
+    let add_baseline = move |event| analyzer.add_baseline(dom::picked(&event));
+    let analyze_workspace = analyze::workspace(analyzer);
     view! {
         <header class="top">
             <h1><span class="logo" aria-hidden="true"><i></i><i></i><i></i></span>"Stallscope"</h1>
             {plan::switch(planner)}
             <span class="spacer"></span>
             {move || if is_planning.get() { plan::actions(planner) } else { analyze::actions(analyzer).into_any() }}
-            {theme}
+            {theme.button()}
         </header>
-        <div class="notices">
-            {progress(analyzer)}
-            {move || error().get().map(|own| widgets::alert(&own, move || error().set(None)))}
-        </div>
-        {move || if is_planning.get() { plan::workspace(planner) } else { analyze() }}
+        <div class="notices">{progress(analyzer)}{move || workspaces.alert()}</div>
+        {move || if is_planning.get() { plan::workspace(planner) } else { analyze_workspace() }}
         <div class="veil" class:shown=is_dragging></div>
-        <input id="open" class="unseen" type="file" multiple tabindex="-1" aria-label="Trace files" on:change=open_trace />
-        <input id="baseline" class="unseen" type="file" multiple tabindex="-1" aria-label="Baseline files" on:change=move |event| analyzer.add_baseline(dom::picked(&event)) />
+        <input id="open" class="unseen" type="file" multiple tabindex="-1" aria-label="Trace files"
+            on:change=open_trace />
+        <input id="baseline" class="unseen" type="file" multiple tabindex="-1" aria-label="Baseline files"
+            on:change=add_baseline />
     }
 }
 
 fn progress(analyzer: Analyzer) -> impl IntoView {
-    let is_working = Memo::new(move |_| analyzer.job.with(Option::is_some));
-    let stage = move || analyzer.job.get().map(|job| job.stage);
-    let done = move || analyzer.job.get().map_or(0.0, |job| job.done);
+    // The memo keeps the Cancel button from being replaced, perhaps in the middle of a click, at each step.
+    let is_working = Memo::new(move |_| analyzer.progress.with(Option::is_some));
+    let stage = move || analyzer.progress.get().map(|progress| progress.stage);
+    let done = move || analyzer.progress.get().map_or(0.0, |progress| progress.done);
     move || {
         is_working.get().then(|| {
             view! {
@@ -65,18 +106,4 @@ fn progress(analyzer: Analyzer) -> impl IntoView {
             }
         })
     }
-}
-
-/// web/boot.js sets the system's theme at first. The choice is not stored.
-fn theme_button() -> impl IntoView {
-    let initial = document().document_element().and_then(|root| root.get_attribute("data-theme"));
-    let is_dark = RwSignal::new(initial.as_deref() == Some("dark"));
-    provide_context(Theme(is_dark));
-    let toggle = move |_| {
-        let theme = if is_dark.get() { "light" } else { "dark" };
-        let _ = document().document_element().map(|root| root.set_attribute("data-theme", theme));
-        is_dark.update(|is_dark| *is_dark = !*is_dark);
-    };
-    let label = move || if is_dark.get() { "Switch to the light theme" } else { "Switch to the dark theme" };
-    view! { <button id="theme" class="quiet" aria-label=label title=label on:click=toggle><i class="half-moon"></i></button> }
 }

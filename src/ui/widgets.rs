@@ -10,48 +10,71 @@ use crate::error::Error;
 use crate::text::pieces;
 use crate::view::Tone;
 
+/// How long the Copy button says what became of a click.
+const COPY_NOTICE: Duration = Duration::from_secs(2);
+/// With more choices, a switch is a list to pick from.
+const MOST_SWITCH_BUTTONS: usize = 6;
+
 /// A sentence, with what stands between backticks as code.
 pub fn prose(sentence: &str) -> AnyView {
-    let piece = |(is_name, text): (bool, &str)| match is_name {
-        true => view! { <code>{text.to_owned()}</code> }.into_any(),
-        false => text.to_owned().into_any(),
-    };
-    pieces(sentence).map(piece).collect_view().into_any()
+    let pieces = pieces(sentence).map(|(is_code, text)| {
+        let text = text.to_owned();
+        if is_code { view! { <code>{text}</code> }.into_any() } else { text.into_any() }
+    });
+    pieces.collect_view().into_any()
 }
 
 pub fn bullets(sentences: &[String]) -> AnyView {
-    view! { <ul>{sentences.iter().map(|sentence| view! { <li>{prose(sentence)}</li> }).collect_view()}</ul> }.into_any()
+    let items = sentences.iter().map(|sentence| view! { <li>{prose(sentence)}</li> });
+    view! { <ul>{items.collect_view()}</ul> }.into_any()
 }
 
-pub fn colour(tone: &Tone) -> String {
-    format!("var(--{})", tone.0)
+/// A value for a style.
+pub fn colour(Tone(name): &Tone) -> String {
+    format!("var(--{name})")
 }
 
 pub fn swatch(tone: &Tone) -> AnyView {
     view! { <i class="swatch" style:background=colour(tone)></i> }.into_any()
 }
 
+/// Each name and tone is listed once, where it first comes.
 pub fn legend(entries: impl IntoIterator<Item = (String, Tone)>) -> AnyView {
-    let mut seen = Vec::new();
-    entries.into_iter().for_each(|entry| seen.extend((!seen.contains(&entry)).then_some(entry)));
-    let entries = seen.into_iter().map(|(name, tone)| view! { <span>{swatch(&tone)}{name}</span> });
+    let mut distinct = Vec::new();
+    for entry in entries {
+        if !distinct.contains(&entry) {
+            distinct.push(entry);
+        }
+    }
+    let entries = distinct.into_iter().map(|(name, tone)| view! { <span>{swatch(&tone)}{name}</span> });
     view! { <div class="legend">{entries.collect_view()}</div> }.into_any()
 }
 
 /// Text to copy.
 pub fn command(text: &str) -> AnyView {
-    let (label, own) = (RwSignal::new("Copy"), text.to_owned());
-    let copy = move |_| {
-        // Pages served over plain HTTP have no clipboard.
-        let clipboard = Some(window().navigator().clipboard()).filter(|clipboard| !clipboard.is_undefined());
-        let writing = clipboard.map(|clipboard| JsFuture::from(clipboard.write_text(&own)));
-        spawn_local(async move {
-            let is_done = if let Some(writing) = writing { writing.await.is_ok() } else { false };
-            label.try_set(if is_done { "Copied" } else { "Select it to copy" });
-            set_timeout(move || _ = label.try_set("Copy"), Duration::from_secs(2));
-        });
-    };
-    view! { <div class="command"><pre>{text.to_owned()}</pre><button on:click=copy>{label}</button></div> }.into_any()
+    let label = RwSignal::new("Copy");
+    let to_copy = text.to_owned();
+    view! {
+        <div class="command">
+            <pre>{text.to_owned()}</pre>
+            <button on:click=move |_| copy(&to_copy, label)>{label}</button>
+        </div>
+    }
+    .into_any()
+}
+
+fn copy(text: &str, label: RwSignal<&'static str>) {
+    let clipboard = window().navigator().clipboard();
+    // Pages served over plain HTTP have no clipboard. Where there is one, writing must begin during the click.
+    let writing = if clipboard.is_undefined() { None } else { Some(JsFuture::from(clipboard.write_text(text))) };
+    spawn_local(async move {
+        let is_copied = match writing {
+            Some(writing) => writing.await.is_ok(),
+            None => false,
+        };
+        label.try_set(if is_copied { "Copied" } else { "Select it to copy" });
+        set_timeout(move || _ = label.try_set("Copy"), COPY_NOTICE);
+    });
 }
 
 pub fn alert(error: &Error, dismiss: impl Fn() + 'static) -> AnyView {
@@ -64,17 +87,29 @@ pub fn alert(error: &Error, dismiss: impl Fn() + 'static) -> AnyView {
     .into_any()
 }
 
-/// One of a few, side by side; one of many, from a list.
+/// Lets the reader choose one of the names. `chosen` is its index.
 pub fn switch(label: &'static str, names: Vec<String>, chosen: RwSignal<usize>) -> AnyView {
-    if names.len() > 6 {
-        let option = |(index, name): (usize, String)| view! { <option value=index selected=move || chosen.get() == index>{name}</option> };
-        let choose = move |event| chosen.set(event_target_value(&event).parse().unwrap_or(0));
-        return view! { <select aria-label=label on:change=choose>{names.into_iter().enumerate().map(option).collect_view()}</select> }.into_any();
+    if names.len() > MOST_SWITCH_BUTTONS {
+        switch_list(label, names, chosen)
+    } else {
+        switch_buttons(label, names, chosen)
     }
-    let button = |(index, name): (usize, String)| {
-        view! { <button aria-pressed=move || (chosen.get() == index).to_string() on:click=move |_| chosen.set(index)>{name}</button> }
-    };
-    view! { <div class="switch" role="group" aria-label=label>{names.into_iter().enumerate().map(button).collect_view()}</div> }.into_any()
+}
+
+fn switch_list(label: &'static str, names: Vec<String>, chosen: RwSignal<usize>) -> AnyView {
+    let options = names.into_iter().enumerate().map(|(index, name)| {
+        view! { <option value=index selected=move || chosen.get() == index>{name}</option> }
+    });
+    let choose = move |event| chosen.set(event_target_value(&event).parse().unwrap_or(0));
+    view! { <select aria-label=label on:change=choose>{options.collect_view()}</select> }.into_any()
+}
+
+fn switch_buttons(label: &'static str, names: Vec<String>, chosen: RwSignal<usize>) -> AnyView {
+    let buttons = names.into_iter().enumerate().map(|(index, name)| {
+        let is_pressed = move || (chosen.get() == index).to_string();
+        view! { <button aria-pressed=is_pressed on:click=move |_| chosen.set(index)>{name}</button> }
+    });
+    view! { <div class="switch" role="group" aria-label=label>{buttons.collect_view()}</div> }.into_any()
 }
 
 pub fn check(label: &'static str, is_on: RwSignal<bool>) -> AnyView {
@@ -85,7 +120,13 @@ pub fn check(label: &'static str, is_on: RwSignal<bool>) -> AnyView {
 
 pub fn card(title: &str, about: &str, tools: Option<AnyView>, body: AnyView) -> AnyView {
     let about = (!about.is_empty()).then(|| view! { <p class="about">{prose(about)}</p> });
-    view! { <section class="card"><header><div><h3>{title.to_owned()}</h3>{about}</div>{tools}</header>{body}</section> }.into_any()
+    view! {
+        <section class="card">
+            <header><div><h3>{title.to_owned()}</h3>{about}</div>{tools}</header>
+            {body}
+        </section>
+    }
+    .into_any()
 }
 
 /// Says why there is nothing to show.

@@ -9,7 +9,8 @@ use js_sys::{Array, Uint8Array};
 use wasm_bindgen::{JsCast, JsValue};
 use web_sys::{Blob, FileReaderSync};
 
-use super::messages::NamedBlob;
+use super::messages::{NamedBlob, Notice, Progress};
+use super::port;
 use crate::error::Error;
 use crate::import::{Host, Input, Source, Spool};
 
@@ -20,7 +21,7 @@ struct BlobSource {
     size: u64,
 }
 
-fn failure(error: JsValue) -> io::Error {
+fn io_error(error: JsValue) -> io::Error {
     let name = error.dyn_ref::<js_sys::Error>().map(|error| String::from(error.name()));
     io::Error::other(format!("the browser says {}", name.as_deref().unwrap_or("nothing more")))
 }
@@ -32,12 +33,13 @@ impl Source for BlobSource {
 
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
         let slice = self.blob.slice_with_f64_and_f64(offset as f64, offset as f64 + buffer.len() as f64);
-        let bytes = slice.and_then(|slice| FileReaderSync::new()?.read_as_array_buffer(&slice)).map_err(failure)?;
+        let bytes = slice.and_then(|slice| FileReaderSync::new()?.read_as_array_buffer(&slice)).map_err(io_error)?;
         if bytes.byte_length() as usize != buffer.len() {
             return Err(io::Error::other("it has become shorter"));
         }
         Uint8Array::new(&bytes).copy_to(buffer);
-        drop(discard(&bytes));
+        // If this fails, the collector frees the buffer later.
+        let _ = discard(&bytes);
         Ok(())
     }
 }
@@ -52,25 +54,25 @@ fn discard(bytes: &js_sys::ArrayBuffer) -> Result<(), JsValue> {
     Ok(())
 }
 
-fn source(blob: Blob) -> Rc<dyn Source> {
+fn source_of_blob(blob: Blob) -> Rc<dyn Source> {
     Rc::new(BlobSource { size: blob.size() as u64, blob })
 }
 
-fn blob_of(bytes: &[u8]) -> io::Result<Blob> {
-    Blob::new_with_u8_array_sequence(&Array::of1(&Uint8Array::from(bytes))).map_err(failure)
+fn blob_of_bytes(bytes: &[u8]) -> io::Result<Blob> {
+    Blob::new_with_u8_array_sequence(&Array::of1(&Uint8Array::from(bytes))).map_err(io_error)
 }
 
 /// The bytes behind a source, without a copy where they are in blobs already.
-fn whole(source: &dyn Source) -> io::Result<Blob> {
+fn blob_of_source(source: &dyn Source) -> io::Result<Blob> {
     let any: &dyn Any = source;
-    if let Some(own) = any.downcast_ref::<BlobSource>() {
-        return Ok(own.blob.clone());
+    if let Some(source) = any.downcast_ref::<BlobSource>() {
+        return Ok(source.blob.clone());
     }
     if let Some(spool) = any.downcast_ref::<Spool>() {
-        let pieces = spool.pieces().iter().map(|piece| whole(&**piece)).collect::<io::Result<Array>>()?;
-        return Blob::new_with_blob_sequence(&pieces).map_err(failure);
+        let pieces = spool.pieces().iter().map(|piece| blob_of_source(&**piece)).collect::<io::Result<Array>>()?;
+        return Blob::new_with_blob_sequence(&pieces).map_err(io_error);
     }
-    blob_of(&source.read_all()?)
+    blob_of_bytes(&source.read_all()?)
 }
 
 impl NamedBlob {
@@ -80,33 +82,34 @@ impl NamedBlob {
     }
 
     pub(super) fn of_bytes(name: &str, bytes: &[u8]) -> Result<Self, Error> {
-        Self::new(name, blob_of(bytes))
+        Self::new(name, blob_of_bytes(bytes))
     }
 
     pub(super) fn of_input(input: &Input) -> Result<Self, Error> {
-        Self::new(&input.name, whole(&*input.source))
+        Self::new(&input.name, blob_of_source(&*input.source))
     }
 
     pub(super) fn into_input(self) -> Input {
-        Input { name: self.name, source: source(self.blob) }
+        Input { name: self.name, source: source_of_blob(self.blob) }
     }
 }
 
+/// Tells the page how far an import is, and keeps unpacked files in blobs, outside the module's 4 GB of memory.
 #[derive(Default)]
-pub struct Browser {
+pub struct BrowserHost {
     last_progress_ms: Cell<f64>,
 }
 
-impl Host for Browser {
+impl Host for BrowserHost {
     fn progress(&self, stage: &str, done: f64) {
         let now = js_sys::Date::now();
         if now - self.last_progress_ms.get() >= PROGRESS_EVERY_MS {
             self.last_progress_ms.set(now);
-            super::report_progress(stage, done);
+            port::post(&Notice::Progress(Progress { stage: stage.into(), done }));
         }
     }
 
     fn keep(&self, bytes: &[u8]) -> io::Result<Rc<dyn Source>> {
-        blob_of(bytes).map(source)
+        blob_of_bytes(bytes).map(source_of_blob)
     }
 }

@@ -5,40 +5,29 @@ use serde::{Deserialize, Serialize};
 use serde_wasm_bindgen::preserve;
 use wasm_bindgen::JsValue;
 
-pub use super::overview::{FindingView, Overview};
-use super::session::Session;
-use super::{Answers, encode};
-use crate::Options;
+pub use super::overview::{FindingView, ImpactView, Overview, VerdictView};
 use crate::console::{Rows, TableInfo};
 use crate::error::Error;
 use crate::pages::Page;
 use crate::plan::export::FileKind;
 use crate::plan::scenario::Scenario;
 use crate::plan::views::Screen;
-use crate::timeline::layout::Layout;
-use crate::timeline::{Anchor, Caption, Direction, Hit, Matches, Viewport};
+use crate::run::Options;
+use crate::timeline::layout::{LaneLayout, RowId};
+use crate::timeline::{Anchor, Caption, Hit, Matches, PackedRect, Rect, SearchDirection, Viewport};
 use crate::trace::{Ns, Span};
 use crate::view::Block;
-
-pub type RequestId = u32;
 
 pub trait Question: Into<Request> {
     type Answer: Serialize + DeserializeOwned;
 }
 
+/// Makes of each line a struct that is a `Question`, and a variant of `Request` that holds it.
 macro_rules! questions {
     ($($(#[$doc:meta])* $name:ident { $($field:ident: $type:ty),* } -> $answer:ty;)*) => {
         #[derive(Serialize, Deserialize)]
         pub enum Request {
             $($name($name),)*
-        }
-
-        impl Request {
-            pub(super) fn answer(self, session: &mut Session) -> Result<Encoded, Error> {
-                match self {
-                    $(Self::$name(question) => encode(session.answer(question)),)*
-                }
-            }
         }
 
         $(
@@ -62,20 +51,18 @@ macro_rules! questions {
 }
 
 questions! {
-    /// Reads the files, or simulates the sample, and gives the Nsight exports among them, unpacked.
-    Open { files: Option<Vec<NamedBlob>> } -> Vec<NamedBlob>;
-    /// Also gives the report as JSON, which outlives the worker. Baselines are such JSON.
-    Analyse { options: Options, baselines: Vec<NamedBlob> } -> (Overview, NamedBlob);
+    /// Gives the Nsight exports among the files, unpacked.
+    Open { source: RunSource } -> Vec<NamedBlob>;
+    /// Each baseline is the `saved` report of another run.
+    Analyse { options: Options, baselines: Vec<NamedBlob> } -> AnalysedRun;
     ShowPage { page: Page } -> Vec<Block>;
-    /// report.md as HTML, and the path and size of each file.
-    ShowBundle {} -> (String, Vec<(String, usize)>);
-    /// One file of the bundle, or the zip of all.
+    ShowBundle {} -> BundlePreview;
+    /// One file of the bundle or, without a path, the zip of all.
     Download { path: Option<String> } -> NamedBlob;
-    /// With the activity of the GPUs over its extent.
-    ShowLanes { columns: usize } -> (Layout, Vec<f32>);
-    Draw { view: Viewport } -> (Rects, Vec<Caption>);
-    Probe { lane: usize, row: i32, time: Ns, slack: Ns } -> Option<Hit>;
-    Search { text: String, from: Anchor, direction: Direction } -> Matches;
+    ShowLanes { columns: usize } -> LanesOverview;
+    Draw { view: Viewport } -> DrawnTile;
+    Probe { row: RowId, time: Ns, slack: Ns } -> Option<Hit>;
+    Search { text: String, from: Anchor, direction: SearchDirection } -> Matches;
     ExportRange { span: Span } -> NamedBlob;
     OpenConsole { file: NamedBlob } -> Vec<TableInfo>;
     CountRows { table: String } -> Option<u64>;
@@ -91,10 +78,27 @@ questions! {
     ExportPlan { scenario: Scenario, kind: FileKind } -> NamedBlob;
 }
 
+/// Pairs an answer with its question.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct RequestId(u32);
+
+impl RequestId {
+    pub fn next(self) -> Self {
+        Self(self.0.wrapping_add(1))
+    }
+}
+
+/// From the page to the worker.
+#[derive(Serialize, Deserialize)]
+pub struct NumberedRequest {
+    pub id: RequestId,
+    pub request: Request,
+}
+
 /// From the worker to the page.
 #[derive(Serialize, Deserialize)]
 pub enum Notice {
-    Answer(RequestId, Result<Encoded, Error>),
+    Answer { id: RequestId, result: Result<Encoded, Error> },
     Progress(Progress),
     Crashed(String),
 }
@@ -106,6 +110,7 @@ pub struct Progress {
     pub done: f64,
 }
 
+/// An answer that is left as it crossed, for whoever asked the question and so knows its type.
 #[derive(Serialize, Deserialize)]
 pub struct Encoded(#[serde(with = "preserve")] pub JsValue);
 
@@ -117,6 +122,59 @@ pub struct NamedBlob {
     pub blob: web_sys::Blob,
 }
 
-/// Each `timeline::Rect` in turn.
+#[derive(Clone, Serialize, Deserialize)]
+pub enum RunSource {
+    Files(Vec<NamedBlob>),
+    /// The worker simulates a run.
+    Sample,
+}
+
 #[derive(Serialize, Deserialize)]
-pub struct Rects(#[serde(with = "preserve")] pub js_sys::Int16Array);
+pub struct AnalysedRun {
+    pub overview: Overview,
+    /// The report as JSON, which outlives the worker.
+    pub saved: NamedBlob,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct BundlePreview {
+    /// report.md as it will read.
+    pub report_html: String,
+    pub files: Vec<ListedFile>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct ListedFile {
+    pub path: String,
+    pub bytes: usize,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct LanesOverview {
+    pub layout: LaneLayout,
+    /// How busy the GPUs are in each column of the layout's extent, from 0 to 1.
+    pub activity: Vec<f32>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct DrawnTile {
+    pub rects: PackedRects,
+    pub captions: Vec<Caption>,
+}
+
+/// One typed array crosses to the page far faster than an object for each rectangle.
+#[derive(Serialize, Deserialize)]
+pub struct PackedRects(#[serde(with = "preserve")] js_sys::Int16Array);
+
+impl PackedRects {
+    pub fn pack(rects: &[Rect]) -> Self {
+        let packed: Vec<_> = rects.iter().copied().map(PackedRect::from).collect();
+        Self(packed.as_flattened().into())
+    }
+
+    pub fn unpack(&self) -> Vec<Rect> {
+        let numbers = self.0.to_vec();
+        let (packed, _): (&[PackedRect], _) = numbers.as_chunks();
+        packed.iter().copied().map(Rect::from).collect()
+    }
+}

@@ -1,41 +1,45 @@
-//! What one worker holds, and its answer to each question.
+//! What one worker holds from one question to the next.
 
 use std::cell::OnceCell;
 
-use super::Answers;
-use super::files::Browser;
-use super::messages::*;
-use crate::bundle::{JSON, MARKDOWN};
-use crate::console::Console;
-use crate::error::{Error, Problem};
-use crate::import::{Quiet, unicode};
+use super::files::BrowserHost;
+use super::messages::{AnalysedRun, BundlePreview, ListedFile, NamedBlob, Overview, RunSource};
+use crate::bundle::{Bundle, JSON, MARKDOWN};
+use crate::console::{Console, TableInfo};
+use crate::error::Error;
+use crate::import::Quiet;
 use crate::report::Report;
-use crate::run::Content;
+use crate::run::{Content, Options, Run};
 use crate::sample::Simulation;
 use crate::structure::Structure;
 use crate::timeline::{Index, Timeline};
 use crate::view::markdown;
-use crate::{Bundle, Options, Run, plan};
-
-const TEXT_BYTES: u64 = 1 << 20;
 
 #[derive(Default)]
 pub struct Session {
     run: Option<Run>,
-    analysed: Option<Analysed>,
-    shown: Option<Shown>,
+    analysis: Option<CachedAnalysis>,
+    shown: Option<ShownReport>,
     console: Option<Console>,
 }
 
-/// What only another window or phase map changes.
-struct Analysed {
+/// The slow part of a report, which only another window or phase map changes.
+struct CachedAnalysis {
     options: Options,
     report: Report,
+    /// A saved report has none.
     structure: Option<Structure>,
-    index: OnceCell<Index>,
+    timeline_index: OnceCell<Index>,
 }
 
-struct Shown {
+impl CachedAnalysis {
+    fn serves(&self, options: &Options) -> bool {
+        self.options.window == options.window && self.options.phase_map == options.phase_map
+    }
+}
+
+/// The report as the page shows it: with all options applied, and compared with its baselines.
+struct ShownReport {
     options: Options,
     report: Report,
     bundle: OnceCell<Result<Bundle, Error>>,
@@ -45,59 +49,66 @@ fn not_open() -> Error {
     Error::new("The trace is not open. Drop it again.")
 }
 
+fn read_baseline(file: NamedBlob) -> Result<Report, Error> {
+    let (report, _) = Run::open(&[file.into_input()])?.analyse(&Options::default(), &Quiet)?;
+    Ok(report)
+}
+
 impl Session {
-    fn shown(&self) -> Result<&Shown, Error> {
-        self.shown.as_ref().ok_or_else(not_open)
-    }
-
-    fn bundle(&self) -> Result<&Bundle, Error> {
-        let shown = self.shown()?;
-        shown.bundle.get_or_init(|| shown.report.bundle(&shown.options)).as_ref().map_err(Error::clone)
-    }
-
-    fn timeline(&self) -> Result<Timeline<'_>, Error> {
-        match (self.run.as_ref().map(|run| &run.content), &self.analysed) {
-            (Some(Content::Trace { trace, .. }), Some(Analysed { structure: Some(structure), index, .. })) => {
-                Ok(index.get_or_init(|| Index::new(trace, structure)).over(trace, structure))
-            }
-            _ => Err(not_open()),
-        }
-    }
-
-    fn console(&mut self) -> Result<&mut Console, Error> {
-        self.console.as_mut().ok_or_else(not_open)
-    }
-
-    fn open(&mut self, files: Option<Vec<NamedBlob>>) -> Result<Vec<NamedBlob>, Error> {
-        let inputs = match files {
-            Some(files) => files.into_iter().map(NamedBlob::into_input).collect(),
-            None => vec![Simulation::sample().input()?],
+    /// Returns the Nsight exports among the files, unpacked.
+    pub fn open(&mut self, source: RunSource) -> Result<Vec<NamedBlob>, Error> {
+        let inputs = match source {
+            RunSource::Files(files) => files.into_iter().map(NamedBlob::into_input).collect(),
+            RunSource::Sample => vec![Simulation::sample().input()?],
         };
-        match &self.run.insert(Run::open_with(&inputs, &Browser::default())?).content {
+        let run = self.run.insert(Run::open_with(&inputs, &BrowserHost::default())?);
+        match &run.content {
             Content::Trace { databases, .. } => databases.iter().map(NamedBlob::of_input).collect(),
             Content::Saved(_) => Ok(Vec::new()),
         }
     }
 
-    fn analyse(&mut self, options: Options, baselines: Vec<NamedBlob>) -> Result<(Overview, NamedBlob), Error> {
-        let read = |file: NamedBlob| Ok(Run::open(&[file.into_input()])?.analyse(&Options::default(), &Quiet)?.0);
-        let baselines = baselines.into_iter().map(read).collect::<Result<Vec<_>, Error>>()?;
-        let is_current =
-            |old: &Analysed| (old.options.window, &old.options.phase_map) == (options.window, &options.phase_map);
-        if !self.analysed.as_ref().is_some_and(is_current) {
-            let (report, structure) = self.run.as_ref().ok_or_else(not_open)?.analyse(&options, &Browser::default())?;
-            self.analysed = Some(Analysed { options: options.clone(), report, structure, index: OnceCell::new() });
-        }
-        let analysed = self.analysed.as_ref().ok_or_else(not_open)?;
-        let mut report = analysed.report.clone();
+    pub fn analyse(&mut self, options: Options, baselines: Vec<NamedBlob>) -> Result<AnalysedRun, Error> {
+        let baselines = baselines.into_iter().map(read_baseline).collect::<Result<Vec<_>, _>>()?;
+        let analysis = self.analysis_for(&options)?;
+        let mut report = analysis.report.clone();
         report.finish(&options, &baselines);
-        let overview = Overview::of(&report, analysed.structure.is_some());
+        let overview = Overview::of(&report, analysis.structure.is_some());
         let saved = NamedBlob::of_bytes(JSON, report.to_json().to_string().as_bytes())?;
-        self.shown = Some(Shown { options, report, bundle: OnceCell::new() });
-        Ok((overview, saved))
+        self.shown = Some(ShownReport { options, report, bundle: OnceCell::new() });
+        Ok(AnalysedRun { overview, saved })
     }
 
-    fn download(&self, path: Option<&str>) -> Result<NamedBlob, Error> {
+    /// If a new analysis fails, the last one stays.
+    fn analysis_for(&mut self, options: &Options) -> Result<&CachedAnalysis, Error> {
+        if !self.analysis.as_ref().is_some_and(|analysis| analysis.serves(options)) {
+            let run = self.run.as_ref().ok_or_else(not_open)?;
+            let (report, structure) = run.analyse(options, &BrowserHost::default())?;
+            self.analysis =
+                Some(CachedAnalysis { options: options.clone(), report, structure, timeline_index: OnceCell::new() });
+        }
+        self.analysis.as_ref().ok_or_else(not_open)
+    }
+
+    pub fn report(&self) -> Result<&Report, Error> {
+        Ok(&self.shown.as_ref().ok_or_else(not_open)?.report)
+    }
+
+    fn bundle(&self) -> Result<&Bundle, Error> {
+        let shown = self.shown.as_ref().ok_or_else(not_open)?;
+        shown.bundle.get_or_init(|| shown.report.bundle(&shown.options)).as_ref().map_err(Error::clone)
+    }
+
+    pub fn preview_bundle(&self) -> Result<BundlePreview, Error> {
+        let bundle = self.bundle()?;
+        Ok(BundlePreview {
+            report_html: markdown::to_html(bundle.file(MARKDOWN).unwrap_or_default()),
+            files: bundle.files().map(|(path, text)| ListedFile { path: path.into(), bytes: text.len() }).collect(),
+        })
+    }
+
+    /// One file of the bundle or, without a path, the zip of all.
+    pub fn download(&self, path: Option<&str>) -> Result<NamedBlob, Error> {
         let bundle = self.bundle()?;
         match path {
             Some(path) => {
@@ -107,66 +118,20 @@ impl Session {
             None => NamedBlob::of_bytes("stallscope-bundle.zip", &bundle.zip()?),
         }
     }
-}
 
-fn read_text(file: NamedBlob) -> Result<String, Error> {
-    let input = file.into_input();
-    let failed = |problem| Error::in_file(&input.name, &problem);
-    if input.source.size() > TEXT_BYTES {
-        return Err(failed(Problem::OverLimit(format!("a phase map may take {} MiB at most", TEXT_BYTES >> 20))));
+    pub fn timeline(&self) -> Result<Timeline<'_>, Error> {
+        let Some(Run { content: Content::Trace { trace, .. }, .. }) = &self.run else { return Err(not_open()) };
+        let analysis = self.analysis.as_ref().ok_or_else(not_open)?;
+        let structure = analysis.structure.as_ref().ok_or_else(not_open)?;
+        Ok(analysis.timeline_index.get_or_init(|| Index::new(trace, structure)).over(trace, structure))
     }
-    let bytes = input.source.read_all().map_err(|error| failed(error.into()))?;
-    Ok(unicode::decode(&bytes))
-}
 
-fn add_to_plan(scenario: plan::scenario::Scenario, file: NamedBlob) -> Result<plan::scenario::Scenario, Error> {
-    let input = file.into_input();
-    if input.source.size() > plan::files::MOST_BYTES {
-        return Err(plan::files::too_large(&input.name));
+    pub fn open_console(&mut self, file: NamedBlob) -> Result<Vec<TableInfo>, Error> {
+        let console = self.console.insert(Console::open(&file.into_input())?);
+        Ok(console.tables.clone())
     }
-    let bytes = input.source.read_all().map_err(|error| Error::in_file(&input.name, &error.into()))?;
-    plan::files::open(scenario, &input.name, &bytes)
-}
 
-macro_rules! answers {
-    ($session:ident; $($name:ident { $($field:ident),* } => $answer:expr;)*) => {$(
-        impl Answers<$name> for Session {
-            fn answer(&mut self, $name { $($field),* }: $name) -> Result<<$name as Question>::Answer, Error> {
-                #[allow(unused_variables)]
-                let $session = self;
-                $answer
-            }
-        }
-    )*};
-}
-
-answers! {
-    session;
-    Open { files } => session.open(files);
-    Analyse { options, baselines } => session.analyse(options, baselines);
-    ShowPage { page } => Ok(page.blocks(&session.shown()?.report));
-    ShowBundle {} => session.bundle().map(|bundle| {
-        let sizes = bundle.files().map(|(path, text)| (path.into(), text.len())).collect();
-        (markdown::to_html(bundle.file(MARKDOWN).unwrap_or_default()), sizes)
-    });
-    Download { path } => session.download(path.as_deref());
-    ShowLanes { columns } => session.timeline().map(|timeline| (timeline.layout.clone(), timeline.activity(columns)));
-    Draw { view } => session.timeline().map(|timeline| {
-        let tile = timeline.tile(&view);
-        (Rects(tile.rects.as_flattened().into()), tile.captions)
-    });
-    Probe { lane, row, time, slack } => Ok(session.timeline()?.probe(lane, row, time, slack));
-    Search { text, from, direction } => Ok(session.timeline()?.search(&text, from, direction));
-    ExportRange { span } => NamedBlob::of_bytes("range.trace.json", session.timeline()?.chrome_trace(span)?.as_bytes());
-    OpenConsole { file } => Ok(session.console.insert(Console::open(&file.into_input())?).tables.clone());
-    CountRows { table } => Ok(session.console()?.count(&table));
-    RunQuery { sql, page } => session.console()?.page(&sql, page);
-    ExportQuery { sql } => NamedBlob::of_bytes("query.csv", session.console()?.csv(&sql)?.as_bytes());
-    ReadText { file } => read_text(file);
-    ShowPlan { scenario } => Ok(plan::views::screen(&scenario));
-    ShowFloor { scenario } => Ok(plan::views::beside_trace(&session.shown()?.report, &scenario));
-    AddToPlan { scenario, files } => files.into_iter().try_fold(scenario, add_to_plan);
-    ExportPlan { scenario, kind } => {
-        plan::export::file(&scenario, kind).and_then(|(name, text)| NamedBlob::of_bytes(name, text.as_bytes()))
-    };
+    pub fn console(&mut self) -> Result<&mut Console, Error> {
+        self.console.as_mut().ok_or_else(not_open)
+    }
 }

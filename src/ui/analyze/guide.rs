@@ -7,34 +7,69 @@ use crate::knowledge::engines::Engine;
 use crate::trace::TraceFormat;
 use crate::ui::widgets::{self, check, command, prose, switch};
 
+const FORMATS: [TraceFormat; 2] = [TraceFormat::Nsight, TraceFormat::Pytorch];
+
+fn profiler_name(format: TraceFormat) -> &'static str {
+    match format {
+        TraceFormat::Nsight => "Nsight Systems",
+        TraceFormat::Pytorch => "PyTorch profiler",
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Choices {
+    /// An index into `Engine::ALL`, or one past its end for a plain script.
+    program: RwSignal<usize>,
+    /// An index into `FORMATS`.
+    profiler: RwSignal<usize>,
+    cpu: RwSignal<bool>,
+    compute: RwSignal<bool>,
+    memory: RwSignal<bool>,
+    interconnect: RwSignal<bool>,
+}
+
 pub fn card(detected: Option<Engine>) -> AnyView {
-    let (program, profiler) = (RwSignal::new(detected.map_or(0, |engine| engine as usize)), RwSignal::new(0));
-    let [cpu, compute, memory, interconnect] = [true, false, false, false].map(RwSignal::new);
-    let instructions = move || {
-        let (engine, format) =
-            (Engine::ALL.get(program.get()).copied(), [TraceFormat::Nsight, TraceFormat::Pytorch][profiler.get()]);
-        let focus =
-            Focus { cpu: cpu.get(), compute: compute.get(), memory: memory.get(), interconnect: interconnect.get() };
-        let steps = guide(engine, format, focus)
-            .into_iter()
-            .map(|step| view! { <li>{step.purpose}{command(&step.command)}</li> });
-        let remarks =
-            remarks(engine, format, focus).into_iter().map(|remark| view! { <p class="about">{prose(remark)}</p> });
-        view! { <ol>{steps.collect_view()}</ol>{remarks.collect_view()} }
+    let choices = Choices {
+        program: RwSignal::new(Engine::ALL.iter().position(|engine| Some(*engine) == detected).unwrap_or(0)),
+        profiler: RwSignal::new(0),
+        cpu: RwSignal::new(true),
+        compute: RwSignal::new(false),
+        memory: RwSignal::new(false),
+        interconnect: RwSignal::new(false),
     };
     let programs = Engine::ALL.map(Engine::name).into_iter().chain(["Plain script"]).map(Into::into).collect();
+    let profilers = FORMATS.into_iter().map(|format| profiler_name(format).into()).collect();
     let body = view! {
         <div class="guide">
             <div class="controls">
-                {switch("Program", programs, program)}
-                {switch("Profiler", vec!["Nsight Systems".into(), "PyTorch profiler".into()], profiler)}
+                {switch("Program", programs, choices.program)}
+                {switch("Profiler", profilers, choices.profiler)}
             </div>
             <div class="controls" role="group" aria-label="What to examine">
                 <span class="about">"Examine"</span>
-                {[check("CPU", cpu), check("GPU compute", compute), check("Memory", memory), check("Interconnect", interconnect)]}
+                {check("CPU", choices.cpu)}
+                {check("GPU compute", choices.compute)}
+                {check("Memory", choices.memory)}
+                {check("Interconnect", choices.interconnect)}
             </div>
-            {instructions}
+            {move || instructions(choices)}
         </div>
     };
     widgets::card("How to capture a trace", "", None, body.into_any())
+}
+
+fn instructions(choices: Choices) -> impl IntoView {
+    let engine = Engine::ALL.get(choices.program.get()).copied();
+    let format = FORMATS[choices.profiler.get()];
+    let focus = Focus {
+        cpu: choices.cpu.get(),
+        compute: choices.compute.get(),
+        memory: choices.memory.get(),
+        interconnect: choices.interconnect.get(),
+    };
+    let steps = guide(engine, format, focus).into_iter();
+    let steps = steps.map(|step| view! { <li>{step.purpose}{command(&step.command)}</li> });
+    let remarks = remarks(engine, format, focus).into_iter();
+    let remarks = remarks.map(|remark| view! { <p class="about">{prose(remark)}</p> });
+    view! { <ol>{steps.collect_view()}</ol>{remarks.collect_view()} }
 }

@@ -3,25 +3,44 @@
 use crate::trace::ratio;
 use crate::view::{Axis, Unit};
 
+const NS_PER_S: f64 = 1e9;
+const NS_PER_MS: f64 = 1e6;
+
+/// Ends the list of ticks even for a step of zero.
+const MOST_TICKS: i32 = 200;
+/// A tick that lies this share of a step past the end of its axis is there only through rounding, and is kept.
+const ROUNDING_SLACK: f64 = 1e-9;
+/// Keeps points off the edges of a logarithmic axis. In powers of ten.
+const LOG_MARGIN: f64 = 0.05;
+/// A logarithmic axis of fewer powers of ten is widened to whole ones, or it might have no tick.
+const FEWEST_DECADES: f64 = 2.0;
+/// Keeps points off the edges of an axis of moments. A share of its length.
+const MOMENT_MARGIN: f64 = 0.015;
+
 /// The least of 1, 2 or 5 times a power of ten that is no less than `rough`.
 pub fn round_step(rough: f64) -> f64 {
     let power = 10f64.powf(rough.log10().floor());
     [1.0, 2.0, 5.0].into_iter().map(|factor| factor * power).find(|step| *step >= rough).unwrap_or(10.0 * power)
 }
 
+/// The multiples of `step` from `low` to `high`.
 pub fn multiples(low: f64, high: f64, step: f64) -> impl Iterator<Item = f64> {
     let first = (low / step).ceil();
-    (0..200).map(move |index| (first + f64::from(index)) * step).take_while(move |tick| *tick <= high + step * 1e-9)
+    let all = (0..MOST_TICKS).map(move |index| (first + f64::from(index)) * step);
+    all.take_while(move |tick| *tick <= high + step * ROUNDING_SLACK)
 }
 
-/// A moment in nanoseconds, with as many digits as tell ticks `step` apart.
-pub fn moment(ns: f64, step: f64, largest: f64) -> String {
-    let (unit, name) = if largest >= 1e9 { (1e9, "s") } else { (1e6, "ms") };
-    format!("{:.*} {name}", (-(step / unit).log10().floor()).max(0.0) as usize, ns / unit + 0.0)
+/// Writes a moment in the unit that suits the axis's last one, with as many decimals as tell its ticks apart.
+pub fn moment_label(moment_ns: f64, step_ns: f64, last_ns: f64) -> String {
+    let (unit_ns, unit) = if last_ns >= NS_PER_S { (NS_PER_S, "s") } else { (NS_PER_MS, "ms") };
+    let decimals = (-(step_ns / unit_ns).log10().floor()).max(0.0) as usize;
+    // Adding zero turns -0 into 0.
+    format!("{:.decimals$} {unit}", moment_ns / unit_ns + 0.0)
 }
 
+/// On a logarithmic axis, `low`, `high` and `step` are exponents of ten.
 #[derive(Clone, Copy)]
-pub struct Scale {
+pub struct AxisScale {
     low: f64,
     high: f64,
     step: f64,
@@ -29,53 +48,79 @@ pub struct Scale {
     unit: Unit,
 }
 
-impl Scale {
-    /// Linear axes start from zero, unless they are of moments.
+pub struct AxisTick {
+    /// How far along the axis it is, from 0 to 1.
+    pub share: f64,
+    pub label: String,
+}
+
+impl AxisScale {
+    /// Makes room for the values and the axis's limit, with about so many ticks.
     pub fn fit(axis: &Axis, values: impl Iterator<Item = f64>, ticks: f64) -> Self {
-        let values = values.chain(axis.limit.as_ref().map(|(_, limit)| *limit));
-        let values = values.filter(|value| value.is_finite() && (!axis.is_log || *value > 0.0));
-        let (low, high) = values
-            .fold(None, |range: Option<(f64, f64)>, value| {
-                Some(range.map_or((value, value), |(low, high)| (low.min(value), high.max(value))))
-            })
-            .unwrap_or((1.0, 1.0));
-        let (is_log, unit) = (axis.is_log, axis.unit);
-        if is_log {
-            let (low, high) = (low.log10() - 0.05, high.log10() + 0.05);
-            let (low, high) = if high - low < 2.0 { (low.floor(), high.ceil()) } else { (low, high) };
-            return Self { low, high, step: ((high - low) / (ticks + 2.0)).ceil(), is_log, unit };
-        }
-        let margin = if unit == Unit::Moment { ((high - low) * 0.015).max(1.0) } else { 0.0 };
-        let (low, high) = if unit == Unit::Moment {
-            (low - margin, high + margin)
+        let limit = axis.limit.as_ref().map(|(_, limit)| *limit);
+        let drawable: Vec<_> =
+            values.chain(limit).filter(|value| value.is_finite() && (!axis.is_log || *value > 0.0)).collect();
+        let least = drawable.iter().copied().reduce(f64::min).unwrap_or(1.0);
+        let most = drawable.iter().copied().reduce(f64::max).unwrap_or(1.0);
+        if axis.is_log {
+            Self::logarithmic(axis.unit, least, most, ticks)
+        } else if axis.unit == Unit::Moment {
+            Self::of_moments(least, most, ticks)
         } else {
-            (low.min(0.0), if high == 0.0 { 1.0 } else { high.max(0.0) })
-        };
-        let step = round_step((high - low) / ticks).max(if unit == Unit::Count { 1.0 } else { 0.0 });
-        Self { low, high: if unit == Unit::Moment { high } else { (high / step).ceil() * step }, step, is_log, unit }
+            Self::through_zero(axis.unit, least, most, ticks)
+        }
     }
 
-    /// From 0 to 1.
+    fn logarithmic(unit: Unit, least: f64, most: f64, ticks: f64) -> Self {
+        let mut low = least.log10() - LOG_MARGIN;
+        let mut high = most.log10() + LOG_MARGIN;
+        if high - low < FEWEST_DECADES {
+            low = low.floor();
+            high = high.ceil();
+        }
+        // Rounding the step up to whole powers loses ticks, so a few more are asked for.
+        Self { low, high, step: ((high - low) / (ticks + 2.0)).ceil(), is_log: true, unit }
+    }
+
+    fn of_moments(first: f64, last: f64, ticks: f64) -> Self {
+        let margin = ((last - first) * MOMENT_MARGIN).max(1.0);
+        let low = first - margin;
+        let high = last + margin;
+        Self { low, high, step: round_step((high - low) / ticks), is_log: false, unit: Unit::Moment }
+    }
+
+    /// The axis ends on a tick.
+    fn through_zero(unit: Unit, least: f64, most: f64, ticks: f64) -> Self {
+        let low = least.min(0.0);
+        let high = if most == 0.0 { 1.0 } else { most.max(0.0) };
+        let smallest_step = if unit == Unit::Count { 1.0 } else { 0.0 };
+        let step = round_step((high - low) / ticks).max(smallest_step);
+        Self { low, high: (high / step).ceil() * step, step, is_log: false, unit }
+    }
+
+    /// How far along the axis a value is, from 0 to 1.
     pub fn share(&self, value: f64) -> f64 {
         let value = if self.is_log { value.max(f64::MIN_POSITIVE).log10() } else { value };
         ratio(value - self.low, self.high - self.low).clamp(0.0, 1.0)
     }
 
-    pub fn ticks(&self) -> impl Iterator<Item = (f64, String)> {
+    pub fn ticks(&self) -> impl Iterator<Item = AxisTick> {
         multiples(self.low, self.high, self.step).map(|tick| {
             let value = if self.is_log { 10f64.powf(tick) } else { tick };
-            let text = if self.unit == Unit::Moment {
-                moment(value, self.step, self.high)
+            let label = if self.unit == Unit::Moment {
+                moment_label(value, self.step, self.high)
             } else {
-                without_zeros(&self.unit.format(value))
+                without_trailing_zeros(&self.unit.format(value))
             };
-            (self.share(value), text)
+            AxisTick { share: self.share(value), label }
         })
     }
 }
 
-/// "2.50 ms" as "2.5 ms".
-fn without_zeros(text: &str) -> String {
-    let (number, unit) = text.split_at(text.rfind(|letter: char| letter.is_ascii_digit()).map_or(0, |index| index + 1));
-    format!("{}{unit}", if number.contains('.') { number.trim_end_matches('0').trim_end_matches('.') } else { number })
+/// Writes "2.50 ms" as "2.5 ms".
+fn without_trailing_zeros(text: &str) -> String {
+    let end_of_number = text.rfind(|letter: char| letter.is_ascii_digit()).map_or(0, |last_digit| last_digit + 1);
+    let (number, unit) = text.split_at(end_of_number);
+    let number = if number.contains('.') { number.trim_end_matches('0').trim_end_matches('.') } else { number };
+    format!("{number}{unit}")
 }

@@ -4,50 +4,69 @@ use leptos::prelude::*;
 
 use crate::trace::{Ns, Span};
 
-const SHORTEST: Ns = Ns(200);
+const SHORTEST_VIEW: Ns = Ns(200);
+/// How far the view may pass either end of the trace, as a share of the trace's length.
+const OVERSHOOT: f64 = 0.02;
+/// The room on either side of something framed, as a share of its length.
+const FRAME_MARGIN: f64 = 0.04;
 
 #[derive(Clone, Copy)]
 pub struct Camera {
+    /// The time that is in view.
     pub span: RwSignal<Span>,
-    /// For each group of lanes.
+    /// Whether each group of lanes is open.
     pub open: RwSignal<Vec<bool>>,
     pub selection: RwSignal<Option<Span>>,
+    /// The whole trace.
     pub extent: RwSignal<Span>,
 }
 
 impl Camera {
     pub fn new() -> Self {
-        let (span, open, selection, extent) = Default::default();
-        Self { span, open, selection, extent }
+        Self {
+            span: RwSignal::default(),
+            open: RwSignal::default(),
+            selection: RwSignal::default(),
+            extent: RwSignal::default(),
+        }
     }
 
-    /// Keeps the view's length if it can, and the view on the trace.
+    /// A span that passes an end of the trace is moved back, and is shortened only if it is longer than the trace.
     pub fn look_at(self, span: Span) {
         let extent = self.extent.get_untracked();
-        let bounds = extent.padded(extent.duration().scaled(0.02).max(SHORTEST));
-        let length = span.duration().clamp(SHORTEST, bounds.duration());
+        let bounds = extent.padded(extent.duration().scaled(OVERSHOOT).max(SHORTEST_VIEW));
+        let length = span.duration().clamp(SHORTEST_VIEW, bounds.duration());
         let start = (span.middle() - length.scaled(0.5)).min(bounds.end - length).max(bounds.start);
         self.span.set(Span::new(start, start + length));
     }
 
-    /// With a margin around it.
+    /// Looks at a span with a margin around it.
     pub fn frame(self, span: Span) {
-        self.look_at(span.padded(span.duration().scaled(0.04)));
+        self.look_at(span.padded(span.duration().scaled(FRAME_MARGIN)));
     }
 
-    /// By a share of the view's length.
+    /// Moves by a share of the view's length.
     pub fn pan(self, share: f64) {
         let span = self.span.get_untracked();
         self.look_at(span.shifted(span.duration().scaled(share)));
     }
 
+    /// Moves the middle of the view to a share of the whole trace.
+    pub fn seek(self, share: f64) {
+        let extent = self.extent.get_untracked();
+        let span = self.span.get_untracked();
+        let middle = extent.start + extent.duration().scaled(share);
+        self.look_at(span.shifted(middle - span.middle()));
+    }
+
     /// Multiplies the view's length, and keeps still the moment at `pivot`, a share of the view.
     pub fn zoom(self, factor: f64, pivot: f64) {
-        let length = self.span.get_untracked().duration().scaled(factor).max(SHORTEST);
+        let length = self.span.get_untracked().duration().scaled(factor).max(SHORTEST_VIEW);
         let start = self.moment(pivot) - length.scaled(pivot);
         self.look_at(Span::new(start, start + length));
     }
 
+    /// The moment at a share of the view.
     pub fn moment(self, share: f64) -> Ns {
         let span = self.span.get_untracked();
         span.start + span.duration().scaled(share)

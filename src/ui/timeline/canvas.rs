@@ -12,14 +12,17 @@ pub struct Canvas {
 }
 
 impl Canvas {
-    /// Cleared, and measured in CSS pixels.
+    /// Clears the element. All drawing on it is then in CSS pixels.
     pub fn blank(element: &HtmlCanvasElement) -> Option<Self> {
-        let (width, height, ratio) =
-            (f64::from(element.client_width()), f64::from(element.client_height()), window().device_pixel_ratio());
-        let pixels = [width, height].map(|length| (length * ratio).round() as u32);
-        if pixels != [element.width(), element.height()] {
-            element.set_width(pixels[0]);
-            element.set_height(pixels[1]);
+        let width = f64::from(element.client_width());
+        let height = f64::from(element.client_height());
+        let ratio = window().device_pixel_ratio();
+        let device_width = (width * ratio).round() as u32;
+        let device_height = (height * ratio).round() as u32;
+        // Setting a size allocates the bitmap anew, even if it is the same.
+        if element.width() != device_width || element.height() != device_height {
+            element.set_width(device_width);
+            element.set_height(device_height);
         }
         let pen: CanvasRenderingContext2d = element.get_context("2d").ok()??.unchecked_into();
         pen.set_transform(ratio, 0.0, 0.0, ratio, 0.0, 0.0).ok()?;

@@ -1,89 +1,96 @@
 //! The timeline tab.
 
+mod board;
 mod camera;
 mod canvas;
 mod gestures;
+mod gutter;
 mod paint;
 mod panels;
-mod stage;
 
 use leptos::prelude::*;
-use leptos::task::spawn_local;
 use leptos::{ev, html};
 
+use self::board::Board;
 pub use self::camera::Camera;
 use self::gestures::{Gestures, Surface};
-use self::stage::Stage;
-use super::analyze::Analyzer;
+use super::analyzer::Analyzer;
 use super::dom;
 use super::widgets::absent;
-use crate::timeline::layout::{Band, HEADING_PX, Layout};
+use crate::text::duration;
+use crate::timeline::layout::LaneLayout;
 use crate::trace::Span;
 use crate::worker::messages::{Overview, ShowLanes};
 
+/// The strip of the whole trace shows the GPUs' activity in so many columns.
 const STRIP_COLUMNS: usize = 600;
 
 pub fn page(analyzer: Analyzer, overview: &Overview, camera: Camera) -> AnyView {
-    if analyzer.lost_events() {
-        let again = move |_| analyzer.configure(analyzer.options.get_untracked());
-        let notice = absent("The events were let go when the work on them was stopped.", Some("The report is whole."));
-        return view! { {notice}<div class="controls"><button on:click=again>"Read the trace again"</button></div> }
-            .into_any();
+    if analyzer.has_lost_events() {
+        return offer_to_read_again(analyzer);
     }
     if !overview.has_events {
         return absent("A saved report holds no events.", Some("Drop the trace itself to see its timeline."));
     }
-    let (answer, window, capture) = (RwSignal::new(None), overview.window.span, overview.window.capture);
-    spawn_local(async move { _ = answer.try_set(analyzer.ask(ShowLanes { columns: STRIP_COLUMNS }).await) });
-    let opened = move |(layout, activity): (Layout, Vec<f32>)| {
-        aim(analyzer, camera, &layout, window);
-        board(Stage::new(analyzer, camera, layout, activity, (window != capture).then_some(window)))
+    let window = overview.window.span;
+    let partial_window = (window != overview.window.capture).then_some(window);
+    let lanes = analyzer.fetch(ShowLanes { columns: STRIP_COLUMNS });
+    let content = move || match lanes.get() {
+        None => view! { <p class="about">"Laying out the lanes…"</p> }.into_any(),
+        Some(lanes) => untrack(|| {
+            aim_camera(analyzer, camera, &lanes.layout, window);
+            draw_board(Board::new(analyzer, camera, lanes, partial_window))
+        }),
     };
-    let waiting = || view! { <p class="about">"Laying out the lanes…"</p> }.into_any();
-    (move || answer.get().map_or_else(waiting, |answer| untrack(|| opened(answer)))).into_any()
+    content.into_any()
 }
 
-/// At the place that was asked for, else where it was left, else at the report's window.
-fn aim(analyzer: Analyzer, camera: Camera, layout: &Layout, window: Span) {
-    let is_first = camera.open.with(Vec::len) != layout.groups.len();
-    if is_first {
-        camera.open.set(layout.groups.iter().map(|group| group.is_open).collect());
+fn offer_to_read_again(analyzer: Analyzer) -> AnyView {
+    let read_again = move |_| analyzer.configure(analyzer.options.get_untracked());
+    view! {
+        {absent("The events were let go when the work on them was stopped.", Some("The report is whole."))}
+        <div class="controls"><button on:click=read_again>"Read the trace again"</button></div>
+    }
+    .into_any()
+}
+
+/// Looks at the place that was asked for, or else where the camera was left, or else at the report's window.
+fn aim_camera(analyzer: Analyzer, camera: Camera, layout: &LaneLayout, window: Span) {
+    let is_first_visit = camera.open.with(Vec::len) != layout.groups.len();
+    if is_first_visit {
+        camera.open.set(layout.groups.iter().map(|group| group.starts_open).collect());
     }
     camera.extent.set(layout.extent);
-    let asked = analyzer.place.try_update(Option::take).flatten();
-    asked.or(is_first.then_some(window)).into_iter().for_each(|place| camera.frame(place));
+    if let Some(place) = analyzer.place.try_update(Option::take).flatten() {
+        camera.frame(place);
+    } else if is_first_visit {
+        camera.frame(window);
+    }
 }
 
-fn board(stage: Stage) -> AnyView {
-    let gestures = Gestures { stage, drag: StoredValue::new(None) };
+fn draw_board(board: Board) -> AnyView {
+    let gestures = Gestures::new(board);
     dom::on_window(ev::keydown, move |event| gestures.key(&event));
-    dom::on_window(ev::resize, move |_| stage.moved.notify());
-    let surface = move |surface: Surface, node: NodeRef<html::Canvas>, id: &'static str, label: &'static str| {
-        view! {
-            <canvas id=id node_ref=node role="img" aria-label=label
-                on:pointerdown=move |event| gestures.press(surface, &event) on:pointermove=move |event| gestures.slide(surface, &event)
-                on:pointerup=move |_| gestures.release() on:pointercancel=move |_| gestures.drag.set_value(None)
-                on:pointerleave=move |_| stage.hover(None) on:wheel=move |event| gestures.wheel(&event)></canvas>
-        }
-    };
+    dom::on_window(ev::resize, move |_| board.moved.notify());
     view! {
         <div class="timeline">
-            {panels::toolbar(stage)}
+            {panels::toolbar(board)}
             <div class="board">
                 <div class="head">
-                    <span>"Whole trace"</span>{surface(Surface::Strip, stage.strip, "strip", "How busy the GPUs are over the whole trace")}
-                    <span>{move || crate::text::duration(stage.camera.span.get().duration())}" in view"</span>
-                    {surface(Surface::Ruler, stage.ruler, "ruler", "Time. Drag here to select a range")}
+                    <span>"Whole trace"</span>
+                    {draw_surface(board, gestures, Surface::Strip)}
+                    <span>{move || duration(board.camera.span.get().duration())}" in view"</span>
+                    {draw_surface(board, gestures, Surface::Ruler)}
                 </div>
-                <div class="scroller" node_ref=stage.scroller on:scroll=move |_| stage.moved.notify()>
-                    {move || gutter(stage)}
+                <div class="scroller" node_ref=board.scroller on:scroll=move |_| board.moved.notify()>
+                    {move || gutter::draw(&board.layout.read_value(), board.camera)}
                     <div class="lanes">
-                        <canvas id="timeline" node_ref=stage.lanes aria-hidden="true"></canvas>
-                        {surface(Surface::Lanes, stage.marks, "marks", "Events on each lane")}
-                        {panels::tip(stage)}
+                        <canvas id="timeline" node_ref=board.lanes aria-hidden="true"></canvas>
+                        {draw_surface(board, gestures, Surface::Lanes)}
+                        {move || panels::tip(board)}
                     </div>
                 </div>
-                {panels::details(stage)}
+                {move || panels::details(board)}
             </div>
             {panels::footer()}
         </div>
@@ -91,22 +98,21 @@ fn board(stage: Stage) -> AnyView {
     .into_any()
 }
 
-/// The names of the lanes. It is as tall as they are, and so gives the scroll bar its length.
-fn gutter(stage: Stage) -> AnyView {
-    let (layout, open) = (stage.layout.read_value(), stage.camera.open.get());
-    let (bands, height) = layout.stack(&open);
-    let px = |length: i32| format!("{length}px");
-    let label = |(top, band): (i32, Band)| match band {
-        Band::Heading(group) => {
-            let (title, toggle) = (layout.groups[group].title.clone(), move |_| {
-                stage.camera.open.update(|open| open[group] = !open[group])
-            });
-            view! { <button style:top=px(top) style:height=px(HEADING_PX) aria-expanded=open[group].to_string() title=title.clone() on:click=toggle>{title.clone()}</button> }.into_any()
-        }
-        Band::Lane(lane) => {
-            let lane = &layout.lanes[lane];
-            view! { <span style:top=px(top) style:line-height=px(lane.row_px) title=lane.title.clone()>{lane.title.clone()}</span> }.into_any()
+fn draw_surface(board: Board, gestures: Gestures, surface: Surface) -> impl IntoView {
+    let canvas = move |node: NodeRef<html::Canvas>, id: &'static str, label: &'static str| {
+        view! {
+            <canvas id=id node_ref=node role="img" aria-label=label
+                on:pointerdown=move |event| gestures.press(surface, &event)
+                on:pointermove=move |event| gestures.slide(surface, &event)
+                on:pointerup=move |_| gestures.release()
+                on:pointercancel=move |_| gestures.end_drag()
+                on:pointerleave=move |_| board.hover(None)
+                on:wheel=move |event| gestures.wheel(&event)></canvas>
         }
     };
-    view! { <div class="gutter" style:height=px(height)>{bands.into_iter().map(label).collect_view()}</div> }.into_any()
+    match surface {
+        Surface::Strip => canvas(board.strip, "strip", "How busy the GPUs are over the whole trace"),
+        Surface::Ruler => canvas(board.ruler, "ruler", "Time. Drag here to select a range"),
+        Surface::Lanes => canvas(board.marks, "marks", "Events on each lane"),
+    }
 }

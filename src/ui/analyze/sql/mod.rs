@@ -1,56 +1,41 @@
 //! A read-only SQL console on the dropped export.
 
-mod console;
 mod examples;
+mod result;
+mod state;
 
 use leptos::prelude::*;
 use web_sys::KeyboardEvent;
 
-pub use self::console::Console;
 use self::examples::EXAMPLES;
-use super::Analyzer;
-use crate::console::{Datum, PAGE_ROWS, Rows, TableInfo};
+pub use self::state::ConsoleState;
+use crate::console::TableInfo;
 use crate::text::count;
+use crate::ui::analyzer::Analyzer;
 use crate::ui::widgets::{absent, alert, switch};
 
-pub fn page(analyzer: Analyzer, console: Console) -> AnyView {
+pub fn page(analyzer: Analyzer, console: ConsoleState) -> AnyView {
     let files = analyzer.databases();
     if files.is_empty() {
         return absent("SQL needs an Nsight Systems export.", Some("PyTorch traces and saved reports hold no tables."));
     }
-    let chooser =
-        (files.len() > 1).then(|| switch("File", files.iter().map(|file| file.name.clone()).collect(), console.file));
-    console.open(console.file.get_untracked(), files[console.file.get_untracked()].clone());
-    Effect::new(move || _ = files.get(console.file.get()).map(|file| console.open(console.file.get(), file.clone())));
-    let run = move || console.run(console.text.get_untracked(), 0);
-    let on_key = move |event: KeyboardEvent| {
-        if event.key() == "Enter" && (event.ctrl_key() || event.meta_key()) {
-            event.prevent_default();
-            run();
+    let names = files.iter().map(|file| file.name.clone()).collect();
+    let chooser = (files.len() > 1).then(|| switch("File", names, console.chosen_file));
+    let open_file = move |index: usize| {
+        if let Some(file) = files.get(index) {
+            console.open(index, file.clone());
         }
     };
-    let examples = move || {
-        let has = |name: &&str| console.tables.with(|tables| tables.iter().any(|table| table.name == *name));
-        let usable = EXAMPLES.into_iter().filter(|(_, needs, _)| needs.iter().all(has));
-        usable
-            .map(
-                |(title, _, sql)| view! { <button class="link" on:click=move |_| start(console, sql)>{title}</button> },
-            )
-            .collect_view()
-    };
+    // An effect first runs a moment later, and a query could come before that.
+    open_file(console.chosen_file.get_untracked());
+    Effect::new(move || open_file(console.chosen_file.get()));
     view! {
         <div class="sql">
             <div>
                 {chooser}
-                <textarea id="sql" rows="7" spellcheck="false" aria-label="SQL" placeholder="SELECT … Times are in nanoseconds. Ctrl+Enter runs the query."
-                    prop:value=console.text on:input=move |event| console.text.set(event_target_value(&event)) on:keydown=on_key></textarea>
-                <div class="controls">
-                    <button id="sql-run" class="primary" on:click=move |_| run()>"Run"</button>
-                    {move || console.is_running.get().then(|| view! { <button id="sql-cancel" on:click=move |_| console.cancel()>"Cancel"</button><progress aria-label="Running"></progress> })}
-                    <span class="spacer"></span><span class="about">"Examples"</span>{examples}
-                </div>
+                {editor(console)}
                 {move || console.error.get().map(|error| alert(&error, move || console.error.set(None)))}
-                {move || console.result.get().map(|(sql, rows)| result(console, sql, rows))}
+                {move || console.result.get().map(|result| result::card(console, result))}
             </div>
             <aside class="card schema" aria-label="Tables">
                 <h3>"Tables and their rows"</h3>
@@ -61,59 +46,61 @@ pub fn page(analyzer: Analyzer, console: Console) -> AnyView {
     .into_any()
 }
 
-fn start(console: Console, sql: &str) {
-    console.text.set(sql.into());
-    console.run(sql.into(), 0);
+fn editor(console: ConsoleState) -> impl IntoView {
+    let run = move || console.run(console.text.get_untracked(), 0);
+    let on_key = move |event: KeyboardEvent| {
+        if event.key() == "Enter" && (event.ctrl_key() || event.meta_key()) {
+            event.prevent_default();
+            run();
+        }
+    };
+    let cancel = move || {
+        console.is_running.get().then(|| {
+            view! {
+                <button id="sql-cancel" on:click=move |_| console.cancel()>"Cancel"</button>
+                <progress aria-label="Running"></progress>
+            }
+        })
+    };
+    view! {
+        <textarea id="sql" rows="7" spellcheck="false" aria-label="SQL"
+            placeholder="SELECT … Times are in nanoseconds. Ctrl+Enter runs the query."
+            prop:value=console.text
+            on:input=move |event| console.text.set(event_target_value(&event))
+            on:keydown=on_key></textarea>
+        <div class="controls">
+            <button id="sql-run" class="primary" on:click=move |_| run()>"Run"</button>
+            {cancel}
+            <span class="spacer"></span>
+            <span class="about">"Examples"</span>
+            {move || example_links(console)}
+        </div>
+    }
 }
 
-fn schema_entry(console: Console, table: TableInfo) -> AnyView {
+fn example_links(console: ConsoleState) -> impl IntoView {
+    let tables = console.tables.read();
+    let has_table = |name: &&str| tables.iter().any(|table| table.name == *name);
+    let links = EXAMPLES.iter().filter(|example| example.tables.iter().all(has_table)).map(|example| {
+        view! { <button class="link" on:click=move |_| console.run_instead(example.sql)>{example.title}</button> }
+    });
+    links.collect_view()
+}
+
+fn schema_entry(console: ConsoleState, table: TableInfo) -> AnyView {
     let name = table.name.clone();
-    let rows = move || {
-        console.counts.with(|counts| counts.get(&name).map_or("…".into(), |rows| rows.map_or("cut".into(), count)))
+    let row_count = move || match console.row_counts.read().get(&name) {
+        None => "…".into(),
+        Some(None) => "cut".into(),
+        Some(Some(rows)) => count(*rows),
     };
     let columns = table.columns.into_iter().map(|(name, kind)| view! { <li>{name}<span>{kind}</span></li> });
     view! {
         <details>
-            <summary><code title=table.name.clone()>{table.name.clone()}</code><span>{rows}</span></summary>
-            <button class="link" on:click=move |_| start(console, &table.query)>"Show its rows"</button>
+            <summary><code title=table.name.clone()>{table.name.clone()}</code><span>{row_count}</span></summary>
+            <button class="link" on:click=move |_| console.run_instead(&table.query)>"Show its rows"</button>
             <ul>{columns.collect_view()}</ul>
         </details>
-    }
-    .into_any()
-}
-
-fn result(console: Console, sql: String, rows: Rows) -> AnyView {
-    let (page, last) = (rows.skipped / PAGE_ROWS, rows.skipped + rows.rows.len());
-    let of_total = rows.total.map(|total| format!(" of {}", count(total as u64))).unwrap_or_default();
-    let extent = if rows.rows.is_empty() {
-        "No rows".into()
-    } else {
-        format!("Rows {} to {}{of_total}", count(rows.skipped as u64 + 1), count(last as u64))
-    };
-    let is_number = |index: usize| rows.rows.iter().any(|row| matches!(row[index], Datum::Number(_)));
-    let head = rows
-        .columns
-        .iter()
-        .enumerate()
-        .map(|(index, name)| view! { <th class:number=is_number(index)>{name.clone()}</th> })
-        .collect_view();
-    let cell = |datum| match datum {
-        Datum::Null => view! { <td class="null">"NULL"</td> }.into_any(),
-        Datum::Number(number) => view! { <td class="number">{number}</td> }.into_any(),
-        Datum::Text(text) => view! { <td class="name" title=text.clone()>{text.clone()}</td> }.into_any(),
-    };
-    let (is_last, sql) = (rows.total == Some(last), StoredValue::new(sql));
-    let body = rows.rows.into_iter().map(|row| view! { <tr>{row.into_iter().map(cell).collect_view()}</tr> });
-    view! {
-        <section class="card" id="sql-result">
-            <div class="controls">
-                <strong>{extent}</strong><span class="spacer"></span>
-                <button disabled=page == 0 on:click=move |_| console.run(sql.get_value(), page - 1)>"Previous"</button>
-                <button disabled=is_last on:click=move |_| console.run(sql.get_value(), page + 1)>"Next"</button>
-                <button on:click=move |_| console.download(sql.get_value())>"Download CSV"</button>
-            </div>
-            <div class="scroll"><table><thead><tr>{head}</tr></thead><tbody>{body.collect_view()}</tbody></table></div>
-        </section>
     }
     .into_any()
 }

@@ -1,0 +1,42 @@
+//! The names of the lanes. The gutter is as tall as they are, and so gives the scroll bar its length.
+
+use leptos::prelude::*;
+
+use super::camera::Camera;
+use crate::timeline::layout::{HEADING_PX, LaneLayout, StripContent, TimelineLane};
+
+fn px(length: i32) -> String {
+    format!("{length}px")
+}
+
+pub fn draw(layout: &LaneLayout, camera: Camera) -> AnyView {
+    let open = camera.open.get();
+    let stack = layout.stack(&open);
+    let labels = stack.strips.iter().map(|strip| match strip.content {
+        StripContent::Heading { group } => {
+            let toggle = move || camera.open.update(|open| open[group] = !open[group]);
+            heading(&layout.groups[group].title, strip.top_px, open[group], toggle)
+        }
+        StripContent::Lane { lane } => lane_label(&layout.lanes[lane], strip.top_px),
+    });
+    view! { <div class="gutter" style:height=px(stack.height_px)>{labels.collect_view()}</div> }.into_any()
+}
+
+fn heading(title: &str, top_px: i32, is_open: bool, toggle: impl Fn() + 'static) -> AnyView {
+    view! {
+        <button style:top=px(top_px) style:height=px(HEADING_PX) aria-expanded=is_open.to_string()
+            title=title.to_owned() on:click=move |_| toggle()>
+            {title.to_owned()}
+        </button>
+    }
+    .into_any()
+}
+
+fn lane_label(lane: &TimelineLane, top_px: i32) -> AnyView {
+    view! {
+        <span style:top=px(top_px) style:line-height=px(lane.row_px) title=lane.title.clone()>
+            {lane.title.clone()}
+        </span>
+    }
+    .into_any()
+}

@@ -1,0 +1,85 @@
+//! The worker's answer to each question.
+
+use super::messages::{DrawnTile, Encoded, LanesOverview, NamedBlob, PackedRects, Question, Request};
+use super::session::Session;
+use crate::error::{Error, Problem};
+use crate::import::unicode;
+use crate::plan;
+use crate::plan::scenario::Scenario;
+
+const MOST_TEXT_BYTES: u64 = 1 << 20;
+
+pub fn answer(session: &mut Session, request: Request) -> Result<Encoded, Error> {
+    match request {
+        Request::Open(question) => reply(question, |open| session.open(open.source)),
+        Request::Analyse(question) => reply(question, |analyse| session.analyse(analyse.options, analyse.baselines)),
+        Request::ShowPage(question) => reply(question, |show| Ok(show.page.blocks(session.report()?))),
+        Request::ShowBundle(question) => reply(question, |_| session.preview_bundle()),
+        Request::Download(question) => reply(question, |download| session.download(download.path.as_deref())),
+
+        Request::ShowLanes(question) => reply(question, |show| {
+            let timeline = session.timeline()?;
+            Ok(LanesOverview { layout: timeline.layout.clone(), activity: timeline.activity(show.columns) })
+        }),
+        Request::Draw(question) => reply(question, |draw| {
+            let tile = session.timeline()?.tile(&draw.view);
+            Ok(DrawnTile { rects: PackedRects::pack(&tile.rects), captions: tile.captions })
+        }),
+        Request::Probe(question) => {
+            reply(question, |probe| Ok(session.timeline()?.probe(probe.row, probe.time, probe.slack)))
+        }
+        Request::Search(question) => {
+            reply(question, |search| Ok(session.timeline()?.search(&search.text, search.from, search.direction)))
+        }
+        Request::ExportRange(question) => reply(question, |export| {
+            NamedBlob::of_bytes("range.trace.json", session.timeline()?.chrome_trace(export.span)?.as_bytes())
+        }),
+
+        Request::OpenConsole(question) => reply(question, |open| session.open_console(open.file)),
+        Request::CountRows(question) => reply(question, |count| Ok(session.console()?.count(&count.table))),
+        Request::RunQuery(question) => reply(question, |query| session.console()?.page(&query.sql, query.page)),
+        Request::ExportQuery(question) => {
+            reply(question, |query| NamedBlob::of_bytes("query.csv", session.console()?.csv(&query.sql)?.as_bytes()))
+        }
+        Request::ReadText(question) => reply(question, |read| read_text(read.file)),
+
+        Request::ShowPlan(question) => reply(question, |show| Ok(plan::views::screen(&show.scenario))),
+        Request::ShowFloor(question) => {
+            reply(question, |show| Ok(plan::views::beside_trace(session.report()?, &show.scenario)))
+        }
+        Request::AddToPlan(question) => {
+            reply(question, |add| add.files.into_iter().try_fold(add.scenario, add_to_plan))
+        }
+        Request::ExportPlan(question) => reply(question, |export| {
+            let (name, text) = plan::export::file(&export.scenario, export.kind)?;
+            NamedBlob::of_bytes(name, text.as_bytes())
+        }),
+    }
+}
+
+/// Going through here makes the compiler check that an answer has the type which the page will decode.
+fn reply<Q: Question>(question: Q, work: impl FnOnce(Q) -> Result<Q::Answer, Error>) -> Result<Encoded, Error> {
+    match serde_wasm_bindgen::to_value(&work(question)?) {
+        Ok(value) => Ok(Encoded(value)),
+        Err(error) => Err(Error::new(format!("The report holds a number that the page cannot show ({error})."))),
+    }
+}
+
+fn read_text(file: NamedBlob) -> Result<String, Error> {
+    let input = file.into_input();
+    if input.source.size() > MOST_TEXT_BYTES {
+        let limit = format!("a phase map may take {} MiB at most", MOST_TEXT_BYTES >> 20);
+        return Err(Error::in_file(&input.name, &Problem::OverLimit(limit)));
+    }
+    let bytes = input.source.read_all().map_err(|error| Error::in_file(&input.name, &error.into()))?;
+    Ok(unicode::decode(&bytes))
+}
+
+fn add_to_plan(scenario: Scenario, file: NamedBlob) -> Result<Scenario, Error> {
+    let input = file.into_input();
+    if input.source.size() > plan::files::MOST_BYTES {
+        return Err(plan::files::too_large(&input.name));
+    }
+    let bytes = input.source.read_all().map_err(|error| Error::in_file(&input.name, &error.into()))?;
+    plan::files::open(scenario, &input.name, &bytes)
+}

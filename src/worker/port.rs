@@ -1,0 +1,22 @@
+//! The worker's end of its line to the page.
+
+use wasm_bindgen::prelude::*;
+use web_sys::{DedicatedWorkerGlobalScope, MessageEvent};
+
+use super::messages::Notice;
+
+fn scope() -> DedicatedWorkerGlobalScope {
+    js_sys::global().unchecked_into()
+}
+
+pub fn listen(on_message: impl Fn(JsValue) + 'static) {
+    let listener = Closure::<dyn Fn(MessageEvent)>::new(move |event: MessageEvent| on_message(event.data()));
+    scope().set_onmessage(Some(listener.into_js_value().unchecked_ref()));
+}
+
+pub fn post(notice: &Notice) {
+    if let Ok(message) = serde_wasm_bindgen::to_value(notice) {
+        // This fails only once the page has gone, and then nobody is left to tell.
+        let _ = scope().post_message(&message);
+    }
+}
