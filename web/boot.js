@@ -11,7 +11,7 @@ function showFailure(cause) {
   document.body.dataset.state = "error";
 }
 
-/** Decoded in one go. A multiple of four. */
+/** So many letters of base 64 are decoded between two pauses. It must be a multiple of four. */
 const PIECE_LETTERS = 1 << 19;
 
 /** Lets the page breathe. A timer would be slowed down in a tab that is not in front. */
@@ -68,4 +68,6 @@ async function start() {
 }
 
 document.documentElement.dataset.theme = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
-addEventListener("DOMContentLoaded", () => Promise.all([start(), keepForOffline()]).catch((error) => showFailure(String(error))));
+addEventListener("DOMContentLoaded", () =>
+  Promise.all([start(), keepForOffline()]).catch((error) => showFailure(String(error))),
+);

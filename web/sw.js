@@ -18,12 +18,19 @@ async function keep(response) {
  */
 async function newest(event) {
   const response = await fetch(event.request).catch(() => Response.error());
-  if (response.type === "error" || response.status >= 500) return (await caches.match(HOME, { cacheName: CACHE })) ?? response;
+  if (response.type === "error" || response.status >= 500)
+    return (await caches.match(HOME, { cacheName: CACHE })) ?? response;
   event.waitUntil(keep(response.clone()));
   return response;
 }
 
-worker.addEventListener("install", (event) => event.waitUntil(fetch(HOME).then(keep).then(() => worker.skipWaiting())));
+worker.addEventListener("install", (event) =>
+  event.waitUntil(
+    fetch(HOME)
+      .then(keep)
+      .then(() => worker.skipWaiting()),
+  ),
+);
 worker.addEventListener("fetch", (event) => {
   const { origin, pathname } = new URL(event.request.url);
   const isPage = [HOME, `${HOME}index.html`].includes(origin + pathname);

@@ -17,7 +17,10 @@ export const TP4 = path.join(SHARED, "traces/torch/sglang_qwen3_30b_tp4_gb300");
  */
 export function entries(location) {
   if (!fs.statSync(location).isDirectory()) return [location];
-  return fs.readdirSync(location).sort().map((name) => path.join(location, name));
+  return fs
+    .readdirSync(location)
+    .sort()
+    .map((name) => path.join(location, name));
 }
 
 /**
@@ -32,7 +35,8 @@ export function tool(name, ...args) {
 
 /** @returns {Promise<import("playwright-core").Browser>} */
 export function launch() {
-  const executablePath = process.env.CHROMIUM ?? execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" }).trim();
+  const executablePath =
+    process.env.CHROMIUM ?? execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" }).trim();
   return chromium.launch({ executablePath, args: ["--disable-background-networking", "--disable-component-update"] });
 }
 

@@ -22,7 +22,8 @@ const glue = take("app.js");
 const script = `${glue}\n{\n${fs.readFileSync("web/boot.js")}}`.replaceAll("\r\n", "\n");
 if (/<\/script|<!--/i.test(script)) throw new Error("The page's script holds text that would end its element.");
 const parts = Object.entries({ code: take("app_bg.wasm"), glue }).map(([name, bytes]) => {
-  return `<script type="text/plain" data-part="${name}">${gzipSync(bytes, { level: 9 }).toString("base64")}</script>`;
+  const packed = gzipSync(bytes, { level: 9 }).toString("base64");
+  return `<script type="text/plain" data-part="${name}">${packed}</script>`;
 });
 
 /**
@@ -40,9 +41,10 @@ function page(isHosted) {
     "form-action 'none'",
     "base-uri 'none'",
   ];
+  const hostedMark = isHosted ? " data-hosted" : "";
   /** @type {Record<string, string>} */
   const slots = {
-    policy: `<meta http-equiv="Content-Security-Policy" content="${policy.join("; ")}"${isHosted ? " data-hosted" : ""} />`,
+    policy: `<meta http-equiv="Content-Security-Policy" content="${policy.join("; ")}"${hostedMark} />`,
     script: `<script>${script}</script>`,
     parts: parts.join("\n"),
   };

@@ -7,7 +7,9 @@ wasm=wasm32-unknown-unknown
 bindgen_version=$(sed -n '/^name = "wasm-bindgen"$/{n;s/^version = "\(.*\)"$/\1/p;}' Cargo.lock)
 mkdir -p "$cache"
 export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$cache/target}
-export PATH=$cache/toolchain/bin:$cache/wasm-bindgen-$bindgen_version/bin:$cache/bin:$PATH:$cache/bundler/bin:$HOME/.cargo/bin
+# Tools whose version matters go before the machine's, and the others after.
+PATH=$cache/toolchain/bin:$cache/wasm-bindgen-$bindgen_version/bin:$cache/bin:$PATH
+export PATH=$PATH:$cache/bundler/bin:$HOME/.cargo/bin
 
 has() { command -v "$1" >/dev/null 2>&1; }
 
@@ -98,7 +100,8 @@ need_build_tools() {
   if has micromamba && ! { has trunk && has wasm-opt; }; then conda bundler trunk=0.21.14 binaryen=121; fi
   has trunk || cargo_install trunk --version 0.21.14 --locked --root "$cache"
   [ "$(wasm-bindgen --version 2>/dev/null)" = "wasm-bindgen $bindgen_version" ] ||
-    cargo_install wasm-bindgen-cli --version "$bindgen_version" --bin wasm-bindgen --root "$cache/wasm-bindgen-$bindgen_version"
+    cargo_install wasm-bindgen-cli --version "$bindgen_version" --bin wasm-bindgen \
+      --root "$cache/wasm-bindgen-$bindgen_version"
   rm -rf "$cache/tools-target"
   hash -r
 }

@@ -3,12 +3,27 @@ import fs from "node:fs";
 import path from "node:path";
 import { gzipSync } from "node:zlib";
 
-import { bundle, download, inBrowser, job, open, pages, report, sample, scratch, shows, tab, torchTrace, write } from "./harness.mjs";
+import {
+  bundle,
+  download,
+  inBrowser,
+  job,
+  open,
+  pages,
+  report,
+  sample,
+  scratch,
+  shows,
+  tab,
+  torchTrace,
+  write,
+} from "./harness.mjs";
 
 inBrowser("the sample is marked synthetic, and its saved report reopens to the same pages and files", async (page) => {
   await sample(page);
   assert.equal(await page.innerText(".mark"), "synthetic");
-  const [files, shown] = [await bundle(page), await pages(page)];
+  const files = await bundle(page);
+  const shown = await pages(page);
   assert.match(shown["NVLink and counters"], /NVLink during collectives/);
   await open(page, write("saved.sqlite", files["report.json"]));
   assert.deepEqual(await bundle(page), files);
@@ -30,7 +45,12 @@ inBrowser("a bad file is explained, and the open report stays", async (page) => 
 inBrowser("a name from a trace stays text in every view", async (page) => {
   const name = "<img src=x onerror=alert(1)><u>|gemm";
   await open(page, write("trace.json", torchTrace({ gemm: name })));
-  await page.evaluate(() => new MutationObserver(() => (window.injected ||= document.querySelector("img, u"))).observe(document.body, { subtree: true, childList: true }));
+  await page.evaluate(() => {
+    const observer = new MutationObserver(() => {
+      window.injected ||= document.querySelector("img, u");
+    });
+    observer.observe(document.body, { subtree: true, childList: true });
+  });
   assert.ok((await pages(page)).Kernels.includes("<img src=x"));
   await tab(page, "Report and files");
   assert.ok((await page.innerText(".markdown")).includes("<img src=x"));
@@ -43,14 +63,19 @@ inBrowser("the phase map and the number of kernels can be set, and a bad map los
   await page.fill("#phase-map", "{oops");
   await job(page, page.click("#apply"), "error");
   assert.equal(await page.inputValue("#phase-map"), "{oops");
-  await page.setInputFiles("#phase-map-file", write("map.json", Buffer.from('\ufeff{"tail": "OUTPUTS"}\r\n', "utf16le")));
+  await page.setInputFiles(
+    "#phase-map-file",
+    write("map.json", Buffer.from('\ufeff{"tail": "OUTPUTS"}\r\n', "utf16le")),
+  );
   await page.waitForFunction(() => document.querySelector("#phase-map").value.includes("tail"));
   await page.fill("#kernel-limit", "2");
   await job(page, page.click("#apply"));
   const { metrics } = await report(page);
   assert.equal(new Set(metrics.top_kernels.kernels.map((row) => row.kernel_name)).size, 2);
   // 36 steps on 4 ranks, 1.3 ms each.
-  assert.deepEqual([metrics.nvtx_phases.phases[0].phase, metrics.nvtx_phases.phases[0].total_time_ms], ["tail", 187.2]);
+  const [first] = metrics.nvtx_phases.phases;
+  assert.equal(first.phase, "tail");
+  assert.equal(first.total_time_ms, 187.2);
 });
 
 inBrowser("redacting takes the names out of the bundle", async (page) => {
@@ -81,10 +106,18 @@ inBrowser("a dropped folder is one run", async (page) => {
   }
   const input = await page.context().newCDPSession(page);
   for (const type of ["dragEnter", "dragOver", "drop"]) {
-    await input.send("Input.dispatchDragEvent", { type, x: 30, y: 500, data: { items: [], files: [folder], dragOperationsMask: 1 } });
+    await input.send("Input.dispatchDragEvent", {
+      type,
+      x: 30,
+      y: 500,
+      data: { items: [], files: [folder], dragOperationsMask: 1 },
+    });
   }
   await page.waitForSelector("body[data-state=ready]");
-  assert.deepEqual((await report(page)).metrics.gpus.map((gpu) => gpu.rank), [0, 1]);
+  assert.deepEqual(
+    (await report(page)).metrics.gpus.map((gpu) => gpu.rank),
+    [0, 1],
+  );
 });
 
 inBrowser("the capture guide gives the chosen engine's commands", async (page) => {

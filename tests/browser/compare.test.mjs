@@ -21,7 +21,10 @@ inBrowser("a longer capture of the same run is the same, and several runs stand 
   assert.equal(await verdictAgainst(page, write("long.json", torchTrace({ steps: 50 }))), "same");
   await verdictAgainst(page, write("slow.json", torchTrace({ gemmUs: 200 })));
   await page.getByRole("button", { name: "Total" }).click();
-  assert.match(await page.locator(".card", { hasText: "Total time per GPU" }).innerText(), /long.json\s+75.0 ms\s+slow.json\s+30.0 ms\s+short.json\s+18.0 ms/);
+  assert.match(
+    await page.locator(".card", { hasText: "Total time per GPU" }).innerText(),
+    /long.json\s+75.0 ms\s+slow.json\s+30.0 ms\s+short.json\s+18.0 ms/,
+  );
   await job(page, page.getByLabel("Remove long.json").click());
   assert.equal(await page.getAttribute("[data-verdict]", "data-verdict"), "faster");
 });
@@ -32,16 +35,12 @@ inBrowser("a bad baseline is explained and changes nothing", async (page) => {
   assert.equal((await report(page)).comparison, undefined);
 });
 
-inBrowser(
-  "real pairs: graphs beat eager, and captures shorter than a step get no verdict",
-  async (page) => {
-    await open(page, nsight("cs336_2.7b_graphs"));
-    assert.equal(await verdictAgainst(page, nsight("cs336_2.7b_eager")), "faster");
-    // real_comparisons.rs has the SQL behind these.
-    await shows(page, "781 ms against 841 ms");
-    await open(page, nsight("fastvideo_2gpu_nccl_after"));
-    assert.equal(await verdictAgainst(page, nsight("fastvideo_2gpu_nccl_before")), "inconclusive");
-    await shows(page, "ncclDevKernel_SendRecv");
-  },
-  REAL,
-);
+inBrowser("real pairs: graphs beat eager, and captures shorter than a step get no verdict", REAL, async (page) => {
+  await open(page, nsight("cs336_2.7b_graphs"));
+  assert.equal(await verdictAgainst(page, nsight("cs336_2.7b_eager")), "faster");
+  // real_comparisons.rs has the SQL behind these.
+  await shows(page, "781 ms against 841 ms");
+  await open(page, nsight("fastvideo_2gpu_nccl_after"));
+  assert.equal(await verdictAgainst(page, nsight("fastvideo_2gpu_nccl_before")), "inconclusive");
+  await shows(page, "ncclDevKernel_SendRecv");
+});

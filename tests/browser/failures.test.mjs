@@ -70,7 +70,10 @@ withWorkerSources("running out of memory is named", async (page) => {
 withWorkerSources("a worker that crashes later leaves the report, and the trace can be read again", async (page) => {
   await open(page, small());
   await page.waitForTimeout(200);
-  await page.workers().at(-1).evaluate(() => (self.onmessage = () => null.crash));
+  await page
+    .workers()
+    .at(-1)
+    .evaluate(() => (self.onmessage = () => null.crash));
   await tab(page, "Kernels");
   await shows(page, "The work stopped on a fault");
   await shows(page, "Largest kernels");
@@ -82,7 +85,9 @@ withWorkerSources("a worker that crashes later leaves the report, and the trace 
 
 inBrowser("a file that changed on disk is named", async (page) => {
   const file = small();
-  await page.evaluate(() => document.body.append(Object.assign(document.createElement("input"), { type: "file", id: "earlier" })));
+  await page.evaluate(() =>
+    document.body.append(Object.assign(document.createElement("input"), { type: "file", id: "earlier" })),
+  );
   await page.setInputFiles("#earlier", file);
   // The browser notes a file's date when it is first looked at.
   await page.evaluate(() => document.querySelector("#earlier").files[0].size);

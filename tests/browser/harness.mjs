@@ -23,15 +23,25 @@ after(async () => {
   fs.rmSync(scratch, { recursive: true });
 });
 
-/** Options for a test that reads the real traces. Under CI their absence is a failure. */
-export const REAL = { skip: !fs.existsSync(SHARED) && !process.env.CI && "../shared is missing" };
+/** Options for a test that reads the real traces. Without them it is skipped, except under CI, where it fails. */
+export const REAL = { needsShared: true };
 
-export function inBrowser(name, body, { url = HOME, ...options } = {}) {
-  test(name, options, async () => {
+const LOCAL_URL = /^(http:\/\/127\.0\.0\.1:|blob:|data:|file:)/;
+
+/** A test that starts on the empty page. As with `test`, the options between its name and its body may be left out. */
+export function inBrowser(name, ...optionsAndBody) {
+  const body = optionsAndBody.pop();
+  const { url = HOME, needsShared = false } = optionsAndBody.pop() ?? {};
+  const lacksShared = needsShared && !fs.existsSync(SHARED);
+  const skip = lacksShared && !process.env.CI ? "../shared is missing" : false;
+  test(name, { skip }, async () => {
+    assert.ok(!lacksShared, "../shared is missing, and CI needs it");
     const context = await browser.newContext({ viewport: { width: 1400, height: 900 } });
     const faults = [];
     context.on("weberror", (error) => faults.push(error.error().message));
-    context.on("request", (request) => /^(http:\/\/127\.0\.0\.1:|blob:|data:|file:)/.test(request.url()) || faults.push(request.url()));
+    context.on("request", (request) => {
+      if (!LOCAL_URL.test(request.url())) faults.push(request.url());
+    });
     try {
       const page = await context.newPage();
       await page.goto(url);
@@ -61,13 +71,20 @@ export function tp4Export(...flags) {
 export function torchTrace({ steps = 12, gemmUs = 100, gemm = "sm90_gemm" } = {}) {
   const events = [];
   const add = (cat, name, ts, dur, args) => events.push({ ph: "X", cat, name, pid: 1, tid: 1, ts, dur, args });
-  for (let step = 0, time = 1000; step < steps; step++) {
-    add("user_annotation", "step[DECODE bs=8]", time - 100, 50, {});
-    for (let index = 0, launched = time - 99; index < 20; index++, launched += 2) {
-      const [name, length] = index % 2 ? ["flash_fwd_kernel", 50] : [gemm, gemmUs];
-      add("cuda_runtime", "cudaLaunchKernel", launched, 1, { correlation: time });
-      add("kernel", name, time, length, { correlation: time, device: 0, stream: 7 });
-      time += length;
+  const stepKernels = Array(10)
+    .fill([
+      { name: gemm, us: gemmUs },
+      { name: "flash_fwd_kernel", us: 50 },
+    ])
+    .flat();
+  let time = 1000;
+  for (let step = 0; step < steps; step++) {
+    const labelStart = time - 100;
+    add("user_annotation", "step[DECODE bs=8]", labelStart, 50, {});
+    for (const [index, kernel] of stepKernels.entries()) {
+      add("cuda_runtime", "cudaLaunchKernel", labelStart + 1 + 2 * index, 1, { correlation: time });
+      add("kernel", kernel.name, time, kernel.us, { correlation: time, device: 0, stream: 7 });
+      time += kernel.us;
     }
   }
   return JSON.stringify({ traceEvents: events });
@@ -90,10 +107,23 @@ export function unzip(bytes) {
 export const bundle = async (page) => unzip(await download(page, "#download-bundle"));
 export const report = async (page) => JSON.parse((await bundle(page))["report.json"]);
 
+const REPORT_TABS = [
+  "Steps",
+  "Triage",
+  "Idle time",
+  "Kernels",
+  "Collectives",
+  "Barriers",
+  "Launches",
+  "Copies and memory",
+  "NVTX",
+  "NVLink and counters",
+];
+
 /** The text of each tab that a report alone can fill. */
 export async function pages(page) {
   const texts = {};
-  for (const name of ["Steps", "Triage", "Idle time", "Kernels", "Collectives", "Barriers", "Launches", "Copies and memory", "NVTX", "NVLink and counters"]) {
+  for (const name of REPORT_TABS) {
     await tab(page, name);
     await page.waitForSelector("#panel :is(.card, .absent)");
     texts[name] = (await page.innerText("#panel")).replace(/\s+Show\b(?! more)/g, "").replace(/\s+/g, " ");

@@ -1,11 +1,26 @@
 import assert from "node:assert/strict";
 import path from "node:path";
 
-import { HOME, REAL, SHARED, TP4, download, entries, inBrowser, job, open, settled, shows, tab, write } from "./harness.mjs";
+import {
+  HOME,
+  REAL,
+  SHARED,
+  TP4,
+  download,
+  entries,
+  inBrowser,
+  job,
+  open,
+  settled,
+  shows,
+  tab,
+  write,
+} from "./harness.mjs";
 
 const planning = (name) => path.join(SHARED, "planning", name);
 const button = (page, name) => page.getByRole("button", { name, exact: true });
-const card = (page, title) => page.locator("section.card", { has: page.getByRole("heading", { name: title, exact: true }) });
+const card = (page, title) =>
+  page.locator("section.card", { has: page.getByRole("heading", { name: title, exact: true }) });
 const answer = (page) => page.innerText("#answer");
 const type = (page, key, value) => job(page, page.fill(`[id="field-${key}"]`, value));
 const drop = (page, files, state) => job(page, page.setInputFiles("#plan-open", files), state);
@@ -46,9 +61,15 @@ inBrowser("Plan answers as the user types, reports a bad value at its field, and
 
 inBrowser("GPUs are ranked four ways, with editable prices and a custom device", async (page) => {
   await plan(page, "model=llama-3.1-70b");
-  for (const title of ["Pareto set", "Best of each vendor", "Dominated", "Not compared"]) await card(page, title).waitFor();
+  for (const title of ["Pareto set", "Best of each vendor", "Dominated", "Not compared"])
+    await card(page, title).waitFor();
   assert.match(await card(page, "Rejected").innerText(), /L4\s+(At best|Each GPU is)/);
-  for (const [rank, words] of [["Tokens per second", /most tokens per second/], ["Tokens per watt", /per watt/], ["Cost per million", /lowest cost/]]) {
+  const wordsOfRanking = {
+    "Tokens per second": /most tokens per second/,
+    "Tokens per watt": /per watt/,
+    "Cost per million": /lowest cost/,
+  };
+  for (const [rank, words] of Object.entries(wordsOfRanking)) {
     await job(page, button(page, rank).first().click());
     assert.match(await answer(page), words);
   }
@@ -85,14 +106,23 @@ inBrowser("picking a row or a point gives its command and its YAML", async (page
 
   await button(page, "Decode").click();
   const chart = card(page, "Decode: throughput against latency");
-  assert.deepEqual([await chart.locator(".ring").count(), await chart.locator(".limit").innerText()], [3, "TPOT 40.0 ms"]);
-  const [box, overall] = [await chart.locator(".sensor").boundingBox(), await chart.locator(".ring").nth(1).getAttribute("d")];
+  assert.equal(await chart.locator(".ring").count(), 3);
+  assert.equal(await chart.locator(".limit").innerText(), "TPOT 40.0 ms");
+  const box = await chart.locator(".sensor").boundingBox();
+  const overall = await chart.locator(".ring").nth(1).getAttribute("d");
+  // A path's coordinates run from 0 to 1000.
   const [x, y] = overall.match(/[\d.]+/g).map(Number);
-  await job(page, chart.locator(".sensor").click({ position: { x: (box.width * x) / 1000, y: (box.height * y) / 1000 + 1 } }));
+  await job(
+    page,
+    chart.locator(".sensor").click({ position: { x: (box.width * x) / 1000, y: (box.height * y) / 1000 + 1 } }),
+  );
   assert.match(await card(page, "Decode replicas").locator("tr.picked").innerText(), /best, but over/);
   await shows(page, "This pick is outside the limits: TPOT is");
   await button(page, "DynamoGraphDeployment").click();
-  assert.match(await page.innerText("#plan .command"), /kind: DynamoGraphDeployment[^]+subComponentType: prefill[^]+subComponentType: decode/);
+  assert.match(
+    await page.innerText("#plan .command"),
+    /kind: DynamoGraphDeployment[^]+subComponentType: prefill[^]+subComponentType: decode/,
+  );
   assert.match(await card(page, "The same replicas on other GPUs").innerText(), /B200/);
 });
 
@@ -137,7 +167,11 @@ inBrowser("a scenario is saved, exported, and opened again", async (page) => {
 
 inBrowser("an unsupported config and a newer link are refused, and the page goes on", async (page) => {
   await plan(page);
-  await drop(page, write("config.json", JSON.stringify({ model_type: "mamba", architectures: ["MambaForCausalLM"] })), "error");
+  await drop(
+    page,
+    write("config.json", JSON.stringify({ model_type: "mamba", architectures: ["MambaForCausalLM"] })),
+    "error",
+  );
   assert.match(await page.getByRole("alert").innerText(), /MambaForCausalLM is not supported/);
   await page.goto(`${HOME}#plan=9`);
   await shows(page, "format version 9");
@@ -146,7 +180,7 @@ inBrowser("an unsupported config and a newer link are refused, and the page goes
   assert.match(await answer(page), /Qwen3 32B/);
 });
 
-inBrowser("real configs give the operators of their built-in models", async (page) => {
+inBrowser("real configs give the operators of their built-in models", REAL, async (page) => {
   const models = {
     "Qwen--Qwen3-32B": "qwen3-32b",
     "Qwen--Qwen3-VL-235B-A22B-Instruct": "qwen3-vl-235b-a22b",
@@ -168,35 +202,46 @@ inBrowser("real configs give the operators of their built-in models", async (pag
   for (const file of entries(planning("models/llm"))) await drop(page, file);
   await drop(page, planning("models/dit/Wan2.2-T2V-A14B/transformer/config.json"));
   assert.match(await answer(page), /Your video model denoises/);
-}, REAL);
+});
 
-inBrowser("Dynamo's profiles join the table as measured, from NumPy and from JSON alike", async (page) => {
+inBrowser("Dynamo's profiles join the table as measured, from NumPy and from JSON alike", REAL, async (page) => {
   const folder = (name) => planning(`dynamo/H200_TP1P_TP1D/${name}`);
   const measured = async (files) => {
     await plan(page, "model=llama-3.1-8b&weights=fp8&input=4168");
     await drop(page, files);
     assert.equal(await page.innerText("#basis"), "measured");
     const all = await tables(page);
-    return [all.prefill_replicas, all.decode_replicas].map((rows) => rows.filter(({ basis }) => basis === "measured"));
+    const isMeasured = ({ basis }) => basis === "measured";
+    return { prefill: all.prefill_replicas.filter(isMeasured), decode: all.decode_replicas.filter(isMeasured) };
   };
-  const fromNumpy = await measured(["prefill", "decode"].map((phase) => folder(`selected_${phase}_interpolation/raw_data.npz`)));
-  assert.deepEqual(fromNumpy[0].map((row) => [row.gpus, row.ttft_ms.toFixed(2)]), [[1, "87.34"]]);
-  assert.deepEqual(await measured(["prefill", "decode"].map((phase) => folder(`${phase}_raw_data.converted.json`))), fromNumpy);
-  assert.equal((await measured([planning("dynamo/webui_sample_SYNTHETIC.json")]))[1].length, 6);
-}, REAL);
+  const fromNumpy = await measured(
+    ["prefill", "decode"].map((phase) => folder(`selected_${phase}_interpolation/raw_data.npz`)),
+  );
+  assert.deepEqual(
+    fromNumpy.prefill.map((row) => [row.gpus, row.ttft_ms.toFixed(2)]),
+    [[1, "87.34"]],
+  );
+  assert.deepEqual(
+    await measured(["prefill", "decode"].map((phase) => folder(`${phase}_raw_data.converted.json`))),
+    fromNumpy,
+  );
+  assert.equal((await measured([planning("dynamo/webui_sample_SYNTHETIC.json")])).decode.length, 6);
+});
 
-inBrowser("a trace stands beside its floor, and its figures reach the URL only when saved", async (page) => {
+inBrowser("a trace stands beside its floor, and its figures reach the URL only when saved", REAL, async (page) => {
   await open(page, entries(TP4));
   await tab(page, "Roofline");
   await shows(page, "Say which model and GPU ran");
-  assert.deepEqual([await page.inputValue("#field-device"), await page.inputValue("#field-tp")], ["gb300", "4"]);
+  assert.equal(await page.inputValue("#field-device"), "gb300");
+  assert.equal(await page.inputValue("#field-tp"), "4");
   await page.setInputFiles("#floor-open", planning("models/llm/Qwen--Qwen3-30B-A3B.json"));
   await card(page, "By category").waitFor();
-  const measured = Number(/takes ([\d.]+) ms/.exec(await answer(page))[1]);
+  const stepMs = async () => Number(/takes ([\d.]+) ms/.exec(await answer(page))[1]);
+  const measuredMs = await stepMs();
   await job(page, button(page, "Plan from this trace").click());
   assert.match(await answer(page), /^4 × GB300/);
   await job(page, tab(page, "Inside a step"));
-  assert.ok(Math.abs(Number(/takes ([\d.]+) ms/.exec(await answer(page))[1]) / measured - 1) < 0.01, await answer(page));
+  assert.ok(Math.abs((await stepMs()) / measuredMs - 1) < 0.01, await answer(page));
   await type(page, "output", "100");
   assert.equal(await stored(page), "{}");
   await page.click("#plan-save");
@@ -204,4 +249,4 @@ inBrowser("a trace stands beside its floor, and its figures reach the URL only w
   assert.match(await page.evaluate(() => localStorage.getItem("stallscope.plans")), /decode_scale/);
   await job(page, button(page, "Analyze").click());
   await card(page, "By category").waitFor();
-}, REAL);
+});

@@ -19,7 +19,13 @@ function inConsole(name, body) {
 
 inConsole("the schema has row counts, and every example runs", async (page) => {
   await page.locator(".schema summary", { hasText: /^TARGET_INFO_GPU4$/ }).waitFor();
-  const examples = { "Kernel totals": "runs", "API totals": "calls", "Kernels with their launches": "latency_ns", "Longest NVTX ranges": "length_ns", "Copies by kind": "copies" };
+  const examples = {
+    "Kernel totals": "runs",
+    "API totals": "calls",
+    "Kernels with their launches": "latency_ns",
+    "Longest NVTX ranges": "length_ns",
+    "Copies by kind": "copies",
+  };
   for (const [title, column] of Object.entries(examples)) {
     await page.getByText(title).click();
     await page.locator("#sql-result th", { hasText: column }).waitFor();
@@ -31,7 +37,11 @@ inConsole("results are paged, exact to 64 bits, and download whole", async (page
   await shows(page, "9007199254740993");
   await page.getByRole("button", { name: "Next" }).click();
   await shows(page, "Rows 101 to 200 of 250");
-  assert.deepEqual((await download(page, "text=Download CSV")).toString().split("\r\n").slice(-3), ["9007199254741241", "9007199254741242", ""]);
+  assert.deepEqual((await download(page, "text=Download CSV")).toString().split("\r\n").slice(-3), [
+    "9007199254741241",
+    "9007199254741242",
+    "",
+  ]);
 });
 
 inConsole("writing is refused, and cancelling loses nothing", async (page) => {

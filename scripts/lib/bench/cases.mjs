@@ -5,6 +5,10 @@ import { gunzipSync, gzipSync } from "node:zlib";
 
 import { SHARED, TP4, entries, tool } from "../browser.mjs";
 
+/** Is added to each time in microseconds, and to each correlation id, for each repeat of a trace. */
+const REPEAT_SHIFT = 400_000;
+const MANY_RANKS = 64;
+
 /** @typedef {{ files: string[], kernels: number }} Case */
 /** @typedef {{ name: string, make: (folder: string) => number }} Recipe makes the files, and gives the kernels */
 
@@ -44,10 +48,14 @@ function longJson(folder) {
   const text = gunzipSync(fs.readFileSync(source)).toString();
   const start = text.indexOf("[", text.indexOf('"traceEvents"')) + 1;
   const events = text.slice(start, text.lastIndexOf("]"));
-  const [file, repeats] = [path.join(folder, "trace.json"), Math.ceil(1e9 / events.length)];
+  const file = path.join(folder, "trace.json");
+  const repeats = Math.ceil(1e9 / events.length);
   fs.writeFileSync(file, text.slice(0, start));
   for (let repeat = 0; repeat < repeats; repeat++) {
-    const later = events.replace(/("(?:ts|correlation)": *)(\d+)/g, (_, key, number) => key + (Number(number) + repeat * 400_000));
+    const later = events.replace(
+      /("(?:ts|correlation)": *)(\d+)/g,
+      (_, key, number) => key + (Number(number) + repeat * REPEAT_SHIFT),
+    );
     fs.appendFileSync(file, later + (repeat + 1 < repeats ? "," : "]}"));
   }
   return repeats * kernelsOf(source);
@@ -59,14 +67,17 @@ function longJson(folder) {
  * @returns {number}
  */
 function manyRanks(folder) {
-  for (const [index, source] of entries(TP4).entries()) {
+  const sources = entries(TP4);
+  for (const [index, source] of sources.entries()) {
     const text = gunzipSync(fs.readFileSync(source)).toString();
-    for (let rank = index; rank < 64; rank += 4) {
-      const own = text.replace(/"rank": *\d+/, `"rank": ${rank}`).replace(/"world_size": *\d+/, '"world_size": 64');
-      fs.writeFileSync(path.join(folder, `rank-${rank}.json.gz`), gzipSync(own, { level: 1 }));
+    for (let rank = index; rank < MANY_RANKS; rank += sources.length) {
+      const renumbered = text
+        .replace(/"rank": *\d+/, `"rank": ${rank}`)
+        .replace(/"world_size": *\d+/, `"world_size": ${MANY_RANKS}`);
+      fs.writeFileSync(path.join(folder, `rank-${rank}.json.gz`), gzipSync(renumbered, { level: 1 }));
     }
   }
-  return 16 * entries(TP4).reduce((sum, source) => sum + kernelsOf(source), 0);
+  return (MANY_RANKS / sources.length) * sources.reduce((sum, source) => sum + kernelsOf(source), 0);
 }
 
 /** @type {Recipe[]} */

@@ -10,7 +10,8 @@ export function bareRead(input) {
     for (const file of data) for (const reader = file.stream().getReader(); !(await reader.read()).done; );
     postMessage(0);
   }`;
-  const [worker, started] = [new Worker(URL.createObjectURL(new Blob([code]))), performance.now()];
+  const worker = new Worker(URL.createObjectURL(new Blob([code])));
+  const started = performance.now();
   worker.postMessage([...(input.files ?? [])]);
   return new Promise((done) => (worker.onmessage = () => done((performance.now() - started) / 1000)));
 }
@@ -18,12 +19,26 @@ export function bareRead(input) {
 /** From now on, notes the time from a pick to the findings, the page's longest task, and the bar's longest halt. */
 export function watch() {
   const seen = { seconds: 0, blockedMs: 0, haltedSeconds: 0 };
-  let [started, moved, position] = [0, 0, 0];
-  new PerformanceObserver((tasks) => tasks.getEntries().forEach((task) => (seen.blockedMs = Math.max(seen.blockedMs, task.duration)))).observe({ type: "longtask" });
-  addEventListener("change", () => (started = moved = performance.now()), true);
+  let started = 0;
+  let lastMoved = 0;
+  let lastPosition = 0;
+  const taskObserver = new PerformanceObserver((tasks) => {
+    for (const task of tasks.getEntries()) seen.blockedMs = Math.max(seen.blockedMs, task.duration);
+  });
+  taskObserver.observe({ type: "longtask" });
+  const startClock = () => {
+    started = performance.now();
+    lastMoved = started;
+  };
+  addEventListener("change", startClock, { capture: true });
   const observer = new MutationObserver(() => {
-    const [now, next] = [performance.now(), document.querySelector("progress")?.value ?? 1];
-    if (next !== position) [seen.haltedSeconds, moved, position] = [Math.max(seen.haltedSeconds, (now - moved) / 1000), now, next];
+    const now = performance.now();
+    const position = document.querySelector("progress")?.value ?? 1;
+    if (position !== lastPosition) {
+      seen.haltedSeconds = Math.max(seen.haltedSeconds, (now - lastMoved) / 1000);
+      lastMoved = now;
+      lastPosition = position;
+    }
     if (document.getElementById("summary") === null) return;
     seen.seconds = (now - started) / 1000;
     observer.disconnect();

@@ -22,8 +22,11 @@ const NSYS_REPORTS = "cuda_gpu_kern_sum,cuda_api_sum,cuda_kern_exec_sum,nvtx_sum
  */
 async function peakMemory(browser) {
   const { processInfo } = await (await browser.newBrowserCDPSession()).send("SystemInfo.getProcessInfo");
-  const peak = (/** @type {number} */ id) => Number(/VmHWM:\s*(\d+)/.exec(fs.readFileSync(`/proc/${id}/status`, "utf8"))?.[1]);
-  return `${Math.round((Math.max(...processInfo.filter(({ type }) => type === "renderer").map(({ id }) => peak(id))) * 1024) / 1e6)} MB`;
+  const renderers = processInfo.filter(({ type }) => type === "renderer");
+  const peaksKib = renderers.map(({ id }) =>
+    Number(/VmHWM:\s*(\d+)/.exec(fs.readFileSync(`/proc/${id}/status`, "utf8"))?.[1]),
+  );
+  return `${Math.round((Math.max(...peaksKib) * 1024) / 1e6)} MB`;
 }
 
 /**
@@ -36,7 +39,8 @@ async function readSeconds(files) {
   const page = await browser.newPage();
   await page.setContent("<input type=file multiple>");
   await page.setInputFiles("input", files);
-  const seconds = Math.min(await page.locator("input").evaluate(bareRead, null, { timeout: 0 }), await page.locator("input").evaluate(bareRead, null, { timeout: 0 }));
+  const read = () => page.locator("input").evaluate(bareRead, null, { timeout: 0 });
+  const seconds = Math.min(await read(), await read());
   await browser.close();
   return seconds;
 }
@@ -55,7 +59,9 @@ async function measure(home, { files, kernels }) {
   const watched = await page.evaluateHandle(watch);
   await page.setInputFiles("input#open", files);
   // Polling would take processor time from the work.
-  await page.evaluate(() => new Promise((done) => new MutationObserver(done).observe(document.body, { attributeFilter: ["data-state"] })));
+  await page.evaluate(
+    () => new Promise((done) => new MutationObserver(done).observe(document.body, { attributeFilter: ["data-state"] })),
+  );
   assert.equal(await settled(page), "ready", (await page.getByRole("alert").allInnerTexts()).join());
   const memory = await peakMemory(browser);
   const { metrics } = JSON.parse(strFromU8(unzipSync(await download(page, "#download-bundle"))["report.json"]));
@@ -71,7 +77,15 @@ async function measure(home, { files, kernels }) {
   const { seconds, blockedMs, haltedSeconds } = await watched.jsonValue();
   await browser.close();
   const blocked = blockedMs ? `${Math.round(blockedMs)} ms` : "< 50 ms";
-  const cells = [kernels.toLocaleString("en"), `${read.toFixed(2)} s`, `${seconds.toFixed(2)} s`, memory, blocked, `${haltedSeconds.toFixed(1)} s`, `${Math.round(redraw)} ms`];
+  const cells = [
+    kernels.toLocaleString("en"),
+    `${read.toFixed(2)} s`,
+    `${seconds.toFixed(2)} s`,
+    memory,
+    blocked,
+    `${haltedSeconds.toFixed(1)} s`,
+    `${Math.round(redraw)} ms`,
+  ];
   return { seconds, cells };
 }
 
@@ -88,35 +102,64 @@ subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
 print(f"{time.time() - start:.1f} s and {resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024 / 1e6:.0f} MB")`;
   fs.copyFileSync(file, copy);
   try {
-    return execFileSync("python3", ["-c", timer, "nsys", "stats", "--report", NSYS_REPORTS, copy], { encoding: "utf8" }).trim();
+    return execFileSync("python3", ["-c", timer, "nsys", "stats", "--report", NSYS_REPORTS, copy], {
+      encoding: "utf8",
+    }).trim();
   } finally {
     fs.rmSync(copy);
   }
 }
 
+/** @param {string[]} cells */
+function printRow(cells) {
+  console.log(`| ${cells.join(" | ")} |`);
+}
+
+function printHeading() {
+  const machine = `${os.availableParallelism()} cores of ${os.cpus()[0].model}`;
+  const firstLoadMb = gzipSync(fs.readFileSync("dist/index.html")).length / 1e6;
+  console.log(`${machine}. First load: ${firstLoadMb.toFixed(2)} MB gzipped.\n`);
+  const figures = [
+    "Size",
+    "Kernels",
+    "Bare read",
+    "Drop to findings",
+    "Peak memory",
+    "Longest task",
+    "Longest halt of the bar",
+    "Redraw p95",
+  ];
+  printRow(["Case", ...figures]);
+  printRow(["---", ...figures.map(() => "--:")]);
+}
+
 const names = process.argv.slice(2).filter((name) => name !== "--no-nsys");
 const known = [...RECIPES.map(({ name }) => name), "plan"];
-assert.ok(names.every((name) => known.includes(name)), `The cases are ${known.join(", ")}.`);
-const cases = new Map(RECIPES.filter(({ name }) => names.length === 0 || names.includes(name)).map((recipe) => [recipe.name, prepare(recipe)]));
+assert.ok(
+  names.every((name) => known.includes(name)),
+  `The cases are ${known.join(", ")}.`,
+);
+const isWanted = (/** @type {string} */ name) => names.length === 0 || names.includes(name);
+const cases = RECIPES.filter(({ name }) => isWanted(name)).map((recipe) => ({ name: recipe.name, ...prepare(recipe) }));
 const server = await listen(serve("dist"));
-const row = (/** @type {string[]} */ cells) => console.log(`| ${cells.join(" | ")} |`);
 
-console.log(`${os.availableParallelism()} cores of ${os.cpus()[0].model}. First load: ${(gzipSync(fs.readFileSync("dist/index.html")).length / 1e6).toFixed(2)} MB gzipped.\n`);
-row(["Case", "Size", "Kernels", "Bare read", "Drop to findings", "Peak memory", "Longest task", "Longest halt of the bar", "Redraw p95"]);
-row(["---", ...Array(8).fill("--:")]);
-let beside = "";
-for (const [name, benchCase] of cases) {
-  const bytes = benchCase.files.reduce((sum, file) => sum + fs.statSync(file).size, 0);
+printHeading();
+let nsysNote = "";
+for (const benchCase of cases) {
+  const { name, files } = benchCase;
   const runs = [await measure(server.origin, benchCase)];
   // A shared machine's speed drifts, so nsys runs between the runs that it is compared with.
   if (name === BESIDE_NSYS && !process.argv.includes("--no-nsys")) {
-    const nsys = nsysStats(benchCase.files[0]);
+    const nsys = nsysStats(files[0]);
     runs.push(await measure(server.origin, benchCase), await measure(server.origin, benchCase));
     runs.sort((a, b) => a.seconds - b.seconds);
-    beside = `\n${name} is the median of ${runs.map(({ seconds }) => seconds.toFixed(1)).join(", ")} s. nsys stats takes ${nsys}.\n`;
+    const times = runs.map(({ seconds }) => seconds.toFixed(1)).join(", ");
+    nsysNote = `\n${name} is the median of ${times} s. nsys stats takes ${nsys}.\n`;
   }
-  row([name, `${Math.round(bytes / 1e6)} MB`, ...runs[runs.length >> 1].cells]);
+  const bytes = files.reduce((sum, file) => sum + fs.statSync(file).size, 0);
+  const median = runs[Math.floor(runs.length / 2)];
+  printRow([name, `${Math.round(bytes / 1e6)} MB`, ...median.cells]);
 }
-process.stdout.write(beside);
-if (names.length === 0 || names.includes("plan")) console.log(`\n${await planSearches(server.origin)}`);
+process.stdout.write(nsysNote);
+if (isWanted("plan")) console.log(`\n${await planSearches(server.origin)}`);
 server.close();

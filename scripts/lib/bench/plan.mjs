@@ -1,21 +1,28 @@
 // Times Plan's searches, from an edit in the form to the frame after the results are drawn.
 import { launch, settled } from "../browser.mjs";
 
+const EDITS = 11;
 const SEARCHES = [
-  ["Qwen3 32B on 32 GPUs, all modes", "view=size&gpus=32"],
-  ["DeepSeek V3 on 64 GPUs, all modes", "view=size&gpus=64&model=deepseek-v3"],
-  ["Qwen3 32B on 32 GPUs of every kind", "view=choose&gpus=32"],
+  { name: "Qwen3 32B on 32 GPUs, all modes", fields: "view=size&gpus=32" },
+  { name: "DeepSeek V3 on 64 GPUs, all modes", fields: "view=size&gpus=64&model=deepseek-v3" },
+  { name: "Qwen3 32B on 32 GPUs of every kind", fields: "view=choose&gpus=32" },
 ];
 
 /**
  * Runs inside the page. Each edit is another input length, so nothing of one search serves the next.
+ * @param {number} count
  * @returns {Promise<number[]>} milliseconds, sorted
  */
-async function edits() {
+async function timeEdits(count) {
   const field = /** @type {HTMLInputElement} */ (document.getElementById("field-input"));
   const times = [];
-  for (let length = 4001; length <= 4011; length++) {
-    const answered = new Promise((done) => new MutationObserver(() => document.body.dataset.state === "ready" && done(0)).observe(document.body, { attributeFilter: ["data-state"] }));
+  for (let length = 4001; length <= 4000 + count; length++) {
+    const answered = new Promise((done) => {
+      const observer = new MutationObserver(() => {
+        if (document.body.dataset.state === "ready") done(undefined);
+      });
+      observer.observe(document.body, { attributeFilter: ["data-state"] });
+    });
     const started = performance.now();
     field.value = String(length);
     field.dispatchEvent(new Event("input", { bubbles: true }));
@@ -31,13 +38,15 @@ async function edits() {
  * @returns {Promise<string>} a Markdown table
  */
 export async function planSearches(home) {
-  const [browser, lines] = [await launch(), ["| Search | Median of 11 | Slowest |", "| --- | --: | --: |"]];
-  for (const [name, fields] of SEARCHES) {
+  const browser = await launch();
+  const lines = [`| Search | Median of ${EDITS} | Slowest |`, "| --- | --: | --: |"];
+  for (const { name, fields } of SEARCHES) {
     const page = await browser.newPage({ viewport: { width: 1440, height: 900 } });
     await page.goto(`${home}/#plan=1&${fields}`);
     await settled(page);
-    const times = await page.evaluate(edits);
-    lines.push(`| ${name} | ${Math.round(times[5])} ms | ${Math.round(times[10])} ms |`);
+    const times = await page.evaluate(timeEdits, EDITS);
+    const median = times[Math.floor(EDITS / 2)];
+    lines.push(`| ${name} | ${Math.round(median)} ms | ${Math.round(Math.max(...times))} ms |`);
     await page.close();
   }
   await browser.close();
