@@ -1,67 +1,70 @@
 //! Totals and percentiles for each kernel: overall, per process and per GPU.
 
+use enum_map::EnumMap;
+
 use crate::report::kernels::{
-    CategoryRow, Durations, KernelRow, Kernels, MOST_KERNELS, ProcessKernels, Sizes, TINY, TinyRow,
+    CategoryRow, Durations, GpuDurations, KernelRow, Kernels, MOST_KERNELS, ProcessKernels, Sizes, SmallShares, TINY,
+    TinyRow,
 };
-use crate::report::kernels::{GpuDurations, SmallShares};
 use crate::report::section::Section;
 use crate::report::tally::Tally;
-use crate::stats::{for_each_value as each, joint_percentiles, ranked};
+use crate::stats::{for_each_value, joint_percentiles, ranked};
 use crate::structure::scope::Scope;
-use crate::trace::{Category, FirstClaim, Gpu, GpuId, Id, Ns, Span, Trace, WorkName, ratio};
+use crate::trace::{Category, FirstClaim, GpuId, Id, Ns, ProcessId, Span, Trace, WorkName, ratio};
 
-impl Durations {
-    fn of(lists: &[&[Ns]]) -> Self {
-        let (mut tally, mut least) = (Tally::default(), Ns::MAX);
-        for list in lists {
-            each(list, |value| {
-                tally.add(value);
-                least = least.min(value);
-            });
-        }
-        let [p50_ns, p90_ns, p99_ns] =
-            joint_percentiles(lists, [0.5, 0.9, 0.99]).map_or([None; 3], |found| found.map(Some));
-        Self { tally, min_ns: least.min(tally.max_ns), p50_ns, p90_ns, p99_ns }
-    }
-}
+const LISTED_TINY_KERNELS: usize = 10;
 
-/// One GPU's durations, side by side for each name.
-struct Sorted {
-    durations: Vec<Ns>,
-    /// Where each name's begin, and one more for the end.
-    offsets: Vec<usize>,
-}
-
+/// The sums of one name over all GPUs.
 #[derive(Clone, Default)]
-struct Totals {
+struct KernelSums {
+    /// Known once the kernel has run.
     category: Option<Category>,
     tally: Tally,
-    own: Ns,
+    /// Its part of the wall time in compute.
+    wall_time: Ns,
     longest: Span,
 }
 
-impl Sorted {
-    fn new(scope: Scope, gpu: &Gpu, totals: &mut [Totals]) -> Self {
-        let work = scope.work(gpu).filter(|work| work.category != Category::Copy);
-        let mut offsets = vec![0; totals.len() + 1];
-        let mut first = FirstClaim::default();
-        work.clone().for_each(|work| {
+/// The durations of one GPU's kernels and whole graphs, with those of each name side by side.
+struct GpuRuns {
+    gpu: GpuId,
+    process: ProcessId,
+    durations: Vec<Ns>,
+    /// Where the durations of each name begin, and then where the last ones end.
+    offsets: Vec<usize>,
+}
+
+impl GpuRuns {
+    /// A counting sort, so that the durations take one allocation of the right size. Its first pass also fills `sums`.
+    fn collect(scope: Scope, id: GpuId, sums: &mut [KernelSums]) -> Self {
+        let gpu = scope.trace.gpu(id);
+        let kernels = scope.work(gpu).filter(|work| work.category != Category::Copy);
+        let mut offsets = vec![0; sums.len() + 1];
+        let mut claims = FirstClaim::default();
+        kernels.clone().for_each(|work| {
             offsets[work.name.index() + 1] += 1;
-            let totals = &mut totals[work.name.index()];
-            totals.category = Some(work.category);
-            totals.longest = if work.span.duration() > totals.tally.max_ns { work.span } else { totals.longest };
-            totals.tally.add(work.span.duration());
+            let sums = &mut sums[work.name.index()];
+            sums.category = Some(work.category);
+            if work.span.duration() > sums.tally.max_ns {
+                sums.longest = work.span;
+            }
+            sums.tally.add(work.span.duration());
             if work.category.is_compute() {
-                totals.own += first.claim(work.span).clip(scope.window).duration();
+                sums.wall_time += claims.claim(work.span).clip(scope.window).duration();
             }
         });
-        (1..offsets.len()).for_each(|index| offsets[index] += offsets[index - 1]);
-        let (mut durations, mut next) = (vec![Ns::ZERO; offsets[totals.len()]], offsets.clone());
-        work.for_each(|work| {
-            durations[next[work.name.index()]] = work.span.duration();
-            next[work.name.index()] += 1;
+        for index in 1..offsets.len() {
+            offsets[index] += offsets[index - 1];
+        }
+
+        let mut durations = vec![Ns::ZERO; offsets[sums.len()]];
+        let mut next_free = offsets.clone();
+        kernels.for_each(|work| {
+            let slot = &mut next_free[work.name.index()];
+            durations[*slot] = work.span.duration();
+            *slot += 1;
         });
-        Self { durations, offsets }
+        Self { gpu: id, process: gpu.process, durations, offsets }
     }
 
     fn of(&self, name: WorkName) -> &[Ns] {
@@ -69,91 +72,148 @@ impl Sorted {
     }
 }
 
-fn gather<'a>(gpus: &'a [Sorted], names: &[WorkName]) -> Vec<&'a [Ns]> {
-    gpus.iter().flat_map(|gpu| names.iter().map(|name| gpu.of(*name))).collect()
-}
-
 pub fn analyse(scope: Scope) -> Section<Kernels> {
     let trace = scope.trace;
-    let mut totals = vec![Totals::default(); trace.work_names.len()];
-    let sorted: Vec<_> = trace.gpus.iter().map(|gpu| Sorted::new(scope, gpu, &mut totals)).collect();
-    let named = |is_kernel: bool| {
-        let names = trace.work_names.iter().map(|(name, _)| name);
-        let names = names
-            .filter(|name| totals[name.index()].category.is_some_and(|category| category.is_kernel() == is_kernel));
-        ranked(names, usize::MAX, |name| totals[name.index()].tally.total_ns, |name| &trace.work_names[*name])
-    };
-    let (names, graphs) = (named(true), named(false));
-    if names.is_empty() && graphs.is_empty() {
+    let mut sums = vec![KernelSums::default(); trace.work_names.len()];
+    let mut gpus = Vec::new();
+    for id in trace.gpu_ids() {
+        gpus.push(GpuRuns::collect(scope, id, &mut sums));
+    }
+    let kernels = names_by_time(trace, &sums, Category::is_kernel);
+    let graphs = names_by_time(trace, &sums, |category| category == Category::Graph);
+    if kernels.is_empty() && graphs.is_empty() {
         return Section::lacking(
             "No kernel ran in the window.",
             "Capture says what the trace lacks, and how to record it.",
         );
     }
-    let ids: Vec<_> = trace.gpu_ids().collect();
-    let processes: Vec<_> = ids.chunk_by(|a, b| trace.gpu(*a).process == trace.gpu(*b).process).collect();
-    let range = |gpus: &[GpuId]| gpus[0].index()..gpus[0].index() + gpus.len();
-    let row = |name: &WorkName| {
-        let over = |gpus: &[GpuId]| GpuDurations {
-            gpu: gpus[0],
-            durations: Durations::of(&gather(&sorted[range(gpus)], &[*name])),
-        };
-        let ran = |row: &GpuDurations| row.durations.tally.count > 0;
-        let gpus: Vec<_> = ids.chunks(1).map(over).filter(ran).collect();
-        let totals = &totals[name.index()];
-        KernelRow {
-            name: trace.work_names[*name].into(),
-            category: totals.category.unwrap_or(Category::Other),
-            durations: if let [only] = gpus[..] { only.durations } else { over(&ids).durations },
-            own_ns: totals.own,
-            longest: totals.longest,
-            processes: processes.iter().filter(|gpus| gpus.len() > 1).copied().map(over).filter(ran).collect(),
-            gpus,
-        }
+
+    let rows_of = |names: &[WorkName]| -> Vec<KernelRow> {
+        names.iter().take(MOST_KERNELS).map(|name| kernel_row(trace, &gpus, *name, &sums[name.index()])).collect()
     };
-    let rows = names.iter().take(MOST_KERNELS).map(row).collect();
-    let graph_rows = graphs.iter().take(MOST_KERNELS).map(row).collect();
-    let overall = sizes(trace, &sorted, &names);
-    let process = |gpus: &&[GpuId]| ProcessKernels {
-        pid: Some(trace.process_of(trace.gpu(gpus[0])).pid),
-        gpus: gpus.to_vec(),
-        sizes: if gpus.len() == ids.len() { overall.clone() } else { sizes(trace, &sorted[range(gpus)], &names) },
-    };
-    let processes = processes.iter().map(process).collect();
-    let category = |category| CategoryRow {
-        category,
-        tally: totals.iter().filter(|totals| totals.category == Some(category)).map(|totals| totals.tally).sum(),
-    };
-    let categories = Category::ALL.map(category).into_iter().filter(|row| row.tally.count > 0);
-    let categories = ranked(categories, usize::MAX, |row| row.tally.total_ns, |row| row.category);
+    let overall = sizes(trace, &gpus, &kernels);
+    let mut processes = Vec::new();
+    for of_process in by_process(&gpus) {
+        let is_only_process = of_process.len() == gpus.len();
+        processes.push(ProcessKernels {
+            pid: Some(trace.processes[of_process[0].process.index()].pid),
+            gpus: of_process.iter().map(|runs| runs.gpu).collect(),
+            sizes: if is_only_process { overall.clone() } else { sizes(trace, of_process, &kernels) },
+        });
+    }
     Section::Present(Kernels {
-        distinct: names.len() as u64,
+        distinct: kernels.len() as u64,
         sizes: overall,
-        rows,
-        categories,
+        rows: rows_of(&kernels),
+        categories: category_rows(&sums),
         processes,
-        graphs: graph_rows,
+        graphs: rows_of(&graphs),
     })
 }
 
-fn sizes(trace: &Trace, gpus: &[Sorted], names: &[WorkName]) -> Sizes {
-    let mut under = [0u64; 3];
-    let tiny = names.iter().filter_map(|name| {
-        let mut tally = Tally::default();
-        let mut count = |duration: Ns| {
-            under[0] += u64::from(duration < Ns::from_us(5));
-            under[1] += u64::from(duration < Ns::from_us(10));
-            under[2] += u64::from(duration < Ns::from_us(20));
-            if duration <= TINY {
-                tally.add(duration);
-            }
-        };
-        gpus.iter().for_each(|gpu| each(gpu.of(*name), &mut count));
-        (tally.count > 0).then(|| TinyRow { name: trace.work_names[*name].into(), tally })
-    });
-    let tiny = ranked(tiny, 10, |row| Ns(row.tally.count as i64), |row| row.name.clone());
-    let durations = Durations::of(&gather(gpus, names));
-    let [under_5_us_pct, under_10_us_pct, under_20_us_pct] =
-        under.map(|count| 100.0 * ratio(count as f64, durations.tally.count as f64));
-    Sizes { durations, small: SmallShares { under_5_us_pct, under_10_us_pct, under_20_us_pct }, tiny }
+/// The names that ran and are of a wanted category, those with the most time first.
+fn names_by_time(trace: &Trace, sums: &[KernelSums], is_wanted: fn(Category) -> bool) -> Vec<WorkName> {
+    let names = trace.work_names.iter().map(|(name, _)| name);
+    let wanted = names.filter(|name| sums[name.index()].category.is_some_and(is_wanted));
+    ranked(wanted, usize::MAX, |name| sums[name.index()].tally.total_ns, |name| &trace.work_names[*name])
+}
+
+/// A trace keeps the GPUs of one process side by side.
+fn by_process(gpus: &[GpuRuns]) -> impl Iterator<Item = &[GpuRuns]> {
+    gpus.chunk_by(|left, right| left.process == right.process)
+}
+
+fn kernel_row(trace: &Trace, gpus: &[GpuRuns], name: WorkName, sums: &KernelSums) -> KernelRow {
+    let per_gpu = durations_per_set(gpus.chunks(1), name);
+    KernelRow {
+        name: trace.work_names[name].into(),
+        category: sums.category.unwrap_or(Category::Other),
+        durations: if let [only] = per_gpu.as_slice() { only.durations } else { durations(gpus, &[name]) },
+        own_ns: sums.wall_time,
+        longest: sums.longest,
+        processes: durations_per_set(by_process(gpus).filter(|gpus| gpus.len() > 1), name),
+        gpus: per_gpu,
+    }
+}
+
+/// One row for each set of GPUs on which the kernel ran, under the id of the set's first GPU.
+fn durations_per_set<'a>(sets: impl Iterator<Item = &'a [GpuRuns]>, name: WorkName) -> Vec<GpuDurations> {
+    let rows = sets.map(|gpus| GpuDurations { gpu: gpus[0].gpu, durations: durations(gpus, &[name]) });
+    rows.filter(|row| row.durations.tally.count > 0).collect()
+}
+
+/// Over all runs of these names on these GPUs.
+fn durations(gpus: &[GpuRuns], names: &[WorkName]) -> Durations {
+    let lists: Vec<_> = gpus.iter().flat_map(|gpu| names.iter().map(|name| gpu.of(*name))).collect();
+    let Some([p50, p90, p99]) = joint_percentiles(&lists, [0.5, 0.9, 0.99]) else { return Durations::default() };
+    let mut tally = Tally::default();
+    let mut min_ns = Ns::MAX;
+    for list in lists {
+        for_each_value(list, |duration| {
+            tally.add(duration);
+            min_ns = min_ns.min(duration);
+        });
+    }
+    Durations { tally, min_ns, p50_ns: Some(p50), p90_ns: Some(p90), p99_ns: Some(p99) }
+}
+
+fn category_rows(sums: &[KernelSums]) -> Vec<CategoryRow> {
+    let mut tallies = EnumMap::<Category, Tally>::default();
+    for of_name in sums {
+        if let Some(category) = of_name.category {
+            tallies[category].merge(of_name.tally);
+        }
+    }
+    let rows = tallies.into_iter().map(|(category, tally)| CategoryRow { category, tally });
+    ranked(rows.filter(|row| row.tally.count > 0), usize::MAX, |row| row.tally.total_ns, |row| row.category)
+}
+
+#[derive(Default)]
+struct SmallCounts {
+    under_5_us: u64,
+    under_10_us: u64,
+    under_20_us: u64,
+}
+
+impl SmallCounts {
+    #[inline]
+    fn add(&mut self, duration: Ns) {
+        self.under_5_us += u64::from(duration < Ns::from_us(5));
+        self.under_10_us += u64::from(duration < Ns::from_us(10));
+        self.under_20_us += u64::from(duration < Ns::from_us(20));
+    }
+
+    fn shares_of(&self, all: u64) -> SmallShares {
+        let pct = |count: u64| 100.0 * ratio(count as f64, all as f64);
+        SmallShares {
+            under_5_us_pct: pct(self.under_5_us),
+            under_10_us_pct: pct(self.under_10_us),
+            under_20_us_pct: pct(self.under_20_us),
+        }
+    }
+}
+
+fn sizes(trace: &Trace, gpus: &[GpuRuns], names: &[WorkName]) -> Sizes {
+    let mut small = SmallCounts::default();
+    let mut tiny_rows = Vec::new();
+    for &name in names {
+        let mut tiny = Tally::default();
+        for gpu in gpus {
+            for_each_value(gpu.of(name), |duration| {
+                small.add(duration);
+                if duration <= TINY {
+                    tiny.add(duration);
+                }
+            });
+        }
+        if tiny.count > 0 {
+            tiny_rows.push(TinyRow { name: trace.work_names[name].into(), tally: tiny });
+        }
+    }
+    let durations = durations(gpus, names);
+    Sizes {
+        durations,
+        small: small.shares_of(durations.tally.count),
+        tiny: ranked(tiny_rows, LISTED_TINY_KERNELS, |row| row.tally.count, |row| row.name.clone()),
+    }
 }

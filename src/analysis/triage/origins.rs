@@ -5,60 +5,96 @@ use std::collections::BTreeMap;
 use foldhash::HashMap;
 
 use crate::knowledge::labels;
-use crate::report::kernels::Kernels;
+use crate::report::kernels::{KernelRow, Kernels};
 use crate::report::triage::OriginRow;
+use crate::structure::ownership::Owner;
 use crate::structure::scope::Scope;
-use crate::trace::{Id, Ns, Origin, Process, Ranges, Trace, Work};
+use crate::trace::{Id, Label, Ns, Origin, Process, Trace, Work};
 
 const HOT_KERNELS: usize = 25;
 
-/// Spread evenly over a kernel's runs.
+/// About this many runs of each kernel are traced back, evenly spaced. Tracing all would walk every Python stack.
 const SAMPLES: u64 = 2000;
 
-/// Whether it is a graph replay, the operator, the source line.
-type Place<'a> = (bool, Option<&'a str>, Option<&'a str>);
+/// The code that launched a kernel.
+#[derive(Default, PartialEq, Eq, PartialOrd, Ord)]
+struct LaunchSite<'a> {
+    in_graph: bool,
+    operator: Option<&'a str>,
+    source: Option<&'a str>,
+}
+
+struct HotKernel<'a> {
+    row: &'a KernelRow,
+    /// One run in this many is traced back.
+    stride: u64,
+    runs_to_skip: u64,
+    time_by_site: BTreeMap<LaunchSite<'a>, Ns>,
+}
+
+impl<'a> HotKernel<'a> {
+    fn new(row: &'a KernelRow) -> Self {
+        // The stride is odd, since a kernel is often launched from two places in turn.
+        let stride = (row.durations.tally.count / SAMPLES) | 1;
+        Self { row, stride, runs_to_skip: 0, time_by_site: BTreeMap::new() }
+    }
+
+    fn into_row(self) -> OriginRow {
+        let sampled_time: Ns = self.time_by_site.values().copied().sum();
+        let (site, time) = self.time_by_site.into_iter().max_by_key(|(_, time)| *time).unwrap_or_default();
+        OriginRow {
+            kernel: self.row.name.clone(),
+            category: self.row.category,
+            time_ns: self.row.durations.tally.total_ns,
+            operator: site.operator.map(|name| labels::grouped(name).into()),
+            source: site.source.map(Into::into),
+            in_graph: site.in_graph,
+            share_pct: time.pct_of(sampled_time),
+        }
+    }
+}
 
 pub fn trace_back(scope: Scope, kernels: &Kernels) -> Vec<OriginRow> {
     let trace = scope.trace;
-    let hot = &kernels.rows[..kernels.rows.len().min(HOT_KERNELS)];
-    let slots: Vec<_> = trace.work_names.iter().map(|(_, name)| hot.iter().position(|row| row.name == name)).collect();
-    // An odd stride, since a kernel is often launched from two places in turn.
-    let strides: Vec<_> = hot.iter().map(|row| (row.durations.tally.count / SAMPLES) | 1).collect();
-    let (mut skip, mut places) = (vec![0; hot.len()], vec![BTreeMap::<Place, Ns>::new(); hot.len()]);
-    let mut is_step = HashMap::default();
+    let mut hot: Vec<_> = kernels.rows.iter().take(HOT_KERNELS).map(HotKernel::new).collect();
+    let hot_index_of_name: Vec<_> =
+        trace.work_names.iter().map(|(_, name)| hot.iter().position(|kernel| kernel.row.name == name)).collect();
+    let mut sites = SiteFinder { trace, is_step_label: HashMap::default() };
     for gpu in &trace.gpus {
-        scope.work(gpu).for_each(|work| match slots[work.name.index()] {
-            Some(slot) if skip[slot] == 0 => {
-                skip[slot] = strides[slot] - 1;
-                let place = place(trace, trace.process_of(gpu), work, &mut is_step);
-                *places[slot].entry(place).or_default() += work.span.duration();
+        let process = trace.process_of(gpu);
+        scope.work(gpu).for_each(|work| {
+            let Some(index) = hot_index_of_name[work.name.index()] else { return };
+            let kernel = &mut hot[index];
+            if kernel.runs_to_skip == 0 {
+                *kernel.time_by_site.entry(sites.site_of(process, work)).or_default() += work.span.duration();
+                kernel.runs_to_skip = kernel.stride;
             }
-            Some(slot) => skip[slot] -= 1,
-            None => {}
+            kernel.runs_to_skip -= 1;
         });
     }
-    let rows = hot.iter().zip(places).map(|(row, places)| {
-        let total: Ns = places.values().copied().sum();
-        let ((in_graph, operator, source), time) = places.into_iter().max_by_key(|(_, time)| *time).unwrap_or_default();
-        OriginRow {
-            kernel: row.name.clone(),
-            category: row.category,
-            time_ns: row.durations.tally.total_ns,
-            operator: operator.map(|name| labels::grouped(name).into()),
-            source: source.map(Into::into),
-            in_graph,
-            share_pct: time.pct_of(total),
-        }
-    });
-    rows.collect()
+    hot.into_iter().map(HotKernel::into_row).collect()
 }
 
-fn place<'a>(trace: &'a Trace, process: &'a Process, work: &Work, is_step: &mut HashMap<&'a str, bool>) -> Place<'a> {
-    let Some(id) = work.call_id() else { return Place::default() };
-    let (thread, moment) = (&process.threads[id.thread.index()], process.call(id).span.middle());
-    let names = |ranges: &'a Ranges| ranges.around(moment).map(|range| &trace.labels[range.name]);
-    // Under `emit_nvtx`, operators are NVTX ranges.
-    let is_no_step = |name: &&'a str| !*is_step.entry(name).or_insert_with(|| labels::step(name).is_some());
-    let operator = names(&thread.operators).next().or_else(|| names(&thread.annotations).find(is_no_step));
-    (work.origin != Origin::Single, operator, names(&thread.python).find(|frame| labels::is_own_code(frame)))
+struct SiteFinder<'a> {
+    trace: &'a Trace,
+    /// Each distinct name is parsed once.
+    is_step_label: HashMap<Label, bool>,
+}
+
+impl<'a> SiteFinder<'a> {
+    fn site_of(&mut self, process: &Process, work: &Work) -> LaunchSite<'a> {
+        let Some(owner) = Owner::of(process, work) else { return LaunchSite::default() };
+        let names = &self.trace.labels;
+        // Under `emit_nvtx`, operators are NVTX ranges.
+        let operator = owner.operator().or_else(|| owner.annotations().find(|range| !self.is_step(range.name)));
+        LaunchSite {
+            in_graph: work.origin != Origin::Single,
+            operator: operator.map(|range| &names[range.name]),
+            source: owner.frames().map(|frame| &names[frame.name]).find(|frame| labels::is_own_code(frame)),
+        }
+    }
+
+    fn is_step(&mut self, name: Label) -> bool {
+        *self.is_step_label.entry(name).or_insert_with(|| labels::step(&self.trace.labels[name]).is_some())
+    }
 }

@@ -4,7 +4,7 @@
 //! and there is a moment at which all of them are inside each one.
 //!
 //! 1. Each GPU's collective kernels are put in queues, one for each operation, backend and recorded communicator.
-//! 2. Queues form a group if they share a communicator or, without one, if nearly all of their kernels overlap in pairs.
+//! 2. Queues form a group if they share a communicator or, without one, if nearly all their kernels overlap in pairs.
 //! 3. The queues of a group are walked side by side. Heads that all overlap are one instance; otherwise those that end
 //!    too early are passed over.
 //! 4. Steps 1 to 3 run again on what is left, with a queue for each stream. One operation may serve two groups of the

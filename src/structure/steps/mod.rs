@@ -44,7 +44,7 @@ fn are_informative(labelled: &[Step]) -> bool {
 }
 
 fn keep_whole_steps(steps: &mut Vec<Step>, gpu: &Gpu, window: Span) {
-    // A profiler's own start-up can fall after a step's first few kernels. The step then counts from the window's start.
+    // A profiler's own start-up can fall after a step's first few kernels. The step then starts with the window.
     for step in steps.iter_mut().filter(|step| step.span.holds(window.start)) {
         let before_window = work_time(gpu, Span::new(step.span.start, window.start));
         if before_window.share_of(work_time(gpu, step.span)) <= TRIMMED_SHARE {
