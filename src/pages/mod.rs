@@ -13,6 +13,8 @@ mod memory;
 pub mod original_tables;
 mod ranges;
 mod steps;
+#[cfg(test)]
+mod tests;
 mod triage;
 
 use serde::{Deserialize, Serialize};
