@@ -4,38 +4,81 @@
 
 use std::error::Error;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use stallscope::{Input, Options, Run, WindowChoice};
+use stallscope::{Bundle, Input, Options, Run, WindowChoice};
 
 const USAGE: &str = "usage: report OUT_FOLDER [--all] [--redact] [--baseline=FILE] FILE...";
 
-fn open(paths: &[&str]) -> Result<Run, Box<dyn Error>> {
-    let input = |path: &&str| Input::from_path(Path::new(path)).map_err(|error| format!("{path}: {error}"));
-    Ok(Run::open(&paths.iter().map(input).collect::<Result<Vec<_>, _>>()?)?)
+type Outcome<T> = Result<T, Box<dyn Error>>;
+
+struct Arguments {
+    out_folder: PathBuf,
+    files: Vec<PathBuf>,
+    /// The files of one run to compare with.
+    baseline_files: Vec<PathBuf>,
+    options: Options,
 }
 
-fn run() -> Result<(), Box<dyn Error>> {
-    let arguments: Vec<String> = std::env::args().skip(1).collect();
-    let (mut options, mut paths, mut baseline) = (Options::default(), Vec::new(), Vec::new());
-    for argument in &arguments {
-        match (argument.as_str(), argument.strip_prefix("--baseline=")) {
-            ("--all", _) => options.window = WindowChoice::All,
-            ("--redact", _) => options.redact = true,
-            (_, Some(path)) => baseline.push(path),
-            (flag, _) if flag.starts_with("--") => return Err(USAGE.into()),
-            (path, _) => paths.push(path),
+fn parse_arguments() -> Outcome<Arguments> {
+    let mut options = Options::default();
+    let mut paths = Vec::new();
+    let mut baseline_files = Vec::new();
+    for argument in std::env::args().skip(1) {
+        if argument == "--all" {
+            options.window = WindowChoice::All;
+        } else if argument == "--redact" {
+            options.redact = true;
+        } else if let Some(path) = argument.strip_prefix("--baseline=") {
+            baseline_files.push(path.into());
+        } else if argument.starts_with("--") {
+            return Err(USAGE.into());
+        } else {
+            paths.push(PathBuf::from(argument));
         }
     }
-    let (out, files) = paths.split_first().filter(|(_, files)| !files.is_empty()).ok_or(USAGE)?;
-    let baseline = (!baseline.is_empty()).then(|| open(&baseline)).transpose()?;
-    let bundle = open(files)?.bundle(&options, &Vec::from_iter(&baseline))?;
-    fs::create_dir_all(Path::new(out).join("tables"))?;
-    bundle.files().try_for_each(|(path, text)| fs::write(Path::new(out).join(path), text))?;
-    Ok(fs::write(Path::new(out).join("bundle.zip"), bundle.zip()?)?)
+    if paths.len() < 2 {
+        return Err(USAGE.into());
+    }
+    let out_folder = paths.remove(0);
+    Ok(Arguments { out_folder, files: paths, baseline_files, options })
+}
+
+fn open(paths: &[PathBuf]) -> Outcome<Run> {
+    let mut inputs = Vec::new();
+    for path in paths {
+        inputs.push(Input::from_path(path).map_err(|error| format!("{}: {error}", path.display()))?);
+    }
+    Ok(Run::open(&inputs)?)
+}
+
+fn save(bundle: &Bundle, folder: &Path) -> Outcome<()> {
+    fs::create_dir_all(folder.join("tables"))?;
+    for (path, text) in bundle.files() {
+        fs::write(folder.join(path), text)?;
+    }
+    fs::write(folder.join("bundle.zip"), bundle.zip()?)?;
+    Ok(())
+}
+
+fn run() -> Outcome<()> {
+    let Arguments { out_folder, files, baseline_files, options } = parse_arguments()?;
+    let bundle = if baseline_files.is_empty() {
+        open(&files)?.bundle(&options, &[])?
+    } else {
+        let baseline = open(&baseline_files)?;
+        open(&files)?.bundle(&options, &[&baseline])?
+    };
+    save(&bundle, &out_folder)
 }
 
 fn main() -> ExitCode {
-    run().inspect_err(|error| eprintln!("{error}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+    match run() {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("{error}");
+            ExitCode::FAILURE
+        }
+    }
 }

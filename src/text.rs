@@ -2,7 +2,9 @@
 
 use crate::trace::Ns;
 
-/// Three significant digits, or four for seconds.
+const MOST_QUOTED_CHARS: usize = 90;
+
+/// Writes three significant digits, or two decimals for seconds. A unit ends where rounding would reach 1,000 of it.
 pub fn duration(time: Ns) -> String {
     let ns = time.as_f64();
     match ns.abs() {
@@ -15,18 +17,20 @@ pub fn duration(time: Ns) -> String {
     }
 }
 
-/// A moment, to the microsecond.
+/// Writes a moment to the microsecond.
 pub fn moment(time: Ns) -> String {
     if time.abs() < Ns::from_ms(1000) { format!("{:.3} ms", time.ms()) } else { format!("{:.6} s", time.seconds()) }
 }
 
+/// Writes about three significant digits, but every digit of a large number.
 pub fn significant(value: f64) -> String {
     match value.abs() {
         0.0 => "0".into(),
         ..0.1 => format!("{value:.3}"),
         ..9.995 => format!("{value:.2}"),
         ..99.95 => format!("{value:.1}"),
-        _ => format!("{}{}", if value < 0.0 { "-" } else { "" }, count(value.abs().round() as u64)),
+        size if value < 0.0 => format!("-{}", count(size.round() as u64)),
+        size => count(size.round() as u64),
     }
 }
 
@@ -38,6 +42,7 @@ pub fn percent(value: f64) -> String {
     }
 }
 
+/// Groups the digits in threes.
 pub fn count(value: u64) -> String {
     let digits = value.to_string();
     let mut text = String::new();
@@ -50,18 +55,20 @@ pub fn count(value: u64) -> String {
     text
 }
 
-/// "1 gap", "2 gaps".
+/// Writes "1 gap" or "2 gaps".
 pub fn counted(value: u64, noun: &str) -> String {
-    let plural = match noun.strip_suffix('y') {
-        _ if value == 1 => noun.into(),
-        Some(stem) if !stem.ends_with('a') => format!("{stem}ies"),
-        _ if noun.ends_with("ch") || noun.ends_with('s') => format!("{noun}es"),
-        _ => format!("{noun}s"),
-    };
-    format!("{} {plural}", count(value))
+    if value == 1 { format!("1 {noun}") } else { format!("{} {}", count(value), plural(noun)) }
 }
 
-/// In powers of 1,000, as bandwidths are.
+fn plural(noun: &str) -> String {
+    match noun.strip_suffix('y') {
+        Some(stem) if !stem.ends_with(['a', 'e', 'i', 'o', 'u']) => format!("{stem}ies"),
+        _ if noun.ends_with("ch") || noun.ends_with('s') => format!("{noun}es"),
+        _ => format!("{noun}s"),
+    }
+}
+
+/// Writes a size in powers of 1,000, as bandwidths are written.
 pub fn bytes(value: f64) -> String {
     let units = [(1e12, "TB"), (1e9, "GB"), (1e6, "MB"), (1e3, "kB")];
     match units.into_iter().find(|(size, _)| value.abs() >= *size) {
@@ -70,7 +77,7 @@ pub fn bytes(value: f64) -> String {
     }
 }
 
-/// "a", "a and b", "a, b and c".
+/// Writes "a", "a and b" or "a, b and c".
 pub fn listed(items: &[impl ToString]) -> String {
     let items: Vec<_> = items.iter().map(ToString::to_string).collect();
     match &items[..] {
@@ -82,12 +89,8 @@ pub fn listed(items: &[impl ToString]) -> String {
 
 pub fn capitalised(text: &str) -> String {
     let mut letters = text.chars();
-    letters.next().map(|first| first.to_uppercase().chain(letters).collect()).unwrap_or_default()
-}
-
-/// `String::from_utf8_lossy`, which alone is several times slower on valid text.
-pub fn lossy(bytes: &[u8]) -> std::borrow::Cow<'_, str> {
-    str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Into::into)
+    let Some(first) = letters.next() else { return String::new() };
+    first.to_uppercase().chain(letters).collect()
 }
 
 pub fn truncated(text: &str, most_chars: usize) -> String {
@@ -99,7 +102,7 @@ pub fn truncated(text: &str, most_chars: usize) -> String {
 
 /// Marks a name inside a sentence. Pages and Markdown show what stands between backticks as literal text.
 pub fn quoted(name: &str) -> String {
-    format!("`{}`", truncated(name, 90).replace('`', "'").replace(char::is_control, " "))
+    format!("`{}`", truncated(name, MOST_QUOTED_CHARS).replace('`', "'").replace(char::is_control, " "))
 }
 
 /// The pieces of a sentence, each with whether it stood between backticks.
@@ -111,8 +114,8 @@ pub fn pieces(sentence: &str) -> impl Iterator<Item = (bool, &str)> {
 pub fn shell_word(text: &str) -> String {
     let text = text.replace(char::is_control, "?");
     let text = if text.starts_with('-') { format!("./{text}") } else { text };
-    let plain = !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "._-/".contains(c));
-    if plain { text } else { format!("'{}'", text.replace('\'', r"'\''")) }
+    let is_safe = |letter: char| letter.is_ascii_alphanumeric() || "._-/".contains(letter);
+    if !text.is_empty() && text.chars().all(is_safe) { text } else { format!("'{}'", text.replace('\'', r"'\''")) }
 }
 
 #[cfg(test)]
@@ -134,6 +137,7 @@ mod tests {
         assert_eq!(counted(1, "copy"), "1 copy");
         assert_eq!(counted(2, "copy"), "2 copies");
         assert_eq!(counted(2, "replay"), "2 replays");
+        assert_eq!(counted(2, "key"), "2 keys");
     }
 
     #[test]

@@ -1,4 +1,7 @@
-//! Replaces kernel, range and file names with placeholders, for sharing outside a company.
+//! Replaces the names in a report with placeholders, for sharing outside a company.
+//!
+//! A first pass replaces every field that is a name, and remembers how a sentence would quote it. A second pass
+//! rewrites the quotes in sentences, so that a finding and a table call one kernel by one placeholder.
 //!
 //! A placeholder is a hash of the name, so it is the same in every report and redacted runs can still be compared.
 
@@ -8,122 +11,116 @@ use serde_json::{Value, json};
 
 use crate::error::Error;
 use crate::knowledge::kernel_names::{comparison_key, short_name};
-use crate::knowledge::labels;
+use crate::knowledge::{calls, labels};
 use crate::report::Report;
+use crate::report::ranges::UNMAPPED;
+use crate::report::visit::{TextKind, TextVisitor, VisitText};
 use crate::text::{pieces, quoted};
+use crate::trace::CallKind;
 
-/// The keys whose values are sentences, with names between backticks.
-const PROSE: [&str; 8] = ["summary", "warnings", "title", "evidence", "caveats", "resolved", "new", "losses"];
-
-/// What a string under this key names, given the key of the list or object around it.
-fn kind_of(parent: &str, key: &str) -> Option<&'static str> {
-    match (parent, key) {
-        ("gpus" | "tool" | "imported_from" | "parts", _) => None,
-        ("files", "name") | (_, "path" | "baseline") => Some("file"),
-        ("ranges" | "doing", "name") | (_, "range" | "operator") => Some("range"),
-        ("ranges", "phase") => Some("phase"),
-        (_, "name" | "kernel" | "kernels") => Some("kernel"),
-        (_, "source") => Some("source"),
-        ("diagnostics", "text") => Some("diagnostic"),
-        _ => None,
+pub fn redacted(report: &Report) -> Result<Report, Error> {
+    let mut report = report.clone();
+    if report.trace.redacted {
+        return Ok(report);
     }
-}
-
-/// FNV-1a, which unlike the standard hasher is the same in every release.
-fn placeholder(kind: &str, name: &str) -> String {
-    let key = if kind == "kernel" { comparison_key(name) } else { name.into() };
-    let hash = key
-        .bytes()
-        .fold(0xcbf2_9ce4_8422_2325_u64, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3));
-    format!("{kind}_{:010x}", hash >> 24)
-}
-
-fn is_public(name: &str) -> bool {
-    let is_call = ["cuda", "cu", "hip"]
-        .iter()
-        .any(|api| name.strip_prefix(api).is_some_and(|rest| rest.starts_with(char::is_uppercase)));
-    let is_ours = ["prefill", "decode", "mixed", "sampling", "unmapped"].contains(&name)
-        || name.starts_with("Memcpy ") && name.len() < 40;
-    is_ours
-        || is_call
-            && name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_')
-            && crate::knowledge::calls::kind(name) != crate::trace::CallKind::Other
+    if report.is_imported() {
+        return Err(Error::new(
+            "Names in a report of nsys-llm-explainer cannot be redacted safely, as its text does not mark them. \
+             Drop the trace itself.",
+        ));
+    }
+    let mut names = NameHider::default();
+    report.visit_text(&mut names);
+    report.visit_text(&mut QuoteHider { placeholders: names.placeholders });
+    report.trace.redacted = true;
+    Ok(report)
 }
 
 #[derive(Default)]
-struct Redactor {
-    /// From a name as sentences quote it.
-    quoted: BTreeMap<String, String>,
+struct NameHider {
+    /// The placeholder for each way in which a sentence may quote a name. Where two names share one, the first has it.
+    placeholders: BTreeMap<String, String>,
 }
 
-impl Redactor {
-    fn names(&mut self, json: &mut Value, parent: &str, key: &str) {
-        match json {
-            Value::String(name) => {
-                if let Some(kind) = kind_of(parent, key).filter(|_| !is_public(name)) {
-                    let hidden = placeholder(kind, name);
-                    for form in [
-                        quoted(name),
-                        quoted(&short_name(name)),
-                        quoted(&labels::grouped(name)),
-                        quoted(labels::short_frame(name)),
-                    ] {
-                        self.quoted.entry(form).or_insert_with(|| hidden.clone());
-                    }
-                    *name = hidden;
-                }
-            }
-            Value::Array(items) => items.iter_mut().for_each(|item| self.names(item, parent, key)),
-            Value::Object(fields) => {
-                // Everything under `ranges` is a range, however deep.
-                let parent = if parent == "ranges" { parent } else { key };
-                fields.iter_mut().for_each(|(key, value)| self.names(value, parent, key));
-            }
-            _ => {}
+impl TextVisitor for NameHider {
+    fn text(&mut self, kind: TextKind, name: &mut String) {
+        let hidden = match kind {
+            TextKind::Kernel => placeholder("kernel", &comparison_key(name)),
+            TextKind::Range => placeholder("range", name),
+            TextKind::Phase => placeholder("phase", name),
+            TextKind::File => placeholder("file", name),
+            TextKind::SourceLine => placeholder("source", name),
+            TextKind::Diagnostic => placeholder("diagnostic", name),
+            TextKind::Vendor | TextKind::Sentence | TextKind::OwnWords => return,
+        };
+        if is_public(name) {
+            return;
         }
+        for form in [name.as_str(), &short_name(name), &labels::grouped(name), labels::short_frame(name)] {
+            self.placeholders.entry(quoted(form)).or_insert_with(|| hidden.clone());
+        }
+        *name = hidden;
     }
 
-    fn prose(&self, json: &mut Value, is_prose: bool) {
-        match json {
-            Value::String(sentence) if is_prose => {
-                *sentence = pieces(sentence).map(|(is_name, piece)| self.piece(is_name, piece)).collect()
-            }
-            Value::Array(items) => items.iter_mut().for_each(|item| self.prose(item, is_prose)),
-            Value::Object(fields) => {
-                fields.iter_mut().for_each(|(key, value)| self.prose(value, PROSE.contains(&key.as_str())))
-            }
-            _ => {}
-        }
+    fn foreign_json(&mut self, json: &mut Value) {
+        *json = json!({});
     }
+}
 
-    /// A quoted name that no table holds is hidden too, unless it is one of our own flags.
-    fn piece(&self, is_name: bool, piece: &str) -> String {
-        let is_flag = ["--", "nsys ", "VLLM_"].iter().any(|start| piece.starts_with(start));
-        match self.quoted.get(&format!("`{piece}`")) {
-            _ if !is_name => piece.into(),
+struct QuoteHider {
+    placeholders: BTreeMap<String, String>,
+}
+
+impl QuoteHider {
+    /// A quoted name that no field holds is hidden too, unless it is one of our own flags.
+    fn hide(&self, name: &str) -> String {
+        let quote = format!("`{name}`");
+        match self.placeholders.get(&quote) {
             Some(hidden) => quoted(hidden),
-            None if is_flag || is_public(piece) => format!("`{piece}`"),
-            None => quoted(&placeholder("name", piece)),
+            None if is_flag(name) || is_public(name) => quote,
+            None => quoted(&placeholder("name", name)),
         }
     }
 }
 
-impl Report {
-    pub fn redacted(&self) -> Result<Self, Error> {
-        if self.trace.redacted {
-            return Ok(self.clone());
+impl TextVisitor for QuoteHider {
+    fn text(&mut self, kind: TextKind, text: &mut String) {
+        if kind == TextKind::Sentence {
+            *text =
+                pieces(text).map(|(is_name, piece)| if is_name { self.hide(piece) } else { piece.into() }).collect();
         }
-        if self.is_imported() {
-            return Err(Error::new(
-                "Names in a report of nsys-llm-explainer cannot be redacted safely, as its text does not mark them. Drop the trace itself.",
-            ));
-        }
-        let (mut json, mut redactor) = (json!(self), Redactor::default());
-        // Users add tables of their own to exports.
-        json["schema"]["tables"] = json!({});
-        redactor.names(&mut json, "", "");
-        redactor.prose(&mut json, false);
-        json["trace"]["redacted"] = json!(true);
-        serde_json::from_value(json).map_err(|error| Error::new(format!("The report could not be redacted: {error}.")))
     }
+
+    fn foreign_json(&mut self, _: &mut Value) {}
+}
+
+/// Hashes with FNV-1a, which unlike the standard hasher is the same in every release.
+fn placeholder(prefix: &str, name: &str) -> String {
+    const OFFSET_BASIS: u64 = 0xcbf2_9ce4_8422_2325;
+    const PRIME: u64 = 0x100_0000_01b3;
+    /// Ten hexadecimal digits.
+    const KEPT_BITS: u32 = 40;
+    let hash = name.bytes().fold(OFFSET_BASIS, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(PRIME));
+    format!("{prefix}_{:010x}", hash >> (u64::BITS - KEPT_BITS))
+}
+
+/// Whether a name is one of our own words or a vendor's, and so tells nothing about the user's code.
+fn is_public(name: &str) -> bool {
+    const PHASES: [&str; 5] = ["prefill", "decode", "mixed", "sampling", UNMAPPED];
+    /// We name a copy by its route, which is always shorter than this.
+    const COPY_NAME_LIMIT: usize = 40;
+    let is_copy = name.starts_with("Memcpy ") && name.len() < COPY_NAME_LIMIT;
+    PHASES.contains(&name) || is_copy || is_api_call(name)
+}
+
+fn is_api_call(name: &str) -> bool {
+    let has_api_prefix = ["cuda", "cu", "hip"]
+        .iter()
+        .any(|api| name.strip_prefix(api).is_some_and(|rest| rest.starts_with(char::is_uppercase)));
+    let is_identifier = name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_');
+    has_api_prefix && is_identifier && calls::kind(name) != CallKind::Other
+}
+
+fn is_flag(quote: &str) -> bool {
+    ["--", "nsys ", "VLLM_"].iter().any(|start| quote.starts_with(start))
 }

@@ -1,5 +1,5 @@
 use super::compare;
-use crate::report::comparison::{Comparison, Part, Verdict};
+use crate::report::comparison::{BudgetPart, Comparison, Verdict};
 use crate::sample::Simulation;
 use crate::testing::{Export, GEMM, report_of, simulate};
 use crate::trace::{Category, Ns};
@@ -12,6 +12,15 @@ fn against_healthy(scenario: Simulation) -> Comparison {
 fn another_capture_of_the_same_run_is_the_same_at_any_length() {
     for steps in [25, 40, 130] {
         assert_eq!(against_healthy(Simulation { steps, ..Simulation::default() }).verdict, Verdict::Same);
+    }
+}
+
+#[test]
+fn a_run_against_itself_is_the_same_however_uneven_its_steps() {
+    let uneven = Simulation { slow_step: Some((3, 1.7)), ..Simulation::default() };
+    for scenario in [Simulation::default(), uneven] {
+        let report = simulate(&scenario);
+        assert_eq!(compare(std::slice::from_ref(&report), &report).unwrap().verdict, Verdict::Same);
     }
 }
 
@@ -29,8 +38,8 @@ fn five_percent_more_in_one_category_is_slower_and_pinned_on_it() {
     for (scenario, category) in cases {
         let comparison = against_healthy(scenario);
         assert_eq!(comparison.verdict, Verdict::Slower, "{}", comparison.summary);
-        let main = comparison.parts.iter().max_by_key(|part| part.after_ns - part.before_ns).unwrap();
-        assert_eq!(main.part, Part::Work(category));
+        let main = comparison.parts.iter().max_by_key(|part| part.change()).unwrap();
+        assert_eq!(main.part, BudgetPart::Work(category));
         assert!((main.after_ns.share_of(main.before_ns) - 1.05).abs() < 0.004);
         assert_eq!(comparison.kernels[0].category, category);
     }
@@ -42,7 +51,7 @@ fn the_parts_add_up_to_the_step() {
     let after = simulate(&Simulation { transfer_us: 2.0, gemm_factor: 0.8, ..only_decode.clone() });
     let comparison = compare(&[simulate(&only_decode)], &after).unwrap();
     let decode = comparison.groups.last().unwrap();
-    let change: Ns = comparison.parts.iter().map(|part| part.after_ns - part.before_ns).sum();
+    let change: Ns = comparison.parts.iter().map(|part| part.change()).sum();
     assert_eq!((comparison.verdict, change), (Verdict::Faster, decode.after_ns - decode.before_ns));
 }
 

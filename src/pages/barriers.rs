@@ -1,66 +1,88 @@
 //! Barriers, and the idle time that each caused.
 
-use super::{choice, unless_zero, with};
+use super::common::{Alternative, blocks_of, choice, unless_zero};
 use crate::knowledge::calls::plain_name;
 use crate::report::Report;
-use crate::report::barriers::{BarrierKind, BarrierRow};
+use crate::report::barriers::{BarrierKind, BarrierRow, CallRow};
 use crate::text::duration;
-use crate::view::*;
+use crate::trace::Ns;
+use crate::view::{Bar, Block, Cell, bar, bars, part, table};
 
-fn name(row: &BarrierRow) -> Cell {
-    if row.kind == BarrierKind::CpuLauncherGap {
-        "Pauses between launches".into()
-    } else {
-        Cell::name(plain_name(&row.api))
+const CHARTED_BARRIERS: usize = 10;
+
+pub fn page(report: &Report) -> Vec<Block> {
+    blocks_of(&report.analysis.barriers, |barriers| {
+        let mut blocks = vec![chart(&barriers.rows)];
+        if barriers.rows.is_empty() {
+            blocks.push(Block::Text("No host thread blocked or paused in the window.".into()));
+        }
+        let mut scopes = vec![scope("All processes".into(), &barriers.rows)];
+        if barriers.processes.len() > 1 {
+            for process in &barriers.processes {
+                scopes.push(scope(format!("Process {}", process.pid), &process.rows));
+            }
+        }
+        blocks.extend(choice(scopes));
+        blocks.push(calls(&barriers.calls));
+        blocks
+    })
+}
+
+fn kind_title(kind: BarrierKind) -> &'static str {
+    match kind {
+        BarrierKind::SyncApi => "Sync call",
+        BarrierKind::BlockingMemcpy => "Blocking copy",
+        BarrierKind::HostWait => "Host wait",
+        BarrierKind::CpuLauncherGap => "Launcher gap",
     }
 }
 
-fn list(rows: &[BarrierRow]) -> Vec<Block> {
-    let about = "Host waits are those of launching threads, outside API calls. A launcher gap is a pause of 50 µs or more between launches, less the time in blocking calls.";
+fn name_cell(row: &BarrierRow) -> Cell {
+    match row.kind {
+        BarrierKind::CpuLauncherGap => "Pauses between launches".into(),
+        _ => Cell::name(plain_name(&row.api)),
+    }
+}
+
+fn chart(rows: &[BarrierRow]) -> Block {
+    let about = "A host that waits while its GPU works loses nothing. A barrier costs only the idle time that it \
+        causes. Summed over threads and GPUs.";
+    Block::Bars(bars("Host time, and what it cost", about, rows.iter().take(CHARTED_BARRIERS).map(barrier_bar)))
+}
+
+fn barrier_bar(row: &BarrierRow) -> Bar {
+    let host_time = row.tally.total_ns;
+    let Some(idle) = row.idle_ns else {
+        return bar(name_cell(row), [part("Host time", "compute", host_time)], duration(host_time));
+    };
+    let parts = [
+        part("GPU idle caused", "wait", idle),
+        part("Host time beyond that", "idle", (host_time - idle).max(Ns::ZERO)),
+    ];
+    bar(name_cell(row), parts, format!("idle: {}", duration(idle)))
+}
+
+fn scope(name: String, rows: &[BarrierRow]) -> Alternative {
+    let about = "Host waits are those of launching threads, outside API calls. A launcher gap is a pause of 50 µs or \
+        more between launches, less the time in blocking calls.";
     let table = table("Barriers", about, rows)
-        .column("Barrier", |row| name(row))
-        .column("Kind", |row| row.kind.title())
+        .column("Barrier", |row| name_cell(row))
+        .column("Kind", |row| kind_title(row.kind))
         .column("Count", |row| row.tally.count)
         .column("GPU idle caused", |row| row.idle_ns)
         .column("Host time", |row| row.tally.total_ns)
         .column("Mean", |row| row.tally.mean())
         .column("Max", |row| unless_zero(row.tally.max_ns));
-    vec![table.block()]
+    Alternative { name, blocks: vec![table.block()] }
 }
 
-pub fn page(report: &Report) -> Vec<Block> {
-    with(&report.analysis.barriers, |barriers| {
-        let rows = barriers.rows.iter().take(10).map(|row| match row.idle_ns {
-            Some(idle) => {
-                let parts = [
-                    part("GPU idle caused", "wait", idle),
-                    part("Host time beyond that", "idle", (row.tally.total_ns - idle).max(crate::trace::Ns::ZERO)),
-                ];
-                bar(name(row), parts, format!("idle: {}", duration(idle)))
-            }
-            None => bar(name(row), [part("Host time", "compute", row.tally.total_ns)], duration(row.tally.total_ns)),
-        });
-        let about = "A host that waits while its GPU works loses nothing. A barrier costs only the idle time that it causes. Summed over threads and GPUs.";
-        let mut blocks = vec![Block::Bars(bars("Host time, and what it cost", about, rows))];
-        blocks.extend(
-            barriers.rows.is_empty().then(|| Block::Text("No host thread blocked or paused in the window.".into())),
-        );
-        let processes = barriers
-            .processes
-            .iter()
-            .filter(|_| barriers.processes.len() > 1)
-            .map(|process| (format!("Process {}", process.pid), list(&process.rows)));
-        blocks.extend(choice([("All processes".into(), list(&barriers.rows))].into_iter().chain(processes).collect()));
-        blocks.push(
-            table("All API calls", "", &barriers.calls)
-                .csv("api_calls")
-                .column("Call", |row| Cell::name(plain_name(&row.api)))
-                .column("Count", |row| row.tally.count)
-                .column("Total", |row| row.tally.total_ns)
-                .column("Mean", |row| row.tally.mean())
-                .column("Max", |row| row.tally.max_ns)
-                .block(),
-        );
-        blocks
-    })
+fn calls(rows: &[CallRow]) -> Block {
+    table("All API calls", "", rows)
+        .csv("api_calls")
+        .keyed("call", "Call", |row| Cell::name(plain_name(&row.api)))
+        .keyed("count", "Count", |row| row.tally.count)
+        .keyed("total", "Total", |row| row.tally.total_ns)
+        .keyed("mean", "Mean", |row| row.tally.mean())
+        .keyed("max", "Max", |row| row.tally.max_ns)
+        .block()
 }

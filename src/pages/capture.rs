@@ -1,82 +1,110 @@
 //! What the capture has and lacks.
 
-use super::{unless_zero, with};
+use super::common::{blocks_of, unless_zero};
 use crate::report::Report;
-use crate::trace::{DiagnosticSeverity, TraceFormat};
-use crate::view::*;
+use crate::report::capture::{Capture, EventKind};
+use crate::text::count;
+use crate::trace::{DiagnosticSeverity, Ns, TraceFormat};
+use crate::view::{Block, Cell, Unit, table, tile};
 
 pub fn page(report: &Report) -> Vec<Block> {
-    let analysis = &report.analysis;
-    with(&analysis.capture, |capture| {
-        let (kernels, linked) = analysis.gpus.iter().fold((0.0, 0.0), |(all, linked), gpu| {
-            (all + gpu.kernel_count as f64, linked + gpu.kernels_with_launch as f64)
-        });
-        let tiles = vec![
-            tile("Kernels with a launch", Unit::Count.of(linked), format!("of {}", Unit::Count.format(kernels))),
-            tile(
-                "Launches without work",
-                capture.launches_without_work.saturating_add(capture.graph_launches_without_work),
-                "in the window",
-            ),
-            tile(
-                "Records left out",
-                Unit::Count.of(capture
-                    .skipped
-                    .iter()
-                    .filter(|row| row.loses_data)
-                    .fold(0.0, |sum, row| sum + row.count as f64)),
-                "in all files",
-            ),
-            tile("Profiler overhead", capture.profiler_overhead_ns, "in the window, as it reports itself"),
-        ];
-        let mut blocks = vec![Block::Tiles(tiles)];
-        blocks.extend(capture.missing_ranks.as_ref().map(|ranks| Block::Text(ranks.to_string())));
+    blocks_of(&report.analysis.capture, |capture| {
+        let mut blocks = vec![tiles(report, capture)];
+        if let Some(missing) = &capture.missing_ranks {
+            blocks.push(Block::Text(missing.to_string()));
+        }
         blocks.extend([
-            table("What the capture holds", "", &capture.contents)
-                .csv("capture_contents")
-                .column("Data", |row| row.what.title())
-                .column("Status", |row| {
-                    if row.count > 0 {
-                        Cell::Tag("recorded".into(), "good".into())
-                    } else {
-                        Cell::Tag("missing".into(), "idle".into())
-                    }
-                })
-                .column("Events", |row| (row.count > 0).then_some(row.count))
-                .column("Recorded by", |row| Cell::name(&row.needs))
-                .block(),
+            contents(capture),
             Block::Heading("To capture what is missing".into()),
             Block::Command(capture.command.to_string()),
-            table("Skipped or repaired", "", &capture.skipped)
-                .column("What", |row| Cell::Prose(row.what.to_string()))
-                .column("Count", |row| row.count)
-                .block(),
-            table("Files", "", &capture.files)
-                .column("File", |row| Cell::name(&row.name))
-                .column(
-                    "Format",
-                    |row| if row.format == TraceFormat::Nsight { "Nsight Systems" } else { "PyTorch profiler" },
-                )
-                .column("Version", |row| row.version.as_deref().map(Cell::name))
-                .column("GPUs", |row| {
-                    Cell::Prose(row.gpus.iter().map(|gpu| analysis.label(*gpu)).collect::<Vec<_>>().join(", "))
-                })
-                .column("Clock moved by", |row| {
-                    Unit::TimeChange.of(unless_zero(row.clock_correction_ns).map(|by| by.as_f64()))
-                })
-                .column("Lost", |row| (!row.losses.is_empty()).then(|| Cell::Prose(row.losses.join("; "))))
-                .block(),
-            table("Nsight's diagnostics", "", &capture.diagnostics)
-                .csv("diagnostics")
-                .column("Severity", |row| match row.severity {
-                    DiagnosticSeverity::Error => Cell::Tag("error".into(), "high".into()),
-                    DiagnosticSeverity::Warning => Cell::Tag("warning".into(), "medium".into()),
-                    DiagnosticSeverity::Info => Cell::Tag("info".into(), "idle".into()),
-                })
-                .column("Message", |row| Cell::Prose(row.text.replace('`', "'")))
-                .column("Times", |row| row.count)
-                .block(),
+            skipped(capture),
+            files(report, capture),
+            diagnostics(capture),
         ]);
         blocks
     })
+}
+
+fn tiles(report: &Report, capture: &Capture) -> Block {
+    let gpus = &report.analysis.gpus;
+    let kernels = gpus.iter().map(|gpu| gpu.kernel_count).fold(0, u64::saturating_add);
+    let with_launch = gpus.iter().map(|gpu| gpu.kernels_with_launch).fold(0, u64::saturating_add);
+    let without_work = capture.launches_without_work.saturating_add(capture.graph_launches_without_work);
+    let left_out =
+        capture.skipped.iter().filter(|row| row.loses_data).map(|row| row.count).fold(0, u64::saturating_add);
+    Block::Tiles(vec![
+        tile("Kernels with a launch", with_launch, format!("of {}", count(kernels))),
+        tile("Launches without work", without_work, "in the window"),
+        tile("Records left out", left_out, "in all files"),
+        tile("Profiler overhead", capture.profiler_overhead_ns, "in the window, as it reports itself"),
+    ])
+}
+
+fn event_title(kind: EventKind) -> &'static str {
+    match kind {
+        EventKind::Kernels => "Kernels",
+        EventKind::Copies => "Copies and memsets",
+        EventKind::Calls => "API calls",
+        EventKind::Annotations => "NVTX ranges and annotations",
+        EventKind::MessageSizes => "Collective message sizes",
+        EventKind::HostWaits => "Host waits",
+        EventKind::PythonFrames => "Python frames",
+        EventKind::MemoryChanges => "GPU memory changes",
+        EventKind::ComputeSamples => "SM, tensor and DRAM samples",
+        EventKind::NvlinkSamples => "NVLink samples",
+        EventKind::WholeGraphs => "Graph replays without their kernels",
+    }
+}
+
+fn contents(capture: &Capture) -> Block {
+    table("What the capture holds", "", &capture.contents)
+        .csv("capture_contents")
+        .keyed("data", "Data", |row| event_title(row.what))
+        .keyed("status", "Status", |row| {
+            if row.count > 0 { Cell::tag("recorded", "good") } else { Cell::tag("missing", "idle") }
+        })
+        .keyed("events", "Events", |row| (row.count > 0).then_some(row.count))
+        .keyed("recorded_by", "Recorded by", |row| Cell::name(&row.needs))
+        .block()
+}
+
+fn skipped(capture: &Capture) -> Block {
+    table("Skipped or repaired", "", &capture.skipped)
+        .column("What", |row| Cell::Prose(row.what.to_string()))
+        .column("Count", |row| row.count)
+        .block()
+}
+
+fn profiler_name(format: TraceFormat) -> &'static str {
+    match format {
+        TraceFormat::Nsight => "Nsight Systems",
+        TraceFormat::Pytorch => "PyTorch profiler",
+    }
+}
+
+fn files(report: &Report, capture: &Capture) -> Block {
+    table("Files", "", &capture.files)
+        .column("File", |row| Cell::name(&row.name))
+        .column("Format", |row| profiler_name(row.format))
+        .column("Version", |row| row.version.as_deref().map(Cell::name))
+        .column("GPUs", |row| {
+            let labels: Vec<_> = row.gpus.iter().map(|gpu| report.analysis.label(*gpu)).collect();
+            Cell::Prose(labels.join(", "))
+        })
+        .column("Clock moved by", |row| Unit::TimeChange.of(unless_zero(row.clock_correction_ns).map(Ns::as_f64)))
+        .column("Lost", |row| if row.losses.is_empty() { Cell::Empty } else { Cell::Prose(row.losses.join("; ")) })
+        .block()
+}
+
+fn diagnostics(capture: &Capture) -> Block {
+    table("Nsight's diagnostics", "", &capture.diagnostics)
+        .csv("diagnostics")
+        .keyed("severity", "Severity", |row| match row.severity {
+            DiagnosticSeverity::Error => Cell::tag("error", "high"),
+            DiagnosticSeverity::Warning => Cell::tag("warning", "medium"),
+            DiagnosticSeverity::Info => Cell::tag("info", "idle"),
+        })
+        .keyed("message", "Message", |row| Cell::Prose(row.text.replace('`', "'")))
+        .keyed("times", "Times", |row| row.count)
+        .block()
 }

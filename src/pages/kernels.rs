@@ -1,142 +1,149 @@
 //! Kernels: overall, per process and per GPU.
 
-use super::kernel_cell;
-use super::{choice, share, with};
+use super::common::{Alternative, blocks_of, choice, kernel_cell, share};
 use crate::report::Report;
-use crate::report::kernels::{Durations, KernelRow, Kernels};
+use crate::report::budget::GpuRow;
+use crate::report::kernels::{CategoryRow, Durations, KernelRow, Kernels, TinyRow};
+use crate::stats::ranked;
 use crate::text::{count, counted, duration, percent};
-use crate::trace::{GpuId, Id, Ns, ratio};
-use crate::view::*;
+use crate::trace::{Ns, ratio};
+use crate::view::{Block, Cell, Unit, bar, bars, part, table, tile};
+
+const CHARTED_KERNELS: usize = 12;
 
 pub fn page(report: &Report) -> Vec<Block> {
-    let analysis = &report.analysis;
-    with(&analysis.kernels, |kernels| {
-        let total = kernels.sizes.durations.tally.total_ns;
-        let note = |time: Ns, total| format!("{}, {}", duration(time), percent(time.pct_of(total)));
-        let top = kernels.rows.iter().take(12).map(|row| {
-            let time = row.durations.tally.total_ns;
-            bar(kernel_cell(&row.name), [part(row.category.title(), row.category, time)], note(time, total))
-        });
-        let with_graphs = kernels.categories.iter().map(|row| row.tally.total_ns).sum();
-        let waits = "Durations summed over GPUs. A collective's includes its waiting for late ranks.";
-        let mut blocks = vec![
-            tiles(report, kernels),
-            Block::Bars(bars(
-                "Largest kernels",
-                if analysis.collectives.get().is_some() { waits } else { "Durations summed over GPUs." },
-                top,
-            )),
-        ];
-        let mut scopes = vec![("All GPUs".into(), vec![list(report, kernels, total, |row| Some(&row.durations))])];
-        for process in kernels.processes.iter().filter(|process| process.gpus.len() > 1 && kernels.processes.len() > 1)
-        {
-            let total = process.sizes.durations.tally.total_ns;
-            scopes.push((
-                format!("Process {}", process.pid.unwrap_or(0)),
-                vec![list(report, kernels, total, |row| row.in_process(process))],
-            ));
-        }
-        for (index, gpu) in analysis.gpus.iter().enumerate().filter(|_| analysis.gpus.len() > 1) {
-            let own = |row| find(row, GpuId::from_index(index));
-            let name = gpu
-                .pid
-                .filter(|_| !gpu.label.contains("pid"))
-                .map_or(gpu.label.clone(), |pid| format!("{}, process {pid}", gpu.label).into());
-            scopes.push((name.into(), vec![list(report, kernels, gpu.kernel_time_ns, own)]));
-        }
-        blocks.extend(choice(scopes));
-        blocks.extend([
-            table("By category", "", &kernels.categories)
-                .csv("kernel_categories")
-                .column("Category", |row| row.category)
-                .column("Runs", |row| row.tally.count)
-                .column("Total", |row| row.tally.total_ns)
-                .column("Share", |row| share(row.tally.total_ns, with_graphs))
-                .column("Mean", |row| row.tally.mean())
-                .block(),
-            table(
-                "Graph replays",
-                "The profiler recorded each replay as a whole, without its kernels.",
-                &kernels.graphs,
-            )
-            .column("Graph", |row| Cell::name(&row.name))
-            .column("Replays", |row| row.durations.tally.count)
-            .column("Total", |row| row.durations.tally.total_ns)
-            .column("p50", |row| Unit::Time.of(row.durations.p50_ns))
-            .column("Max", |row| row.durations.tally.max_ns)
-            .block(),
-            table("Tiny kernels", "The most frequent runs of 5 µs or less.", &kernels.sizes.tiny)
-                .column("Kernel", |row| kernel_cell(&row.name))
-                .column("Runs", |row| row.tally.count)
-                .column("Mean", |row| row.tally.mean())
-                .block(),
-        ]);
+    blocks_of(&report.analysis.kernels, |kernels| {
+        let mut blocks = vec![tiles(report, kernels), chart(report, kernels)];
+        blocks.extend(choice(scopes(report, kernels)));
+        blocks.extend([categories(&kernels.categories), graphs(&kernels.graphs), tiny(&kernels.sizes.tiny)]);
         blocks
     })
 }
 
-fn find(row: &KernelRow, gpu: GpuId) -> Option<&Durations> {
-    row.gpus.iter().find(|on_gpu| on_gpu.gpu == gpu).map(|on_gpu| &on_gpu.durations)
-}
-
 fn tiles(report: &Report, kernels: &Kernels) -> Block {
-    let (gpus, durations) = (&report.analysis.gpus, kernels.sizes.durations);
-    let rate = |count: f64| Unit::Count.of(ratio(count, report.window.span.duration().seconds() * gpus.len() as f64));
-    let launches: f64 = if report.is_imported() {
+    let gpus = &report.analysis.gpus;
+    let durations = kernels.sizes.durations;
+    let small = kernels.sizes.small;
+    // The original tool counts every kernel as a launch, and does not say how many kernels are distinct.
+    let launches = if report.is_imported() {
         durations.tally.count as f64
     } else {
         gpus.iter().map(|gpu| gpu.launch_count as f64).sum()
     };
-    let graphs = gpus.iter().any(|gpu| gpu.graph_launch_count > 0);
+    let distinct =
+        if report.is_imported() { String::new() } else { format!("of {}", counted(kernels.distinct, "kernel")) };
+    let launches_per_s = ratio(launches, report.window.span.duration().seconds() * gpus.len() as f64);
+    let has_graphs = gpus.iter().any(|gpu| gpu.graph_launch_count > 0);
+    let rate_note = if has_graphs { "per GPU; a graph replay is one" } else { "per GPU" };
+    let p99 = Unit::Time.of(durations.p99_ns).text();
+    let under_20_us = percent(small.under_20_us_pct);
     Block::Tiles(vec![
-        tile(
-            "Kernel runs",
-            durations.tally.count,
-            if report.is_imported() { String::new() } else { format!("of {}", counted(kernels.distinct, "kernel")) },
-        ),
+        tile("Kernel runs", durations.tally.count, distinct),
         tile("Kernel time", durations.tally.total_ns, "summed over GPUs"),
-        tile("Launches per second", rate(launches), if graphs { "per GPU; a graph replay is one" } else { "per GPU" }),
-        tile(
-            "Median kernel",
-            Unit::Time.of(durations.p50_ns),
-            format!("p99 {}", Unit::Time.of(durations.p99_ns).text()),
-        ),
-        tile(
-            "Under 5 µs",
-            Unit::Percent.of(kernels.sizes.small.under_5_us_pct),
-            format!("{} under 20 µs", percent(kernels.sizes.small.under_20_us_pct)),
-        ),
+        tile("Launches per second", Unit::Count.of(launches_per_s), rate_note),
+        tile("Median kernel", Unit::Time.of(durations.p50_ns), format!("p99 {p99}")),
+        tile("Under 5 µs", Unit::Percent.of(small.under_5_us_pct), format!("{under_20_us} under 20 µs")),
     ])
 }
 
-fn list<'a>(
+fn chart(report: &Report, kernels: &Kernels) -> Block {
+    let about = if report.analysis.collectives.is_present() {
+        "Durations summed over GPUs. A collective's includes its waiting for late ranks."
+    } else {
+        "Durations summed over GPUs."
+    };
+    let total = kernels.sizes.durations.tally.total_ns;
+    let rows = kernels.rows.iter().take(CHARTED_KERNELS).map(|row| {
+        let time = row.durations.tally.total_ns;
+        let note = format!("{}, {}", duration(time), percent(time.pct_of(total)));
+        bar(kernel_cell(&row.name), [part(row.category.title(), row.category, time)], note)
+    });
+    Block::Bars(bars("Largest kernels", about, rows))
+}
+
+/// The list for all GPUs, then for each process and each GPU whose list would differ from the others'.
+fn scopes(report: &Report, kernels: &Kernels) -> Vec<Alternative> {
+    let overall = kernel_list(report, kernels, kernels.sizes.durations.tally.total_ns, |row| Some(&row.durations));
+    let mut scopes = vec![Alternative { name: "All GPUs".into(), blocks: vec![overall] }];
+    if kernels.processes.len() > 1 {
+        for process in kernels.processes.iter().filter(|process| process.gpus.len() > 1) {
+            let list =
+                kernel_list(report, kernels, process.sizes.durations.tally.total_ns, |row| row.in_process(process));
+            scopes.push(Alternative { name: format!("Process {}", process.pid.unwrap_or(0)), blocks: vec![list] });
+        }
+    }
+    if report.analysis.gpus.len() > 1 {
+        for (gpu_id, gpu) in report.analysis.gpus_with_ids() {
+            let list = kernel_list(report, kernels, gpu.kernel_time_ns, |row| row.on_gpu(gpu_id));
+            scopes.push(Alternative { name: name_with_process(gpu), blocks: vec![list] });
+        }
+    }
+    scopes
+}
+
+/// A label may already name the process. A saved report records that nowhere but in the label itself.
+fn name_with_process(gpu: &GpuRow) -> String {
+    match gpu.pid {
+        Some(pid) if !gpu.label.contains("pid") => format!("{}, process {pid}", gpu.label),
+        _ => gpu.label.to_string(),
+    }
+}
+
+fn kernel_list(
     report: &Report,
-    kernels: &'a Kernels,
+    kernels: &Kernels,
     total: Ns,
-    durations: impl Fn(&'a KernelRow) -> Option<&'a Durations>,
+    durations_in_scope: impl Fn(&KernelRow) -> Option<&Durations>,
 ) -> Block {
-    let rows = kernels.rows.iter().filter_map(|row| Some((row, durations(row)?)));
-    let rows = crate::stats::ranked(rows, report.kernel_limit, |(_, own)| own.tally.total_ns, |(row, _)| &row.name);
-    let is_cut = kernels.distinct > report.kernel_limit as u64;
-    table(
-        "Kernels",
-        if is_cut {
-            format!("The {} largest. Options sets how many.", count(report.kernel_limit as u64))
-        } else {
-            String::new()
-        },
-        rows,
-    )
-    .column("Kernel", |(row, _)| kernel_cell(&row.name))
-    .column("Category", |(row, _)| row.category)
-    .column("Runs", |(_, own)| own.tally.count)
-    .column("Total", |(_, own)| own.tally.total_ns)
-    .column("Share", |(_, own)| share(own.tally.total_ns, total))
-    .column("Mean", |(_, own)| own.tally.mean())
-    .column("p50", |(_, own)| Unit::Time.of(own.p50_ns))
-    .column("p90", |(_, own)| Unit::Time.of(own.p90_ns))
-    .column("p99", |(_, own)| Unit::Time.of(own.p99_ns))
-    .column("Max", |(_, own)| own.tally.max_ns)
-    .places(|(row, _)| row.longest)
-    .block()
+    let limit = report.kernel_limit;
+    let rows = kernels.rows.iter().filter_map(|row| Some((row, durations_in_scope(row)?)));
+    let rows = ranked(rows, limit, |(_, durations)| durations.tally.total_ns, |(row, _)| &row.name);
+    let about = if kernels.distinct > limit as u64 {
+        format!("The {} largest. Options sets how many.", count(limit as u64))
+    } else {
+        String::new()
+    };
+    table("Kernels", about, rows)
+        .column("Kernel", |(row, _)| kernel_cell(&row.name))
+        .column("Category", |(row, _)| row.category)
+        .column("Runs", |(_, durations)| durations.tally.count)
+        .column("Total", |(_, durations)| durations.tally.total_ns)
+        .column("Share", |(_, durations)| share(durations.tally.total_ns, total))
+        .column("Mean", |(_, durations)| durations.tally.mean())
+        .column("p50", |(_, durations)| Unit::Time.of(durations.p50_ns))
+        .column("p90", |(_, durations)| Unit::Time.of(durations.p90_ns))
+        .column("p99", |(_, durations)| Unit::Time.of(durations.p99_ns))
+        .column("Max", |(_, durations)| durations.tally.max_ns)
+        .places(|(row, _)| row.longest)
+        .block()
+}
+
+fn categories(rows: &[CategoryRow]) -> Block {
+    let total_with_graphs = rows.iter().map(|row| row.tally.total_ns).sum();
+    table("By category", "", rows)
+        .csv("kernel_categories")
+        .keyed("category", "Category", |row| row.category)
+        .keyed("runs", "Runs", |row| row.tally.count)
+        .keyed("total", "Total", |row| row.tally.total_ns)
+        .keyed("share", "Share", |row| share(row.tally.total_ns, total_with_graphs))
+        .keyed("mean", "Mean", |row| row.tally.mean())
+        .block()
+}
+
+fn graphs(rows: &[KernelRow]) -> Block {
+    table("Graph replays", "The profiler recorded each replay as a whole, without its kernels.", rows)
+        .column("Graph", |row| Cell::name(&row.name))
+        .column("Replays", |row| row.durations.tally.count)
+        .column("Total", |row| row.durations.tally.total_ns)
+        .column("p50", |row| Unit::Time.of(row.durations.p50_ns))
+        .column("Max", |row| row.durations.tally.max_ns)
+        .block()
+}
+
+fn tiny(rows: &[TinyRow]) -> Block {
+    table("Tiny kernels", "The most frequent runs of 5 µs or less.", rows)
+        .column("Kernel", |row| kernel_cell(&row.name))
+        .column("Runs", |row| row.tally.count)
+        .column("Mean", |row| row.tally.mean())
+        .block()
 }

@@ -2,6 +2,7 @@
 //!
 //! They notice change, and do not show that a figure is right. `INSTA_UPDATE=always cargo test` writes them anew.
 
+use enum_map::EnumMap;
 use serde_json::json;
 
 use super::Page;
@@ -55,11 +56,13 @@ fn imported_report() -> Report {
             "sync": { "sync_calls": [sync] },
         },
     });
+    let finding =
+        json!({ "severity": "high", "title": "One kernel dominates", "evidence": ["It is 75% of kernel time."] });
     let report = json!({
         "tool": { "name": "nsys-llm-explain", "version": "0.3.3" },
         "generated_at": "2026-01-02T03:04:05+00:00",
         "trace": { "path": "/data/trace.sqlite" },
-        "findings": [{ "severity": "high", "title": "One kernel dominates", "evidence": ["It is 75% of kernel time."] }],
+        "findings": [finding],
         "metrics": metrics,
     });
     report_of(file(report.to_string()))
@@ -143,6 +146,10 @@ fn block_lines(block: &Block) -> Vec<String> {
     }
 }
 
+fn all_pages() -> Vec<Page> {
+    EnumMap::from_fn(|page: Page| page).into_values().collect()
+}
+
 fn dump(report: &Report, pages: &[Page]) -> String {
     let mut lines = Vec::new();
     for page in pages {
@@ -162,7 +169,7 @@ fn markdown(mut report: Report) -> String {
 #[test]
 fn a_simulated_run_reads_as_before() {
     let report = simulate(&short_run());
-    insta::assert_snapshot!("simulated_pages", dump(&report, &Page::ALL));
+    insta::assert_snapshot!("simulated_pages", dump(&report, &all_pages()));
     insta::assert_snapshot!("simulated_markdown", markdown(report));
 }
 
@@ -179,6 +186,6 @@ fn a_comparison_reads_as_before() {
 #[test]
 fn a_report_of_the_original_tool_reads_as_before() {
     let report = imported_report();
-    insta::assert_snapshot!("imported_pages", dump(&report, &Page::ALL));
+    insta::assert_snapshot!("imported_pages", dump(&report, &all_pages()));
     insta::assert_snapshot!("imported_markdown", markdown(report));
 }

@@ -1,110 +1,110 @@
-//! The three triage tables.
+//! Where hot kernels come from, what could overlap, and what could fuse.
 
-use super::kernel_cell;
-use super::with;
+use super::common::{blocks_of, kernel_cell};
 use crate::knowledge::kernel_names::short_name;
 use crate::knowledge::labels::short_frame;
 use crate::report::Report;
-use crate::report::triage::{OriginRow, OverlapRow};
+use crate::report::triage::{FusionRow, OriginRow, OverlapRow};
 use crate::text::{duration, quoted};
 use crate::trace::{Category, Ns};
-use crate::view::*;
+use crate::view::{Block, Cell, Unit, bar, bars, part, table};
 
 pub fn page(report: &Report) -> Vec<Block> {
-    let analysis = &report.analysis;
-    with(&analysis.triage, |triage| {
-        let categories = analysis.kernels.get().into_iter().flat_map(|kernels| &kernels.categories);
-        let rows = categories.map(|row| {
-            bar(
-                row.category.title(),
-                [part(row.category.title(), row.category, row.tally.total_ns)],
-                duration(row.tally.total_ns),
-            )
-        });
-        let source = |row: &OriginRow| {
-            row.source.as_deref().map(|line| Cell::Name { short: short_frame(line).into(), full: line.into() })
-        };
-        let has_sources = triage.origins.iter().any(|row| row.source.is_some());
-        let about = match has_sources {
-            true => {
-                "The place that launches most of each kernel's time. For a graph replay, that is where the graph is launched."
-            }
-            false => {
-                "Operators need a PyTorch trace or NVTX ranges, and source lines a PyTorch trace with `with_stack=True`."
-            }
-        };
-        let none = |is_empty: bool, text: &str| is_empty.then(|| Block::Text(text.into()));
-        let blocks = [
-            Some(Block::Bars(bars("Kernel time by category", "Summed over GPUs.", rows))),
-            Some(
-                table("Hot kernels and where they come from", about, &triage.origins)
-                    .csv("triage_kernels")
-                    .column("Kernel", |row| kernel_cell(&row.kernel))
-                    .column("Category", |row| row.category)
-                    .column("Total", |row| row.time_ns)
-                    .column("Operator", |row| {
-                        if row.in_graph {
-                            "graph replay".into()
-                        } else {
-                            Cell::from(row.operator.as_deref().map(Cell::name))
-                        }
-                    })
-                    .column("Source line", |row| source(row))
-                    .column("From there", |row| {
-                        Unit::Percent
-                            .of((row.operator.is_some() || row.source.is_some() || row.in_graph)
-                                .then_some(row.share_pct))
-                    })
-                    .block(),
-            ),
-            Some(
-                table(
-                    "Exposed work that could overlap",
-                    "Collectives and copies beside which no compute runs, summed over GPUs.",
-                    &triage.overlap,
-                )
-                .csv("triage_overlap")
-                .column("Work", |row| {
-                    if row.category == Category::Copy { Cell::name(&row.name) } else { kernel_cell(&row.name) }
-                })
-                .column("Runs", |row| row.tally.count)
-                .column("Exposed", |row| row.exposed_ns)
-                .column("Of that, waiting", |row| (row.waiting_ns > Ns::ZERO).then_some(row.waiting_ns))
-                .column("On the compute stream", |row| Unit::Percent.of(row.on_compute_stream_pct))
-                .column("What it would take", |row| Cell::Prose(obstacle(row).into()))
-                .block(),
-            ),
-            none(triage.overlap.is_empty(), "No collective or copy is exposed."),
-            Some(
-                table(
-                    "Runs of small kernels that could fuse",
-                    "The saving assumes that a run would take as long as its longest kernel. Summed over GPUs.",
-                    &triage.fusions,
-                )
-                .csv("triage_fusion")
-                .column("Run", |row| {
-                    Cell::Prose(
-                        row.kernels.iter().map(|name| quoted(&short_name(name))).collect::<Vec<_>>().join(" → "),
-                    )
-                })
-                .column("Repeats", |row| row.count)
-                .column("Time", |row| row.time_ns)
-                .column("Saving", |row| row.saving_ns)
-                .column("Known fusion", |row| (!row.known.is_empty()).then(|| Cell::Prose(row.known.join("; "))))
-                .places(|row| row.first)
-                .block(),
-            ),
-            none(triage.fusions.is_empty(), "No run of small kernels repeats often enough to fuse."),
-        ];
-        blocks.into_iter().flatten().collect()
+    blocks_of(&report.analysis.triage, |triage| {
+        let mut blocks = vec![category_chart(report), origins(&triage.origins), overlap(&triage.overlap)];
+        if triage.overlap.is_empty() {
+            blocks.push(Block::Text("No collective or copy is exposed.".into()));
+        }
+        blocks.push(fusions(&triage.fusions));
+        if triage.fusions.is_empty() {
+            blocks.push(Block::Text("No run of small kernels repeats often enough to fuse.".into()));
+        }
+        blocks
     })
 }
 
-fn obstacle(row: &OverlapRow) -> &'static str {
-    match () {
-        () if row.waiting_ns.share_of(row.exposed_ns) > 0.5 => "Mostly waiting: fix the late rank first",
-        () if row.is_pageable => "Pinned memory, and a stream of its own",
-        () if row.on_compute_stream_pct > 50.0 => "A stream of its own, and independent work",
-        () => "Independent work: its stream is already separate",
+fn category_chart(report: &Report) -> Block {
+    let rows = report.analysis.kernels.rows(|kernels| &kernels.categories).iter().map(|row| {
+        let title = row.category.title();
+        bar(title, [part(title, row.category, row.tally.total_ns)], duration(row.tally.total_ns))
+    });
+    Block::Bars(bars("Kernel time by category", "Summed over GPUs.", rows))
+}
+
+fn origins(rows: &[OriginRow]) -> Block {
+    let about = if rows.iter().any(|row| row.source.is_some()) {
+        "The place that launches most of each kernel's time. For a graph replay, that is where the graph is launched."
+    } else {
+        "Operators need a PyTorch trace or NVTX ranges, and source lines a PyTorch trace with `with_stack=True`."
+    };
+    table("Hot kernels and where they come from", about, rows)
+        .csv("triage_kernels")
+        .keyed("kernel", "Kernel", |row| kernel_cell(&row.kernel))
+        .keyed("category", "Category", |row| row.category)
+        .keyed("total", "Total", |row| row.time_ns)
+        .keyed("operator", "Operator", |row| operator_cell(row))
+        .keyed("source_line", "Source line", |row| row.source.as_deref().map(source_cell))
+        .keyed("from_there", "From there", |row| {
+            let has_origin = row.operator.is_some() || row.source.is_some() || row.in_graph;
+            has_origin.then(|| Unit::Percent.of(row.share_pct))
+        })
+        .block()
+}
+
+fn operator_cell(row: &OriginRow) -> Cell {
+    match &row.operator {
+        _ if row.in_graph => "graph replay".into(),
+        Some(operator) => Cell::name(operator),
+        None => Cell::Empty,
     }
+}
+
+fn source_cell(line: &str) -> Cell {
+    Cell::Name { short: short_frame(line).into(), full: line.into() }
+}
+
+fn overlap(rows: &[OverlapRow]) -> Block {
+    let about = "Collectives and copies beside which no compute runs, summed over GPUs.";
+    table("Exposed work that could overlap", about, rows)
+        .csv("triage_overlap")
+        .keyed("work", "Work", |row| {
+            if row.category == Category::Copy { Cell::name(&row.name) } else { kernel_cell(&row.name) }
+        })
+        .keyed("runs", "Runs", |row| row.tally.count)
+        .keyed("exposed", "Exposed", |row| row.exposed_ns)
+        .keyed("of_that_waiting", "Of that, waiting", |row| (row.waiting_ns > Ns::ZERO).then_some(row.waiting_ns))
+        .keyed("on_the_compute_stream", "On the compute stream", |row| Unit::Percent.of(row.on_compute_stream_pct))
+        .keyed("what_it_would_take", "What it would take", |row| Cell::Prose(needed_for_overlap(row).into()))
+        .block()
+}
+
+fn needed_for_overlap(row: &OverlapRow) -> &'static str {
+    const HALF_PCT: f64 = 50.0;
+    if row.waiting_ns.pct_of(row.exposed_ns) > HALF_PCT {
+        "Mostly waiting: fix the late rank first"
+    } else if row.is_pageable {
+        "Pinned memory, and a stream of its own"
+    } else if row.on_compute_stream_pct > HALF_PCT {
+        "A stream of its own, and independent work"
+    } else {
+        "Independent work: its stream is already separate"
+    }
+}
+
+fn fusions(rows: &[FusionRow]) -> Block {
+    let about = "The saving assumes that a run would take as long as its longest kernel. Summed over GPUs.";
+    table("Runs of small kernels that could fuse", about, rows)
+        .csv("triage_fusion")
+        .keyed("run", "Run", |row| {
+            let names: Vec<_> = row.kernels.iter().map(|name| quoted(&short_name(name))).collect();
+            Cell::Prose(names.join(" → "))
+        })
+        .keyed("repeats", "Repeats", |row| row.count)
+        .keyed("time", "Time", |row| row.time_ns)
+        .keyed("saving", "Saving", |row| row.saving_ns)
+        .keyed("known_fusion", "Known fusion", |row| {
+            if row.known.is_empty() { Cell::Empty } else { Cell::Prose(row.known.join("; ")) }
+        })
+        .places(|row| row.first)
+        .block()
 }

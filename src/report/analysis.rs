@@ -3,11 +3,15 @@
 use serde::{Deserialize, Serialize};
 
 use super::section::Section;
+use super::visit::visit_fields;
 use super::{
     barriers, budget, capture, collectives, concurrency, copies, counters, idle, kernels, launches, memory, nvlink,
     ranges, steps, triage,
 };
 use crate::trace::{GpuId, Id, Ns};
+
+/// Idle figures count as unknown once unrecorded graphs may fill this share of the window.
+const MOST_UNRECORDED_SHARE: f64 = 0.05;
 
 /// The answers. Their size does not grow with the number of events.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -30,6 +34,11 @@ pub struct Analysis {
     pub capture: Section<capture::Capture>,
 }
 
+visit_fields! {
+    Analysis: gpus, idle, steps, kernels, collectives, barriers, launches, copies, memory, ranges, nvlink, counters,
+    triage, concurrency, capture
+}
+
 impl Analysis {
     /// A report from a file may name a GPU that it does not list.
     pub fn gpu(&self, id: GpuId) -> Option<&budget::GpuRow> {
@@ -40,6 +49,18 @@ impl Analysis {
         self.gpu(id).map_or("GPU ?", |gpu| &gpu.label)
     }
 
+    pub fn device_id(&self, id: GpuId) -> Option<i64> {
+        Some(self.gpu(id)?.device_id)
+    }
+
+    pub fn pid(&self, id: GpuId) -> Option<i64> {
+        self.gpu(id)?.pid
+    }
+
+    pub fn gpus_with_ids(&self) -> impl Iterator<Item = (GpuId, &budget::GpuRow)> {
+        self.gpus.iter().enumerate().map(|(index, gpu)| (GpuId::from_index(index), gpu))
+    }
+
     pub fn per_gpu(&self, total: Ns) -> Ns {
         total.per(self.gpus.len() as u64)
     }
@@ -48,9 +69,9 @@ impl Analysis {
         budget::Budget::mean(self.gpus.iter().map(|gpu| &gpu.budget))
     }
 
-    /// Idle time in which graphs were running unrecorded; where it matters, no idle figure can be trusted.
+    /// Whether so much of the seeming idle time may hold unrecorded graphs that no idle figure can be trusted.
     pub fn idle_is_unknown(&self) -> bool {
         let unrecorded = self.idle.get().map_or(Ns::ZERO, |idle| idle.of(idle::Cause::UnrecordedGraph).total_ns);
-        self.per_gpu(unrecorded).share_of(self.mean_budget().total()) >= 0.05
+        self.per_gpu(unrecorded).share_of(self.mean_budget().total()) >= MOST_UNRECORDED_SHARE
     }
 }

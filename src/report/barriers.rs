@@ -6,8 +6,10 @@ use serde_tuple::{Deserialize_tuple, Serialize_tuple};
 
 use super::tally::Tally;
 use super::text::VendorName;
+use super::visit::{holds_no_text, visit_fields};
 use crate::trace::Ns;
 
+/// The shortest pause between two launches that counts as a barrier.
 pub const LAUNCHER_GAP: Ns = Ns::from_us(50);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Enum, Serialize, Deserialize)]
@@ -19,11 +21,7 @@ pub enum BarrierKind {
     CpuLauncherGap,
 }
 
-impl BarrierKind {
-    pub fn title(self) -> &'static str {
-        ["Sync call", "Blocking copy", "Host wait", "Launcher gap"][self as usize]
-    }
-}
+holds_no_text! { BarrierKind }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Barriers {
@@ -34,14 +32,18 @@ pub struct Barriers {
     pub call_time_ns: Ns,
 }
 
+visit_fields! { Barriers: rows, processes, calls, call_time_ns }
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct BarrierRow {
     pub kind: BarrierKind,
     pub api: VendorName,
     pub tally: Tally,
-    /// Summed over GPUs.
+    /// The GPU idle time that it caused, summed over GPUs.
     pub idle_ns: Option<Ns>,
 }
+
+visit_fields! { BarrierRow: kind, api, tally, idle_ns }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct CallRow {
@@ -49,8 +51,12 @@ pub struct CallRow {
     pub tally: Tally,
 }
 
+visit_fields! { CallRow: api, tally }
+
 #[derive(Clone, Debug, Serialize_tuple, Deserialize_tuple)]
 pub struct ProcessBarriers {
     pub pid: i64,
     pub rows: Vec<BarrierRow>,
 }
+
+visit_fields! { ProcessBarriers: pid, rows }

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::text::{OwnWords, VendorName};
+use super::visit::visit_fields;
 use crate::trace::Ns;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -12,6 +13,8 @@ pub struct Budget {
     pub exposed_copy_ns: Ns,
     pub idle_ns: Ns,
 }
+
+visit_fields! { Budget: compute_ns, exposed_collective_ns, exposed_copy_ns, idle_ns }
 
 impl Budget {
     pub fn busy(&self) -> Ns {
@@ -50,4 +53,9 @@ pub struct GpuRow {
     pub busy_ns: Ns,
     #[serde(flatten)]
     pub budget: Budget,
+}
+
+visit_fields! {
+    GpuRow: label, pid, device_id, rank, name, memory_bytes, kernel_count, kernel_time_ns, kernels_with_launch,
+    launch_count, graph_launch_count, busy_ns, budget
 }

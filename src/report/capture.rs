@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::text::{FileName, OwnWords, Sentence, VendorName};
+use super::visit::{holds_no_text, visit_fields};
 use crate::trace::{Diagnostic, GpuId, Ns, TraceFormat};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -12,14 +13,19 @@ pub struct Capture {
     pub skipped: Vec<SkippedRow>,
     pub diagnostics: Vec<Diagnostic>,
     pub missing_ranks: Option<OwnWords>,
-    /// In the window, and not while a graph was being captured.
+    /// Counts launches in the window, but not those made while a graph was being captured.
     pub launches_without_work: u64,
     pub graph_launches_without_work: u64,
     pub has_python_stacks: bool,
-    /// In the window, on the thread that has the most.
+    /// The profiler's own time in the window, on the thread that has the most.
     pub profiler_overhead_ns: Ns,
-    /// Would record what is lacking.
+    /// A command that would record what is lacking.
     pub command: OwnWords,
+}
+
+visit_fields! {
+    Capture: files, contents, skipped, diagnostics, missing_ranks, launches_without_work, graph_launches_without_work,
+    has_python_stacks, profiler_overhead_ns, command
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -32,14 +38,18 @@ pub struct FileRow {
     pub losses: Vec<Sentence>,
 }
 
+visit_fields! { FileRow: name, format, version, gpus, clock_correction_ns, losses }
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ContentRow {
     pub what: EventKind,
-    /// In the whole capture.
+    /// Counts the whole capture, not only the window.
     pub count: u64,
     /// The flag that records it.
     pub needs: OwnWords,
 }
+
+visit_fields! { ContentRow: what, count, needs }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct SkippedRow {
@@ -48,7 +58,9 @@ pub struct SkippedRow {
     pub loses_data: bool,
 }
 
-/// The saved names are part of the format. `title` may be reworded, and they may not.
+visit_fields! { SkippedRow: what, count, loses_data }
+
+/// The saved names are part of the format, so they stay when the page rewords its titles.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum EventKind {
     #[serde(rename = "Kernels")]
@@ -75,23 +87,7 @@ pub enum EventKind {
     WholeGraphs,
 }
 
-impl EventKind {
-    pub fn title(self) -> &'static str {
-        match self {
-            Self::Kernels => "Kernels",
-            Self::Copies => "Copies and memsets",
-            Self::Calls => "API calls",
-            Self::Annotations => "NVTX ranges and annotations",
-            Self::MessageSizes => "Collective message sizes",
-            Self::HostWaits => "Host waits",
-            Self::PythonFrames => "Python frames",
-            Self::MemoryChanges => "GPU memory changes",
-            Self::ComputeSamples => "SM, tensor and DRAM samples",
-            Self::NvlinkSamples => "NVLink samples",
-            Self::WholeGraphs => "Graph replays without their kernels",
-        }
-    }
-}
+holds_no_text! { EventKind }
 
 impl Capture {
     /// Whether the whole capture holds a kernel or a whole graph, in the window or not.

@@ -2,14 +2,16 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::copies::bytes_per_s;
 use super::tally::Tally;
 use super::text::{KernelName, OwnWords};
+use super::visit::visit_fields;
 use crate::trace::{GpuId, Ns, Span};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Collectives {
     pub instances: u64,
-    /// Each instance once.
+    /// Counts each instance once, not once for each rank.
     pub transfer_ns: Ns,
     pub ranks: Vec<RankRow>,
     pub operations: Vec<OperationRow>,
@@ -17,6 +19,8 @@ pub struct Collectives {
     /// The first stretches in which any GPU runs a collective.
     pub windows: Vec<Span>,
 }
+
+visit_fields! { Collectives: instances, transfer_ns, ranks, operations, messages, windows }
 
 /// What a set of collective kernels adds up to.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -28,9 +32,11 @@ pub struct Totals {
     pub overlap_ns: Ns,
     pub exposed_ns: Ns,
     pub exposed_wait_ns: Ns,
-    /// Only where every rank was seen.
+    /// Counts only instances in which every rank was seen.
     pub exposed_transfer_ns: Ns,
 }
+
+visit_fields! { Totals: kernels, unmatched, wait_ns, overlap_ns, exposed_ns, exposed_wait_ns, exposed_transfer_ns }
 
 /// What others lost by waiting for a rank.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -41,12 +47,16 @@ pub struct Lateness {
     pub by_gpu_ns: Ns,
 }
 
+visit_fields! { Lateness: times_late, caused_wait_ns, by_host_ns, by_gpu_ns }
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct RankRow {
     pub gpu: GpuId,
     pub totals: Totals,
     pub lateness: Lateness,
 }
+
+visit_fields! { RankRow: gpu, totals, lateness }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct OperationRow {
@@ -60,6 +70,8 @@ pub struct OperationRow {
     pub ranks: Vec<RankRow>,
 }
 
+visit_fields! { OperationRow: operation, backends, kernel, totals, instances, transfer_ns, longest_transfer, ranks }
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct MessageRow {
     pub operation: OwnWords,
@@ -71,27 +83,33 @@ pub struct MessageRow {
     pub includes_waiting: bool,
 }
 
+visit_fields! { MessageRow: operation, bytes, ranks, count, median_ns, includes_waiting }
+
 impl MessageRow {
-    /// By the conventions of nccl-tests, so that figures compare with it and with the link's rate.
+    /// Follows the conventions of nccl-tests, so that figures compare with it and with the link's rate.
     pub fn bus_bytes_per_s(&self) -> Option<f64> {
-        let others = || self.ranks.map(|ranks| f64::from(ranks) - 1.0);
+        let ranks = self.ranks.map(f64::from);
         let factor = match self.operation.as_str() {
-            "allreduce" => 2.0 * others()? / (others()? + 1.0),
-            "allgather" | "reducescatter" => others()?,
-            "alltoall" => others()? / (others()? + 1.0),
+            "allreduce" => 2.0 * (ranks? - 1.0) / ranks?,
+            "allgather" | "reducescatter" => ranks? - 1.0,
+            "alltoall" => (ranks? - 1.0) / ranks?,
             _ => 1.0,
         };
-        super::copies::bytes_per_s(Some(self.bytes), self.median_ns).map(|rate| rate * factor)
+        bytes_per_s(Some(self.bytes), self.median_ns).map(|rate| rate * factor)
     }
 }
 
 impl OperationRow {
     /// The rank that the others waited for longest.
     pub fn straggler(&self) -> Option<&RankRow> {
+        // Exposed time of which none is known to be transfer means that ranks are missing, and one of them may be late.
         let is_certain = self.totals.exposed_transfer_ns > Ns::ZERO || self.totals.exposed_ns == Ns::ZERO;
+        if !is_certain {
+            return None;
+        }
         self.ranks
             .iter()
-            .filter(|rank| is_certain && rank.lateness.caused_wait_ns > Ns::ZERO)
+            .filter(|rank| rank.lateness.caused_wait_ns > Ns::ZERO)
             .max_by_key(|rank| rank.lateness.caused_wait_ns)
     }
 }
@@ -117,15 +135,24 @@ impl Lateness {
     }
 
     pub fn reason(&self) -> Option<LateReason> {
-        let explained = (self.by_host_ns + self.by_gpu_ns).share_of(self.caused_wait_ns) >= 0.25;
-        explained.then_some(if self.by_host_ns >= self.by_gpu_ns { LateReason::Host } else { LateReason::Gpu })
+        /// No reason is given unless host and GPU together explain this share of the waiting.
+        const LEAST_EXPLAINED_SHARE: f64 = 0.25;
+        if (self.by_host_ns + self.by_gpu_ns).share_of(self.caused_wait_ns) < LEAST_EXPLAINED_SHARE {
+            None
+        } else if self.by_host_ns >= self.by_gpu_ns {
+            Some(LateReason::Host)
+        } else {
+            Some(LateReason::Gpu)
+        }
     }
 }
 
 impl Collectives {
     pub fn totals(&self) -> Totals {
         let mut sum = Totals::default();
-        self.operations.iter().for_each(|row| sum.merge(&row.totals));
+        for row in &self.operations {
+            sum.merge(&row.totals);
+        }
         sum
     }
 }

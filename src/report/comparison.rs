@@ -1,10 +1,11 @@
 //! The difference between two runs.
 
 use serde::{Deserialize, Serialize};
+use serde_tuple::{Deserialize_tuple, Serialize_tuple};
 
 use super::text::{FileName, KernelName, OwnWords, Sentence, VendorName};
+use super::visit::{holds_no_text, visit_fields};
 use crate::trace::{Category, Ns, Phase};
-use crate::view::Tone;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Comparison {
@@ -13,13 +14,15 @@ pub struct Comparison {
     pub summary: Sentence,
     pub caveats: Vec<Sentence>,
     pub groups: Vec<GroupChange>,
-    /// Per matched step. They add up to its period, on both sides.
+    /// The parts of a matched step. They add up to its period, on both sides.
     pub parts: Vec<PartChange>,
     pub kernels: Vec<KernelChange>,
     pub findings: Vec<FindingChange>,
     /// The baselines, then this run.
     pub runs: Vec<RunSummary>,
 }
+
+visit_fields! { Comparison: baseline, verdict, summary, caveats, groups, parts, kernels, findings, runs }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct FindingChange {
@@ -28,6 +31,8 @@ pub struct FindingChange {
     pub before_pct: Option<f64>,
     pub after_pct: Option<f64>,
 }
+
+visit_fields! { FindingChange: id, title, before_pct, after_pct }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -38,9 +43,16 @@ pub enum Verdict {
     Inconclusive,
 }
 
+holds_no_text! { Verdict }
+
 impl Verdict {
     pub fn name(self) -> &'static str {
-        ["faster", "slower", "same", "inconclusive"][self as usize]
+        match self {
+            Self::Faster => "faster",
+            Self::Slower => "slower",
+            Self::Same => "same",
+            Self::Inconclusive => "inconclusive",
+        }
     }
 }
 
@@ -51,14 +63,24 @@ pub struct GroupChange {
     pub before_ns: Ns,
     pub after_ns: Ns,
     pub margin_ns: Option<Ns>,
-    /// Per GPU, before and after.
-    pub steps: [f64; 2],
+    pub steps: StepCounts,
     pub verdict: Verdict,
 }
 
+visit_fields! { GroupChange: phase, batch_size, before_ns, after_ns, margin_ns, steps, verdict }
+
+/// How many typical steps each GPU ran.
+#[derive(Clone, Copy, Debug, Serialize_tuple, Deserialize_tuple)]
+pub struct StepCounts {
+    pub before: f64,
+    pub after: f64,
+}
+
+visit_fields! { StepCounts: before, after }
+
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Part {
+pub enum BudgetPart {
     Idle,
     /// All categories together.
     Compute,
@@ -66,7 +88,9 @@ pub enum Part {
     Work(Category),
 }
 
-impl Part {
+holds_no_text! { BudgetPart }
+
+impl BudgetPart {
     pub fn title(self) -> &'static str {
         match self {
             Self::Idle => "Idle",
@@ -74,22 +98,16 @@ impl Part {
             Self::Work(category) => category.title(),
         }
     }
-
-    pub fn tone(self) -> Tone {
-        match self {
-            Self::Idle => "idle".into(),
-            Self::Compute => "compute".into(),
-            Self::Work(category) => category.into(),
-        }
-    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct PartChange {
-    pub part: Part,
+    pub part: BudgetPart,
     pub before_ns: Ns,
     pub after_ns: Ns,
 }
+
+visit_fields! { PartChange: part, before_ns, after_ns }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct KernelChange {
@@ -97,6 +115,14 @@ pub struct KernelChange {
     pub category: Category,
     pub before: Option<KernelSide>,
     pub after: Option<KernelSide>,
+}
+
+visit_fields! { KernelChange: kernel, category, before, after }
+
+impl PartChange {
+    pub fn change(&self) -> Ns {
+        self.after_ns - self.before_ns
+    }
 }
 
 impl KernelChange {
@@ -111,16 +137,29 @@ pub struct RunSummary {
     pub model: Option<VendorName>,
     pub gpu_count: u64,
     pub window_ns: Ns,
-    /// Per GPU.
+    /// How many steps each GPU ran.
     pub steps: f64,
-    /// The window, as the mean over GPUs.
-    pub parts: Vec<(Part, Ns)>,
+    /// The parts of the window, as the mean over GPUs.
+    pub parts: Vec<PartTime>,
+    /// How this run compares with the baseline that this row describes.
     pub verdict: Option<Verdict>,
 }
 
-/// Per matched step; without steps, the number of runs and the mean time of one.
+visit_fields! { RunSummary: path, model, gpu_count, window_ns, steps, parts, verdict }
+
+#[derive(Clone, Copy, Debug, Serialize_tuple, Deserialize_tuple)]
+pub struct PartTime {
+    pub part: BudgetPart,
+    pub time: Ns,
+}
+
+visit_fields! { PartTime: part, time }
+
+/// A kernel's runs and time in a matched step. Without steps, it is all its runs and the mean time of one.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct KernelSide {
     pub runs: f64,
     pub time_ns: Ns,
 }
+
+visit_fields! { KernelSide: runs, time_ns }

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::text::KernelName;
+use super::visit::visit_fields;
 use crate::trace::{Category, GpuId, Ns, Span};
 
 /// Wall times, summed over GPUs.
@@ -21,6 +22,12 @@ pub struct Concurrency {
     pub longest: Vec<LongEvent>,
 }
 
+visit_fields! {
+    Concurrency: compute_ns, collective_ns, copy_ns, compute_and_collective_ns, compute_and_copy_ns,
+    collective_and_copy_ns, compute_beside_either_ns, collective_beside_either_ns, copy_beside_either_ns, most_at_once,
+    longest
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct LongEvent {
     pub name: KernelName,
@@ -29,3 +36,5 @@ pub struct LongEvent {
     pub stream: i64,
     pub span: Span,
 }
+
+visit_fields! { LongEvent: name, category, gpu, stream, span }

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::tally::Tally;
+use super::visit::visit_fields;
 use crate::trace::{GpuId, Ns, Route, Span};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -10,6 +11,8 @@ pub struct Copies {
     pub routes: Vec<RouteRow>,
     pub longest: Vec<CopyRow>,
 }
+
+visit_fields! { Copies: routes, longest }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RouteRow {
@@ -22,6 +25,8 @@ pub struct RouteRow {
     pub longest: Span,
 }
 
+visit_fields! { RouteRow: route, tally, bytes, exposed_ns, longest }
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct CopyRow {
     pub gpu: Option<GpuId>,
@@ -31,6 +36,8 @@ pub struct CopyRow {
     pub span: Span,
 }
 
+visit_fields! { CopyRow: gpu, stream, route, bytes, span }
+
 pub fn bytes_per_s(bytes: Option<u64>, time: Ns) -> Option<f64> {
-    bytes.filter(|_| time > Ns::ZERO).map(|bytes| bytes as f64 / time.seconds())
+    if time > Ns::ZERO { Some(bytes? as f64 / time.seconds()) } else { None }
 }

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::text::{OwnWords, Sentence};
+use super::visit::{holds_no_text, visit_fields};
 use crate::trace::{Ns, Span};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -22,6 +23,8 @@ pub struct Finding {
     pub end_ns: Option<Ns>,
 }
 
+visit_fields! { Finding: id, severity, title, evidence, recommendation, impact_ms, start_ns, end_ns }
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Severity {
@@ -30,9 +33,15 @@ pub enum Severity {
     High,
 }
 
+holds_no_text! { Severity }
+
 impl Severity {
     pub fn name(self) -> &'static str {
-        ["low", "medium", "high"][self as usize]
+        match self {
+            Self::Low => "low",
+            Self::Medium => "medium",
+            Self::High => "high",
+        }
     }
 }
 

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::tally::Tally;
 use super::text::RangeName;
+use super::visit::{holds_no_text, visit_fields};
 use crate::knowledge::labels;
 use crate::text::quoted;
 use crate::trace::{GpuId, Ns, Span};
@@ -19,7 +20,9 @@ pub enum ActivityKind {
     Untraced,
 }
 
-/// A `ActivityIds` with its names spelled out.
+holds_no_text! { ActivityKind }
+
+/// What a host thread was doing, and the range that it was inside.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct HostActivity {
     pub activity: ActivityKind,
@@ -27,8 +30,10 @@ pub struct HostActivity {
     pub range: Option<RangeName>,
 }
 
+visit_fields! { HostActivity: activity, name, range }
+
 impl HostActivity {
-    /// Without the range around it.
+    /// Names the activity alone, without the range around it.
     pub fn subject(&self) -> String {
         let name = self.name.as_deref().map(|name| quoted(labels::short_frame(name))).unwrap_or_default();
         match self.activity {
@@ -40,12 +45,14 @@ impl HostActivity {
     }
 
     pub fn describe(&self) -> String {
-        self.range
-            .as_ref()
-            .map_or_else(|| self.subject(), |range| format!("{} inside {}", self.subject(), quoted(range)))
+        match &self.range {
+            Some(range) => format!("{} inside {}", self.subject(), quoted(range)),
+            None => self.subject(),
+        }
     }
 }
 
+/// From this length, a gap that the host causes counts as `HostWork` and not as `LateLaunch`.
 pub const LONG_GAP: Ns = Ns::from_ms(1);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Enum, Serialize, Deserialize)]
@@ -61,9 +68,10 @@ pub enum Cause {
     Unknown,
 }
 
+holds_no_text! { Cause }
+
 impl Cause {
     pub const BY_HOST: [Self; 3] = [Self::LateLaunch, Self::HostWork, Self::Sync];
-    pub const COUNT: usize = 8;
 
     pub fn is_host(self) -> bool {
         Self::BY_HOST.contains(&self)
@@ -91,12 +99,16 @@ pub struct Idle {
     pub gaps: Vec<GapRow>,
 }
 
+visit_fields! { Idle: causes, culprits, gaps }
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct CauseRow {
     pub gpu: GpuId,
     pub cause: Cause,
     pub gaps: Tally,
 }
+
+visit_fields! { CauseRow: gpu, cause, gaps }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ActivityRow {
@@ -106,6 +118,8 @@ pub struct ActivityRow {
     pub worst: Span,
 }
 
+visit_fields! { ActivityRow: cause, doing, gaps, worst }
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct GapRow {
     pub gpu: GpuId,
@@ -114,8 +128,10 @@ pub struct GapRow {
     pub doing: Option<HostActivity>,
 }
 
+visit_fields! { GapRow: gpu, span, cause, doing }
+
 impl Idle {
-    /// Over all GPUs.
+    /// The gaps of one cause, over all GPUs.
     pub fn of(&self, cause: Cause) -> Tally {
         self.causes.iter().filter(|row| row.cause == cause).map(|row| row.gaps).sum()
     }

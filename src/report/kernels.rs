@@ -5,11 +5,13 @@ use serde_tuple::{Deserialize_tuple, Serialize_tuple};
 
 use super::tally::Tally;
 use super::text::KernelName;
+use super::visit::visit_fields;
 use crate::trace::{Category, GpuId, Ns, Span};
 
 /// A report holds this many, so that the number listed can change without the trace.
 pub const MOST_KERNELS: usize = 500;
 
+/// The longest run that counts as tiny.
 pub const TINY: Ns = Ns::from_us(5);
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -23,6 +25,8 @@ pub struct Kernels {
     pub graphs: Vec<KernelRow>,
 }
 
+visit_fields! { Kernels: distinct, sizes, rows, categories, processes, graphs }
+
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Durations {
     #[serde(flatten)]
@@ -33,6 +37,8 @@ pub struct Durations {
     pub p99_ns: Option<f64>,
 }
 
+visit_fields! { Durations: tally, min_ns, p50_ns, p90_ns, p99_ns }
+
 /// How large the kernels of some GPUs are.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Sizes {
@@ -42,11 +48,15 @@ pub struct Sizes {
     pub tiny: Vec<TinyRow>,
 }
 
+visit_fields! { Sizes: durations, small, tiny }
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct TinyRow {
     pub name: KernelName,
     pub tally: Tally,
 }
+
+visit_fields! { TinyRow: name, tally }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct KernelRow {
@@ -57,11 +67,17 @@ pub struct KernelRow {
     pub own_ns: Ns,
     pub longest: Span,
     pub gpus: Vec<GpuDurations>,
-    /// By first GPU, and only for processes that have several.
+    /// One entry for each process that has several GPUs, under the id of its first GPU.
     pub processes: Vec<GpuDurations>,
 }
 
+visit_fields! { KernelRow: name, category, durations, own_ns, longest, gpus, processes }
+
 impl KernelRow {
+    pub fn on_gpu(&self, gpu: GpuId) -> Option<&Durations> {
+        self.gpus.iter().find(|row| row.gpu == gpu).map(|row| &row.durations)
+    }
+
     pub fn in_process(&self, process: &ProcessKernels) -> Option<&Durations> {
         let rows = if process.gpus.len() > 1 { &self.processes } else { &self.gpus };
         rows.iter().find(|row| Some(&row.gpu) == process.gpus.first()).map(|row| &row.durations)
@@ -74,6 +90,8 @@ pub struct CategoryRow {
     pub tally: Tally,
 }
 
+visit_fields! { CategoryRow: category, tally }
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ProcessKernels {
     pub pid: Option<i64>,
@@ -81,11 +99,15 @@ pub struct ProcessKernels {
     pub sizes: Sizes,
 }
 
+visit_fields! { ProcessKernels: pid, gpus, sizes }
+
 #[derive(Clone, Copy, Debug, Serialize_tuple, Deserialize_tuple)]
 pub struct GpuDurations {
     pub gpu: GpuId,
     pub durations: Durations,
 }
+
+visit_fields! { GpuDurations: gpu, durations }
 
 #[derive(Clone, Copy, Default, Debug, Serialize_tuple, Deserialize_tuple)]
 pub struct SmallShares {
@@ -93,3 +115,5 @@ pub struct SmallShares {
     pub under_10_us_pct: f64,
     pub under_20_us_pct: f64,
 }
+
+visit_fields! { SmallShares: under_5_us_pct, under_10_us_pct, under_20_us_pct }

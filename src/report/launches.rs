@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::tally::Tally;
 use super::text::{KernelName, VendorName};
+use super::visit::visit_fields;
 use crate::trace::{GpuId, Ns, Span};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -16,6 +17,8 @@ pub struct Launches {
     pub worst: Vec<LaunchRow>,
 }
 
+visit_fields! { Launches: all, onto_idle, queued, histogram, worst }
+
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Latency {
     #[serde(flatten)]
@@ -25,12 +28,16 @@ pub struct Latency {
     pub p99_ns: f64,
 }
 
+visit_fields! { Latency: tally, p50_ns, p95_ns, p99_ns }
+
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Bin {
     pub latency: Span,
     pub count: u64,
     pub onto_idle: Option<u64>,
 }
+
+visit_fields! { Bin: latency, count, onto_idle }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct LaunchRow {
@@ -42,6 +49,8 @@ pub struct LaunchRow {
     pub work: Span,
     pub queued: Option<bool>,
 }
+
+visit_fields! { LaunchRow: gpu, stream, api, kernel, call, work, queued }
 
 impl LaunchRow {
     pub fn latency(&self) -> Ns {

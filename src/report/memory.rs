@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::visit::visit_fields;
 use crate::trace::{GpuId, Sample};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -12,3 +13,5 @@ pub struct MemoryRow {
     /// The most in use in each of equal slices of the window.
     pub series: Vec<Sample>,
 }
+
+visit_fields! { MemoryRow: gpu, peak_bytes, final_bytes, series }

@@ -1,4 +1,7 @@
-//! The report: what an analysis found, independent of the trace. Pages and exports are made from it alone.
+//! The saved types: what an analysis found, independent of the trace. Pages and exports are made from them alone.
+//!
+//! Their field names are the keys of report.json. Renaming one, or adding one without a default, needs a step in
+//! migrate.rs. Each type is followed by a line that lets redaction visit it, which visit.rs explains.
 
 pub mod analysis;
 pub mod barriers;
@@ -11,9 +14,11 @@ pub mod copies;
 pub mod counters;
 pub mod finding;
 pub mod idle;
+pub mod json;
 pub mod kernels;
 pub mod launches;
 pub mod memory;
+pub mod migrate;
 pub mod nvlink;
 pub mod ranges;
 pub mod section;
@@ -21,6 +26,7 @@ pub mod steps;
 pub mod tally;
 pub mod text;
 pub mod triage;
+pub mod visit;
 pub mod window;
 
 use serde::{Deserialize, Serialize};
@@ -28,12 +34,12 @@ use serde::{Deserialize, Serialize};
 use self::analysis::Analysis;
 use self::comparison::Comparison;
 use self::finding::Finding;
+use self::json::{ExportSchema, OriginalMetrics};
+pub use self::migrate::FORMAT_VERSION;
 use self::text::{FileName, OwnWords, Sentence};
+use self::visit::visit_fields;
 use self::window::Window;
 use crate::knowledge::engines::Engine;
-use serde_json::Value;
-
-pub const FORMAT_VERSION: u64 = 1;
 
 pub const DEFAULT_KERNEL_LIMIT: usize = 50;
 
@@ -48,10 +54,11 @@ pub struct Report {
     pub summary: Sentence,
     pub warnings: Vec<Sentence>,
     pub findings: Vec<Finding>,
-    pub schema: Value,
+    pub schema: ExportSchema,
     pub analysis: Analysis,
+    /// How many of the kernels in `analysis` are listed.
     pub kernel_limit: usize,
-    /// The month of the table of engine flags.
+    /// The month in which the engine flags of the advice were last checked.
     pub advice_as_of: Option<OwnWords>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub comparison: Option<Comparison>,
@@ -60,7 +67,12 @@ pub struct Report {
     pub imported_from: Option<Tool>,
     /// Such a report's own `metrics`, which are exported as they came.
     #[serde(skip)]
-    pub original_metrics: Option<Value>,
+    pub original_metrics: Option<OriginalMetrics>,
+}
+
+visit_fields! {
+    Report: format_version, tool, generated_at, trace, window, summary, warnings, findings, schema, analysis,
+    kernel_limit, advice_as_of, comparison, imported_from, original_metrics
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -69,6 +81,8 @@ pub struct Tool {
     pub name: OwnWords,
     pub version: OwnWords,
 }
+
+visit_fields! { Tool: name, version }
 
 impl Tool {
     pub fn ours() -> Self {
@@ -86,6 +100,8 @@ pub struct TraceInfo {
     pub partial: bool,
     pub redacted: bool,
 }
+
+visit_fields! { TraceInfo: path, engine, synthetic, partial, redacted }
 
 impl Report {
     pub fn is_imported(&self) -> bool {

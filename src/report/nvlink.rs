@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::text::{OwnWords, VendorName};
+use super::visit::visit_fields;
 use crate::trace::{GpuId, Ns};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -12,7 +13,7 @@ pub struct LinkRow {
     pub direction: Option<OwnWords>,
     pub source_id: Option<i64>,
     pub metrics: Vec<VendorName>,
-    /// Of the link's peak; otherwise in the export's own unit.
+    /// Whether values are percent of the link's peak. Otherwise they are in the export's own unit.
     pub is_percent: bool,
     pub samples: u64,
     pub samples_during: u64,
@@ -26,6 +27,11 @@ pub struct LinkRow {
     pub series: Vec<LinkPoint>,
 }
 
+visit_fields! {
+    LinkRow: gpu, direction, source_id, metrics, is_percent, samples, samples_during, mean_during, mean_outside,
+    max_during, correlation, protocol_during, series
+}
+
 /// The mean of consecutive samples.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct LinkPoint {
@@ -33,3 +39,5 @@ pub struct LinkPoint {
     pub value: f64,
     pub share_during: f64,
 }
+
+visit_fields! { LinkPoint: time_ns, value, share_during }

@@ -6,12 +6,13 @@ use serde_tuple::{Deserialize_tuple, Serialize_tuple};
 use super::budget::Budget;
 use super::collectives::Lateness;
 use super::text::KernelName;
+use super::visit::visit_fields;
 use crate::trace::{Batch, Category, GpuId, Ns, Phase, Span};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Steps {
     pub inferred: bool,
-    /// Over all GPUs; `rows` may hold only the first of each.
+    /// Counts the steps of all GPUs. `rows` may hold only each GPU's first steps.
     pub count: u64,
     pub groups: Vec<StepGroup>,
     pub rows: Vec<StepRow>,
@@ -20,10 +21,12 @@ pub struct Steps {
     pub late: Vec<LateStep>,
 }
 
+visit_fields! { Steps: inferred, count, groups, rows, chart, late }
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct StepRow {
     pub gpu: GpuId,
-    /// From 1, in the window.
+    /// Counts from 1 at the start of the window.
     pub number: u32,
     #[serde(flatten)]
     pub batch: Batch,
@@ -37,6 +40,8 @@ pub struct StepRow {
     pub wait_ns: Ns,
 }
 
+visit_fields! { StepRow: gpu, number, batch, kernel_count, graph_launches, span, period_ns, has_next, idle_ns, wait_ns }
+
 /// The rank that the others waited for longest in one step.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct LateStep {
@@ -45,15 +50,17 @@ pub struct LateStep {
     pub span: Span,
     pub gpu: GpuId,
     pub lateness: Lateness,
-    /// Of all ranks, for any rank.
+    /// The step's whole waiting: that of all ranks, whichever rank they waited for.
     pub wait_ns: Ns,
 }
+
+visit_fields! { LateStep: number, phase, span, gpu, lateness, wait_ns }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct StepGroup {
     pub phase: Phase,
     pub batch_size: Option<u32>,
-    /// Over all GPUs.
+    /// Counts the steps of all GPUs.
     pub count: u64,
     pub gpu_count: u64,
     pub total_ns: Ns,
@@ -64,9 +71,14 @@ pub struct StepGroup {
     pub kernels_p50: u64,
     pub graph_launches_p50: u64,
     pub mean_tokens: Option<f64>,
-    /// Of one replica, whose ranks all work on the same tokens.
+    /// The rate of one replica, whose ranks all work on the same tokens.
     pub tokens_per_s: Option<f64>,
     pub typical: Typical,
+}
+
+visit_fields! {
+    StepGroup: phase, batch_size, count, gpu_count, total_ns, period_p50_ns, period_p99_ns, duration_p50_ns,
+    kernels_p50, graph_launches_p50, mean_tokens, tokens_per_s, typical
 }
 
 /// The mean of a group's steps, outliers aside. Its parts add up to its period.
@@ -82,6 +94,8 @@ pub struct Typical {
     pub kernels: Vec<StepKernel>,
 }
 
+visit_fields! { Typical: count, period_ns, deviation_ns, budget, exposed_wait_ns, compute, gpus, kernels }
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct StepKernel {
     pub name: KernelName,
@@ -90,9 +104,14 @@ pub struct StepKernel {
     pub time_ns: Ns,
 }
 
+visit_fields! { StepKernel: name, category, per_step, time_ns }
+
 pub fn group_name(phase: Phase, batch_size: Option<u32>) -> String {
     let phase = if phase == Phase::Unknown { "step" } else { phase.name() };
-    batch_size.map_or(phase.into(), |size| format!("{phase}, batch {size}"))
+    match batch_size {
+        Some(size) => format!("{phase}, batch {size}"),
+        None => phase.into(),
+    }
 }
 
 #[derive(Clone, Copy, Debug, Serialize_tuple, Deserialize_tuple)]
@@ -101,8 +120,12 @@ pub struct CategoryTime {
     pub time: Ns,
 }
 
+visit_fields! { CategoryTime: category, time }
+
 #[derive(Clone, Copy, Debug, Serialize_tuple, Deserialize_tuple)]
 pub struct GpuBudget {
     pub gpu: GpuId,
     pub budget: Budget,
 }
+
+visit_fields! { GpuBudget: gpu, budget }

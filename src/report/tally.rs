@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::trace::Ns;
+use super::visit::visit_fields;
+use crate::trace::{Ns, ratio};
 
 /// How often something happened, and for how long.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -11,6 +12,8 @@ pub struct Tally {
     pub total_ns: Ns,
     pub max_ns: Ns,
 }
+
+visit_fields! { Tally: count, total_ns, max_ns }
 
 impl Tally {
     #[inline]
@@ -30,14 +33,16 @@ impl Tally {
     }
 
     pub fn mean_us(&self) -> f64 {
-        crate::trace::ratio(self.total_ns.us(), self.count as f64)
+        ratio(self.total_ns.us(), self.count as f64)
     }
 }
 
 impl std::iter::Sum for Tally {
     fn sum<I: Iterator<Item = Self>>(tallies: I) -> Self {
         let mut sum = Self::default();
-        tallies.for_each(|tally| sum.merge(tally));
+        for tally in tallies {
+            sum.merge(tally);
+        }
         sum
     }
 }

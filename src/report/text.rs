@@ -6,14 +6,21 @@ use std::ops::Deref;
 
 use serde::{Deserialize, Serialize};
 
+use super::visit::{TextKind, TextVisitor, VisitText};
 use crate::view::Cell;
 
 macro_rules! text_types {
-    ($($(#[$doc:meta])* $name:ident;)*) => {$(
+    ($($(#[$doc:meta])* $name:ident: $kind:ident;)*) => {$(
         $(#[$doc])*
         #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
         #[serde(transparent)]
         pub struct $name(String);
+
+        impl VisitText for $name {
+            fn visit_text(&mut self, visitor: &mut dyn TextVisitor) {
+                visitor.text(TextKind::$kind, &mut self.0);
+            }
+        }
 
         impl Deref for $name {
             type Target = str;
@@ -80,21 +87,19 @@ macro_rules! text_types {
 
 text_types! {
     /// From a trace: a kernel, a graph or a copy.
-    KernelName;
+    KernelName: Kernel;
     /// From a trace: a range, an operator, a Python frame or a call.
-    RangeName;
+    RangeName: Range;
     /// From the user's phase map.
-    PhaseName;
+    PhaseName: Phase;
     /// A dropped file, never its folder.
-    FileName;
+    FileName: File;
     /// From a trace: a place in the user's source code.
-    SourceLine;
-    /// From a trace: a message of the profiler.
-    DiagnosticText;
+    SourceLine: SourceLine;
     /// From a trace, but chosen by a vendor and not by the user: an API call, a GPU model, a counter, a version.
-    VendorName;
+    VendorName: Vendor;
     /// Our words, with any text from a trace between backticks.
-    Sentence;
+    Sentence: Sentence;
     /// Our words alone. They hold nothing from a trace but numbers.
-    OwnWords;
+    OwnWords: OwnWords;
 }

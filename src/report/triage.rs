@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::tally::Tally;
 use super::text::{KernelName, OwnWords, RangeName, SourceLine};
+use super::visit::visit_fields;
 use crate::trace::{Category, Ns, Span};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -13,16 +14,20 @@ pub struct Triage {
     pub fusions: Vec<FusionRow>,
 }
 
+visit_fields! { Triage: origins, overlap, fusions }
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct FusionRow {
     pub kernels: Vec<KernelName>,
     pub count: u64,
     pub time_ns: Ns,
-    /// If each run took only as long as its longest kernel. Summed over GPUs.
+    /// What would be saved if each run took only as long as its longest kernel, summed over GPUs.
     pub saving_ns: Ns,
     pub known: Vec<OwnWords>,
     pub first: Span,
 }
+
+visit_fields! { FusionRow: kernels, count, time_ns, saving_ns, known, first }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct OriginRow {
@@ -31,11 +36,13 @@ pub struct OriginRow {
     pub time_ns: Ns,
     pub operator: Option<RangeName>,
     pub source: Option<SourceLine>,
-    /// A replay does not run the code that the graph was captured from.
+    /// Such a kernel has no operator, since a replay does not run the code that the graph was captured from.
     pub in_graph: bool,
     /// The share of the kernel's time that comes from this place.
     pub share_pct: f64,
 }
+
+visit_fields! { OriginRow: kernel, category, time_ns, operator, source, in_graph, share_pct }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct OverlapRow {
@@ -50,3 +57,5 @@ pub struct OverlapRow {
     pub on_compute_stream_pct: f64,
     pub is_pageable: bool,
 }
+
+visit_fields! { OverlapRow: name, category, tally, exposed_ns, waiting_ns, on_compute_stream_pct, is_pageable }

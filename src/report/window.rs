@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::text::OwnWords;
+use super::visit::visit_fields;
 use crate::trace::Span;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -14,3 +15,5 @@ pub struct Window {
     #[serde(default)]
     pub capture: Span,
 }
+
+visit_fields! { Window: span, reason, capture }

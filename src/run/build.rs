@@ -1,78 +1,87 @@
 //! Builds the report of a trace.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::analysis;
 use crate::analysis::phase_map::PhaseMap;
 use crate::findings::{self, RuleInput};
 use crate::knowledge::advice::{self, Adviser};
 use crate::knowledge::engines::Engine;
+use crate::report::json::ExportSchema;
 use crate::report::{DEFAULT_KERNEL_LIMIT, FORMAT_VERSION, Report, Tool, TraceInfo};
 use crate::structure::Structure;
 use crate::structure::window::{self, WindowChoice};
 use crate::trace::{Ns, Trace};
+use crate::{analysis, clock, import};
 
-/// PyTorch traces have no tables, so theirs is that of an empty export.
-fn schema(trace: &Trace, path: &str, length: Ns) -> Value {
-    let described = trace.files.iter().map(|file| &file.schema).find(|schema| schema.is_object()).cloned();
-    let mut schema =
-        described.unwrap_or_else(|| crate::import::nsight::schema::Schema { tables: Vec::new() }.describe());
-    let (guess, basis) = match length.0 {
-        1_000_000_000.. => ("ns", Some("kernel_window_ns_ge_1s")),
-        1_000_000.. => ("ns_likely", Some("kernel_window_ns_ge_1ms")),
-        _ => ("unknown", None),
+/// Is told the name of a stage, and the share of the analysis that is done.
+type Progress<'a> = dyn Fn(&str, f64) + 'a;
+
+/// Also returns the structure that the analysis found, which the timeline draws.
+pub fn report_of_trace(
+    trace: &Trace,
+    choice: WindowChoice,
+    phase_map: Option<&PhaseMap>,
+    progress: &Progress,
+) -> (Report, Structure) {
+    let (scope, window) = window::choose(trace, choice);
+    let engine = Engine::detect(trace);
+    let (analysis, structure) = analysis::analyse(scope, engine, phase_map, progress);
+    let adviser = Adviser::new(engine, trace.files.iter().flat_map(|file| &file.command));
+    let findings =
+        findings::find(&RuleInput { analysis: &analysis, structure: &structure, window: window.span, adviser });
+    let path = run_name(trace);
+    let report = Report {
+        format_version: FORMAT_VERSION,
+        tool: Tool::ours(),
+        generated_at: clock::timestamp(clock::now_ms()).into(),
+        summary: findings::summary::summarise(&analysis, &window, &findings).into(),
+        warnings: findings::warnings::collect(&analysis, window.span, &trace.caveats)
+            .into_iter()
+            .map(Into::into)
+            .collect(),
+        schema: schema(trace, &path, window.capture.duration()),
+        trace: TraceInfo {
+            path: path.into(),
+            engine,
+            synthetic: trace.files.iter().any(|file| file.is_synthetic),
+            partial: trace.is_partial(),
+            redacted: false,
+        },
+        window,
+        findings,
+        analysis,
+        kernel_limit: DEFAULT_KERNEL_LIMIT,
+        advice_as_of: Some(advice::as_of().into()),
+        comparison: None,
+        imported_from: None,
+        original_metrics: None,
+    };
+    (report, structure)
+}
+
+fn run_name(trace: &Trace) -> String {
+    match &trace.files[..] {
+        [] => String::new(),
+        [only] => only.name.clone(),
+        [first, rest @ ..] => format!("{} and {} more", first.name, rest.len()),
+    }
+}
+
+/// Describes the first file that has tables. A run without any is described as an empty export.
+fn schema(trace: &Trace, path: &str, capture_length: Ns) -> ExportSchema {
+    let described = trace.files.iter().map(|file| &file.schema).find(|schema| schema.is_object());
+    let mut schema = described.cloned().unwrap_or_else(import::empty_schema);
+    // The original tool guesses the unit of time from the capture's length, and scripts may read its guess.
+    let (guess, basis) = if capture_length >= Ns::from_ms(1000) {
+        ("ns", Some("kernel_window_ns_ge_1s"))
+    } else if capture_length >= Ns::from_ms(1) {
+        ("ns_likely", Some("kernel_window_ns_ge_1ms"))
+    } else {
+        ("unknown", None)
     };
     schema["path"] = json!(path);
     schema["timestamp_unit_assumed"] = json!("ns");
     schema["timestamp_unit_guess"] = json!(guess);
     schema["timestamp_unit_guess_basis"] = json!(basis);
-    schema
-}
-
-impl Report {
-    pub fn of(
-        trace: &Trace,
-        choice: WindowChoice,
-        phase_map: Option<&PhaseMap>,
-        progress: &dyn Fn(&str, f64),
-    ) -> (Self, Structure) {
-        let (scope, window) = window::choose(trace, choice);
-        let engine = Engine::detect(trace);
-        let (analysis, structure) = analysis::analyse(scope, engine, phase_map, progress);
-        let adviser = Adviser::new(engine, trace.files.iter().flat_map(|file| &file.command));
-        let findings =
-            findings::find(&RuleInput { analysis: &analysis, structure: &structure, window: window.span, adviser });
-        let path = match &trace.files[..] {
-            [] => String::new(),
-            [only] => only.name.clone(),
-            [first, rest @ ..] => format!("{} and {} more", first.name, rest.len()),
-        };
-        let report = Self {
-            format_version: FORMAT_VERSION,
-            tool: Tool::ours(),
-            generated_at: crate::clock::timestamp(crate::clock::now_ms()).into(),
-            summary: findings::summary::summarise(&analysis, &window, &findings).into(),
-            warnings: findings::warnings::collect(&analysis, window.span, &trace.caveats)
-                .into_iter()
-                .map(Into::into)
-                .collect(),
-            schema: schema(trace, &path, window.capture.duration()),
-            trace: TraceInfo {
-                path: path.into(),
-                engine,
-                synthetic: trace.files.iter().any(|file| file.is_synthetic),
-                partial: trace.is_partial(),
-                redacted: false,
-            },
-            window,
-            findings,
-            analysis,
-            kernel_limit: DEFAULT_KERNEL_LIMIT,
-            advice_as_of: Some(advice::as_of().into()),
-            comparison: None,
-            imported_from: None,
-            original_metrics: None,
-        };
-        (report, structure)
-    }
+    ExportSchema(schema)
 }

@@ -5,7 +5,7 @@ mod build;
 use serde::{Deserialize, Serialize};
 
 use crate::analysis::phase_map::PhaseMap;
-use crate::bundle::Bundle;
+use crate::bundle::{self, Bundle};
 use crate::compare::compare;
 use crate::error::Error;
 use crate::import::{self, Host, Imported, Input, Quiet, READING};
@@ -21,7 +21,7 @@ pub struct Options {
     pub window: WindowChoice,
     /// How many kernels to list, up to 500. By default 50, or as many as a saved report listed.
     pub kernel_limit: Option<usize>,
-    /// As JSON; blank for none.
+    /// The phase map as JSON, or blank for none.
     pub phase_map: String,
     /// Replace names in the bundle with placeholders.
     pub redact: bool,
@@ -44,51 +44,62 @@ impl Run {
 
     /// The report's files, compared with any `baselines`.
     pub fn bundle(&self, options: &Options, baselines: &[&Self]) -> Result<Bundle, Error> {
-        let report = |run: &Self, options| run.analyse(options, &Quiet).map(|(report, _)| report);
-        let for_baseline = options.for_baseline();
-        let baselines =
-            baselines.iter().map(|baseline| report(baseline, &for_baseline)).collect::<Result<Vec<_>, _>>()?;
-        let mut report = report(self, options)?;
-        report.finish(options, &baselines);
+        let mut baseline_reports = Vec::new();
+        for baseline in baselines {
+            baseline_reports.push(baseline.report(&options.for_baseline())?);
+        }
+        let mut report = self.report(options)?;
+        report.finish(options, &baseline_reports);
         report.bundle(options)
+    }
+
+    fn report(&self, options: &Options) -> Result<Report, Error> {
+        let (report, _) = self.analyse(options, &Quiet)?;
+        Ok(report)
     }
 
     pub(crate) fn open_with(inputs: &[Input], host: &dyn Host) -> Result<Self, Error> {
         let content = match import::import(inputs, host)? {
             Imported::Trace { trace, databases } => Content::Trace { trace, databases },
             Imported::Report { name, json } => {
-                Content::Saved(Box::new(Report::from_json(json).map_err(|problem| Error::in_file(&name, &problem))?))
+                let report = bundle::read_report(json).map_err(|problem| Error::in_file(&name, &problem))?;
+                Content::Saved(Box::new(report))
             }
         };
         Ok(Self { content })
     }
 
+    /// A saved report comes back as it is, and has no structure.
     pub(crate) fn analyse(&self, options: &Options, host: &dyn Host) -> Result<(Report, Option<Structure>), Error> {
         let phase_map = PhaseMap::parse(&options.phase_map)?;
         Ok(match &self.content {
             Content::Saved(report) => (Report::clone(report), None),
             Content::Trace { trace, .. } => {
-                let progress =
-                    |stage: &str, done: f64| host.progress(stage, READING + (1.0 - READING) * (0.1 + 0.9 * done));
-                let (report, structure) = Report::of(trace, options.window, phase_map.as_ref(), &progress);
+                let progress = |stage: &str, done: f64| host.progress(stage, overall_progress(done));
+                let (report, structure) = build::report_of_trace(trace, options.window, phase_map.as_ref(), &progress);
                 (report, Some(structure))
             }
         })
     }
 }
 
+/// The progress bar covers reading, then assembling the trace, then analysing it.
+fn overall_progress(analysed_share: f64) -> f64 {
+    /// Assembling's share of what follows reading.
+    const ASSEMBLING: f64 = 0.1;
+    READING + (1.0 - READING) * (ASSEMBLING + (1.0 - ASSEMBLING) * analysed_share)
+}
+
 impl Options {
-    /// A range of one trace means nothing in another.
+    /// A range of one trace means nothing in another, so a baseline gets its own steady window instead.
     pub(crate) fn for_baseline(&self) -> Self {
-        Self {
-            window: if self.window == WindowChoice::All { WindowChoice::All } else { WindowChoice::Steady },
-            ..Self::default()
-        }
+        let window = if self.window == WindowChoice::All { WindowChoice::All } else { WindowChoice::Steady };
+        Self { window, ..Self::default() }
     }
 }
 
 impl Report {
-    /// Applies what needs no trace.
+    /// Applies the options that need no trace, and compares the report with any baselines.
     pub(crate) fn finish(&mut self, options: &Options, baselines: &[Self]) {
         self.kernel_limit = options.kernel_limit.unwrap_or(self.kernel_limit).clamp(1, MOST_KERNELS);
         if !baselines.is_empty() {
@@ -97,6 +108,6 @@ impl Report {
     }
 
     pub(crate) fn bundle(&self, options: &Options) -> Result<Bundle, Error> {
-        Ok(if options.redact { Bundle::of(&self.redacted()?) } else { Bundle::of(self) })
+        Ok(if options.redact { Bundle::of(&bundle::redacted(self)?) } else { Bundle::of(self) })
     }
 }

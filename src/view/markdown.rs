@@ -4,37 +4,39 @@ use std::ops::Deref;
 
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 
-use super::{Block, Cell, Table};
+use super::blocks::{Block, Tile};
+use super::cells::Cell;
+use super::tables::Table;
 use crate::text::pieces;
 
-/// Text that no renderer takes for HTML, a link, emphasis or a table's edge.
+/// Escapes text so that no renderer takes it for HTML, a link, emphasis or a table's edge.
 pub fn escape(text: &str) -> String {
-    let letters: Vec<_> = text.chars().collect();
     let mut escaped = String::new();
-    for (index, letter) in letters.iter().enumerate() {
-        let inside_word = || {
-            index > 0
-                && letters[index - 1].is_alphanumeric()
-                && letters.get(index + 1).is_some_and(|next| next.is_alphanumeric())
-        };
+    let mut letters = text.chars().peekable();
+    let mut previous = None;
+    while let Some(letter) = letters.next() {
+        let next = letters.peek().copied();
+        let is_inside_word = previous.is_some_and(char::is_alphanumeric) && next.is_some_and(char::is_alphanumeric);
+        // At the start of a line, some signs open a heading or a list, unless they belong to a number.
+        let may_open_block = previous.is_none() && !next.is_some_and(|next| next.is_ascii_digit());
         match letter {
             '<' => escaped.push_str("&lt;"),
             '>' => escaped.push_str("&gt;"),
             '&' => escaped.push_str("&amp;"),
             '|' => escaped.push_str("&#124;"),
-            '_' if inside_word() => escaped.push('_'),
-            '\\' | '`' | '*' | '_' | '[' | ']' | '~' | '$' | '@' => escaped.extend(['\\', *letter]),
-            '#' | '-' | '+' | '=' if index == 0 && letters.get(1).is_none_or(|next| !next.is_ascii_digit()) => {
-                escaped.extend(['\\', *letter])
-            }
+            '_' if is_inside_word => escaped.push('_'),
+            '\\' | '`' | '*' | '_' | '[' | ']' | '~' | '$' | '@' => escaped.extend(['\\', letter]),
+            '#' | '-' | '+' | '=' if may_open_block => escaped.extend(['\\', letter]),
             _ if letter.is_control() => escaped.push(' '),
-            _ => escaped.push(*letter),
+            _ => escaped.push(letter),
         }
+        previous = Some(letter);
     }
+    // Some renderers make links of bare addresses.
     escaped.replace("://", "&#58;//").replace("www.", "www&#46;")
 }
 
-/// As code where that is safe in every renderer, else as escaped text.
+/// Writes a name as code where that is safe in every renderer, and otherwise as escaped text.
 pub fn name(text: &str) -> String {
     let is_plain = !text.trim().is_empty()
         && !text.contains("](")
@@ -42,6 +44,7 @@ pub fn name(text: &str) -> String {
     if is_plain { format!("`{text}`") } else { escape(text) }
 }
 
+/// Writes a sentence that has names between backticks.
 pub fn prose(sentence: &str) -> String {
     pieces(sentence).map(|(is_name, piece)| if is_name { name(piece) } else { escape(piece) }).collect()
 }
@@ -54,72 +57,100 @@ fn cell(cell: &Cell) -> String {
     }
 }
 
+fn table_line(cells: impl Iterator<Item = String>) -> String {
+    format!("| {} |", cells.collect::<Vec<_>>().join(" | "))
+}
+
+/// Numbers are aligned to the right.
+fn alignment(table: &Table, column: usize) -> &'static str {
+    let is_numeric = table.rows.iter().any(|row| row.cells[column].amount().is_some());
+    if is_numeric { "--:" } else { "---" }
+}
+
+fn tile_sentence(tile: &Tile) -> String {
+    let figure = format!("{}: {}", tile.label, tile.value.text());
+    if tile.note.is_empty() { figure } else { format!("{figure} ({})", tile.note) }
+}
+
 #[derive(Default)]
 pub struct Document(pub String);
 
 impl Document {
-    /// Of Markdown that is already safe.
+    /// Adds Markdown as it is, so any text in it must already be escaped.
     pub fn paragraph(&mut self, markdown: &str) {
         self.0 += markdown;
         self.0 += "\n\n";
     }
 
     pub fn bullets(&mut self, sentences: &[impl Deref<Target = str>]) {
-        self.paragraph(
-            &sentences.iter().map(|sentence| format!("- {}", prose(sentence))).collect::<Vec<_>>().join("\n"),
-        );
+        let lines: Vec<_> = sentences.iter().map(|sentence| format!("- {}", prose(sentence))).collect();
+        self.paragraph(&lines.join("\n"));
     }
 
+    /// Columns that are empty in every row are left out.
     pub fn table(&mut self, table: &Table, most_rows: usize) {
         let columns = table.filled_columns();
-        let line = |cells: Vec<String>| format!("| {} |", cells.join(" | "));
-        let is_numeric = |index: &usize| table.rows.iter().any(|row| row.cells[*index].amount().is_some());
+        if columns.is_empty() {
+            self.paragraph("None.");
+            return;
+        }
         let mut lines = vec![
-            line(columns.iter().map(|index| escape(&table.columns[*index])).collect()),
-            line(columns.iter().map(|index| if is_numeric(index) { "--:" } else { "---" }.into()).collect()),
+            table_line(columns.iter().map(|column| escape(&table.columns[*column]))),
+            table_line(columns.iter().map(|column| alignment(table, *column).into())),
         ];
-        lines.extend(
-            table
-                .rows
-                .iter()
-                .take(most_rows)
-                .map(|row| line(columns.iter().map(|index| cell(&row.cells[*index])).collect())),
-        );
-        self.paragraph(&if columns.is_empty() { "None.".into() } else { lines.join("\n") });
+        for row in table.rows.iter().take(most_rows) {
+            lines.push(table_line(columns.iter().map(|column| cell(&row.cells[*column]))));
+        }
+        self.paragraph(&lines.join("\n"));
     }
 
     /// Charts are left out, and of alternatives only the first is written.
     pub fn blocks(&mut self, blocks: &[Block], most_rows: usize) {
         for block in blocks {
             match block {
-                Block::Heading(title) => self.paragraph(&format!("### {}", escape(title))),
+                Block::Heading(title) => self.subheading(title),
                 Block::Text(text) => self.paragraph(&prose(text)),
-                // Indented, because a fence could be closed from inside.
-                Block::Command(command) => self.paragraph(
-                    &command.split(['\n', '\r']).map(|line| format!("    {line}")).collect::<Vec<_>>().join("\n"),
-                ),
-                Block::Absent(absence) => self.paragraph(&prose(&format!(
-                    "{} {}",
-                    absence.reason,
-                    absence.remedy.as_deref().unwrap_or_default()
-                ))),
-                Block::Tiles(tiles) => self.bullets(
-                    &tiles
-                        .iter()
-                        .map(|tile| format!("{}: {} ({})", tile.label, tile.value.text(), tile.note).replace(" ()", ""))
-                        .collect::<Vec<_>>(),
-                ),
+                Block::Command(command) => self.code(command),
+                Block::Absent(absence) => {
+                    let remedy = absence.remedy.as_deref().unwrap_or_default();
+                    self.paragraph(&prose(&format!("{} {remedy}", absence.reason)));
+                }
+                Block::Tiles(tiles) => self.bullets(&tiles.iter().map(tile_sentence).collect::<Vec<_>>()),
                 Block::Table(table) if !table.rows.is_empty() => {
-                    self.paragraph(&format!("### {}", escape(&table.title)));
+                    self.subheading(&table.title);
                     if !table.about.is_empty() {
                         self.paragraph(&prose(&table.about));
                     }
                     self.table(table, most_rows);
                 }
-                Block::Choice(options) => options.iter().take(1).for_each(|(_, blocks)| self.blocks(blocks, most_rows)),
+                Block::Choice(options) => {
+                    if let Some((_, blocks)) = options.first() {
+                        self.blocks(blocks, most_rows);
+                    }
+                }
                 Block::Table(_) | Block::Bars(_) | Block::Plot(_) => {}
             }
         }
+    }
+
+    /// Takes words of our own, which are not escaped.
+    pub fn heading(&mut self, title: &str) {
+        self.paragraph(&format!("## {title}"));
+    }
+
+    pub fn subheading(&mut self, title: &str) {
+        self.paragraph(&format!("### {}", escape(title)));
+    }
+
+    /// Code is indented, because a fence could be closed from inside.
+    fn code(&mut self, code: &str) {
+        let lines: Vec<_> = code.split(['\n', '\r']).map(|line| format!("    {line}")).collect();
+        self.paragraph(&lines.join("\n"));
+    }
+
+    /// The text, ending in one line break.
+    pub fn finish(self) -> String {
+        format!("{}\n", self.0.trim_end())
     }
 }
 
@@ -142,11 +173,13 @@ mod tests {
     use super::*;
     use crate::testing::seeded;
 
+    const AWKWARD_NAME: &str = r"[a<>|`\\*_\[\]()!&#;:/~=-][a <>|`\\*_\[\]()!&#;:/~=-]{0,12}a";
+
     proptest! {
         #![proptest_config(seeded(512))]
 
         #[test]
-        fn any_name_comes_back_from_a_table_as_the_same_text(text in r"[a<>|`\\*_\[\]()!&#;:/~=-][a <>|`\\*_\[\]()!&#;:/~=-]{0,12}a") {
+        fn any_name_comes_back_from_a_table_as_the_same_text(text in AWKWARD_NAME) {
             let markdown = format!("| x | y |\n| --- | --- |\n| {} | end |\n", name(&text));
             let mut cells = vec![String::new()];
             for event in Parser::new_ext(&markdown, Options::all() - Options::ENABLE_SMART_PUNCTUATION) {

@@ -1,0 +1,50 @@
+//! Cells and blocks that several pages use.
+
+use crate::knowledge::kernel_names::short_name;
+use crate::report::section::Section;
+use crate::text::truncated;
+use crate::trace::Ns;
+use crate::view::{Block, Cell, MOST_NAME_CHARS, Unit};
+
+/// Draws a section, or says why it is absent.
+pub fn blocks_of<T>(section: &Section<T>, draw: impl FnOnce(&T) -> Vec<Block>) -> Vec<Block> {
+    match section {
+        Section::Present(answer) => draw(answer),
+        Section::Absent(absence) => vec![absence.into()],
+    }
+}
+
+/// One of the things that a reader can switch between.
+pub struct Alternative {
+    pub name: String,
+    pub blocks: Vec<Block>,
+}
+
+/// A single alternative needs no switch.
+pub fn choice(mut alternatives: Vec<Alternative>) -> Vec<Block> {
+    if alternatives.len() == 1 {
+        return alternatives.remove(0).blocks;
+    }
+    vec![Block::Choice(alternatives.into_iter().map(|option| (option.name, option.blocks)).collect())]
+}
+
+pub fn share(part: Ns, whole: Ns) -> Cell {
+    if whole > Ns::ZERO { Unit::Percent.of(part.pct_of(whole)) } else { Cell::Empty }
+}
+
+pub fn id(number: Option<i64>) -> Cell {
+    Unit::Id.of(number.map(|number| number as f64))
+}
+
+pub fn moment(time: Ns) -> Cell {
+    Unit::Moment.of(time.as_f64())
+}
+
+/// Zero stands for "not recorded" in the original tool's reports.
+pub fn unless_zero(time: Ns) -> Option<Ns> {
+    if time == Ns::ZERO { None } else { Some(time) }
+}
+
+pub fn kernel_cell(name: &str) -> Cell {
+    Cell::Name { short: truncated(&short_name(name), MOST_NAME_CHARS), full: name.into() }
+}

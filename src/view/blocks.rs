@@ -1,0 +1,41 @@
+//! The pieces that a page is a list of.
+
+use serde::{Deserialize, Serialize};
+
+use super::cells::Cell;
+use super::charts::{Bars, Plot};
+use super::tables::Table;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Block {
+    Heading(String),
+    /// Sentences, with any names between backticks.
+    Text(String),
+    Command(String),
+    Absent(Unavailable),
+    Tiles(Vec<Tile>),
+    Bars(Bars),
+    Plot(Plot),
+    Table(Table),
+    /// Alternatives, of which the reader sees one at a time.
+    Choice(Vec<(String, Vec<Block>)>),
+}
+
+/// Why something cannot be shown.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Unavailable {
+    pub reason: String,
+    /// What would supply it: a sentence with the flag between backticks.
+    pub remedy: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Tile {
+    pub label: String,
+    pub value: Cell,
+    pub note: String,
+}
+
+pub fn tile(label: &str, value: impl Into<Cell>, note: impl Into<String>) -> Tile {
+    Tile { label: label.into(), value: value.into(), note: note.into() }
+}
