@@ -4,19 +4,18 @@
 mod common;
 
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
-use common::*;
+use common::{json, open, rows, run_tool, shared_path};
 use rusqlite::{Connection, OpenFlags};
 use serde_json::Value;
-use stallscope::Options;
+use stallscope::{Options, Run};
 
-fn export(shared: &Path, name: &str) -> PathBuf {
-    shared.join(format!("traces/nsight/{name}.sqlite"))
+fn export(name: &str) -> PathBuf {
+    shared_path(&format!("traces/nsight/{name}.sqlite"))
 }
 
-fn comparison([before, after]: &[PathBuf; 2]) -> Value {
-    json(&open(after).bundle(&Options::default(), &[&open(before)]).unwrap())["comparison"].take()
+fn comparison(before: &Run, after: &Run) -> Value {
+    json(&after.bundle(&Options::default(), &[before]).unwrap())["comparison"].take()
 }
 
 fn number(file: &Path, sql: &str) -> f64 {
@@ -26,17 +25,19 @@ fn number(file: &Path, sql: &str) -> f64 {
 }
 
 #[test]
+#[cfg_attr(not(shared_files), ignore = "needs ../shared")]
 fn graphs_beat_eager_by_what_sql_says_and_no_category_gets_the_credit() {
-    let Some(shared) = shared() else { return };
-    let files = ["cs336_2.7b_eager", "cs336_2.7b_graphs"].map(|name| export(&shared, name));
+    let before = export("cs336_2.7b_eager");
+    let after = export("cs336_2.7b_graphs");
     // The eager run is four passes of equally many kernels, and the first is cold.
     let eager = "SELECT (max(start) - min(start)) / 2.0 FROM
-        (SELECT start, row_number() OVER (ORDER BY start) AS n, count(*) OVER () / 4 AS each FROM CUPTI_ACTIVITY_KIND_KERNEL)
+        (SELECT start, row_number() OVER (ORDER BY start) AS n, count(*) OVER () / 4 AS each
+            FROM CUPTI_ACTIVITY_KIND_KERNEL)
         WHERE n % each = 1 AND n > 1";
     let replays = "SELECT (max(start) - min(start)) / (count(*) - 1.0) FROM CUPTI_ACTIVITY_KIND_GRAPH_TRACE";
-    let comparison = comparison(&files);
+    let comparison = comparison(&open(&before), &open(&after));
     assert_eq!(comparison["verdict"], "faster");
-    for (side, expected) in [("before_ns", number(&files[0], eager)), ("after_ns", number(&files[1], replays))] {
+    for (side, expected) in [("before_ns", number(&before, eager)), ("after_ns", number(&after, replays))] {
         let step: f64 = rows(&comparison["parts"]).map(|part| part[side].as_f64().unwrap()).sum();
         assert!((step / expected - 1.0).abs() < 1e-4, "{step} against {expected}");
     }
@@ -45,14 +46,15 @@ fn graphs_beat_eager_by_what_sql_says_and_no_category_gets_the_credit() {
 }
 
 #[test]
+#[cfg_attr(not(shared_files), ignore = "needs ../shared")]
 fn captures_shorter_than_a_step_compare_kernel_by_kernel_as_sql_does() {
-    let Some(shared) = shared() else { return };
-    let files = ["fastvideo_2gpu_nccl_before", "fastvideo_2gpu_nccl_after"].map(|name| export(&shared, name));
-    let comparison = comparison(&files);
+    let before = export("fastvideo_2gpu_nccl_before");
+    let after = export("fastvideo_2gpu_nccl_after");
+    let comparison = comparison(&open(&before), &open(&after));
     assert_eq!(comparison["verdict"], "inconclusive");
     assert!(rows(&comparison["kernels"]).count() >= 5);
     for kernel in rows(&comparison["kernels"]).take(5) {
-        for (side, file) in ["before", "after"].into_iter().zip(&files) {
+        for (side, file) in [("before", &before), ("after", &after)] {
             let over_runs = |figure| {
                 let name = kernel["kernel"].as_str().unwrap();
                 let runs = "CUPTI_ACTIVITY_KIND_KERNEL JOIN StringIds ON id = demangledName";
@@ -65,8 +67,27 @@ fn captures_shorter_than_a_step_compare_kernel_by_kernel_as_sql_does() {
 }
 
 #[test]
-fn a_trace_against_itself_or_its_tiled_copy_is_no_change() {
-    let Some(shared) = shared() else { return };
+#[cfg_attr(not(shared_files), ignore = "needs ../shared")]
+fn a_trace_against_itself_is_the_same_unless_it_has_too_few_steps() {
+    let expected = [
+        ("cs336_2.7b_eager", "same"),
+        ("cs336_2.7b_graphs", "same"),
+        ("nersc_ddp_nccl_2021", "same"),
+        ("mamba2.8b_generate_graphs", "same"),
+        // This capture is shorter than one step.
+        ("fastvideo_2gpu_nccl_before", "inconclusive"),
+    ];
+    for (name, verdict) in expected {
+        let run = open(&export(name));
+        let comparison = comparison(&run, &run);
+        assert_eq!(comparison["verdict"], verdict, "{name}: {}", comparison["summary"]);
+    }
+}
+
+/// The joints between the tiles add steps of other lengths, so the verdict need not be `same`.
+#[test]
+#[cfg_attr(not(shared_files), ignore = "needs ../shared")]
+fn a_trace_against_its_tiled_copy_is_neither_faster_nor_slower() {
     let folder = tempfile::tempdir().unwrap();
     for (name, megabytes) in [
         ("cs336_2.7b_eager", "9"),
@@ -75,25 +96,13 @@ fn a_trace_against_itself_or_its_tiled_copy_is_no_change() {
         ("fastvideo_2gpu_nccl_before", "9"),
         ("mamba2.8b_generate_graphs", "20"),
     ] {
-        let (source, tiled) = (export(&shared, name), folder.path().join(name));
-        assert!(
-            Command::new("python3")
-                .arg(shared.join("tools/tile_trace.py"))
-                .args([&source, &tiled])
-                .arg(megabytes)
-                .output()
-                .unwrap()
-                .status
-                .success()
-        );
-        let (once, repeated) = (open(&source), open(&tiled));
-        for (run, baseline) in [(&once, &once), (&repeated, &once), (&once, &repeated)] {
-            let comparison = &json(&run.bundle(&Options::default(), &[baseline]).unwrap())["comparison"];
-            assert!(
-                comparison["verdict"] == "same" || comparison["verdict"] == "inconclusive",
-                "{name}: {}",
-                comparison["summary"]
-            );
+        let tiled = folder.path().join(name);
+        run_tool("tile_trace.py", &[export(name).into(), tiled.clone().into(), megabytes.into()]);
+        let once = open(&export(name));
+        let repeated = open(&tiled);
+        for comparison in [comparison(&once, &repeated), comparison(&repeated, &once)] {
+            let verdict = comparison["verdict"].as_str().unwrap();
+            assert!(["same", "inconclusive"].contains(&verdict), "{name}: {}", comparison["summary"]);
         }
     }
 }

@@ -3,10 +3,11 @@
 
 mod common;
 
-use std::io::Read;
+use std::fs::File;
+use std::io;
 use std::path::Path;
 
-use common::*;
+use common::{json, open, rows};
 use serde_json::Value;
 use stallscope::Options;
 
@@ -14,11 +15,15 @@ use stallscope::Options;
 fn assert_kept(saved: &Value, now: &Value, place: &str) {
     match saved {
         Value::Object(fields) => {
-            fields.iter().for_each(|(key, value)| assert_kept(value, &now[key], &format!("{place}/{key}")));
+            for (key, value) in fields {
+                assert_kept(value, &now[key], &format!("{place}/{key}"));
+            }
         }
         Value::Array(items) => {
             assert_eq!(items.len(), rows(now).count(), "{place}");
-            items.iter().zip(rows(now)).for_each(|(saved, now)| assert_kept(saved, now, place));
+            for (saved, now) in items.iter().zip(rows(now)) {
+                assert_kept(saved, now, place);
+            }
         }
         _ => assert_eq!(saved, now, "{place}"),
     }
@@ -29,22 +34,39 @@ fn records(text: &str) -> Vec<Vec<String>> {
     reader.into_deserialize().map(Result::unwrap).collect()
 }
 
+/// Columns may have been added at the end.
+fn assert_columns_kept(saved: &str, now: &str, name: &str) {
+    let saved = records(saved);
+    let now = records(now);
+    assert_eq!(saved.len(), now.len(), "{name}");
+    for (saved, now) in saved.iter().zip(&now) {
+        assert!(now.starts_with(saved), "{name}: {saved:?} became {now:?}");
+    }
+}
+
+/// The structure and the figures must stay, in their order: headings, lists and tables. Lines may have been added
+/// between them and columns at their ends, and the paragraphs that explain them may have been reworded.
+fn assert_markdown_kept(saved: &str, now: &str) {
+    let mut later_lines = now.lines();
+    for line in saved.lines().filter(|line| line.trim_start().starts_with(['#', '-', '|'])) {
+        assert!(later_lines.any(|later| later.starts_with(line)), "report.md has lost: {line}");
+    }
+}
+
 #[test]
 fn a_bundle_of_format_1_keeps_every_value_and_column() {
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/saved/bundle-format-1.zip");
-    let now = open(&path).bundle(&Options::default(), &[]).unwrap();
-    let mut saved = zip::ZipArchive::new(std::fs::File::open(&path).unwrap()).unwrap();
+    let path = Path::new("tests/saved/bundle-format-1.zip");
+    let now = open(path).bundle(&Options::default(), &[]).unwrap();
+    let mut saved = zip::ZipArchive::new(File::open(path).unwrap()).unwrap();
     for index in 0..saved.len() {
-        let (mut file, mut text) = (saved.by_index(index).unwrap(), String::new());
-        file.read_to_string(&mut text).unwrap();
+        let mut file = saved.by_index(index).unwrap();
+        let saved_text = io::read_to_string(&mut file).unwrap();
         let name = String::from_utf8_lossy(file.name_raw());
-        let again = now.file(&name).unwrap();
-        if name.ends_with(".json") {
-            assert_kept(&serde_json::from_str(&text).unwrap(), &json(&now), "");
-        } else if name.ends_with(".csv") {
-            let (saved, again) = (records(&text), records(again));
-            assert_eq!(saved.len(), again.len(), "{name}");
-            assert!(saved.iter().zip(&again).all(|(saved, again)| again.starts_with(saved)), "{name}");
+        let text = now.file(&name).unwrap();
+        match name.as_ref() {
+            "report.json" => assert_kept(&serde_json::from_str(&saved_text).unwrap(), &json(&now), ""),
+            "report.md" => assert_markdown_kept(&saved_text, text),
+            _ => assert_columns_kept(&saved_text, text, &name),
         }
     }
 }

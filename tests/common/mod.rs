@@ -2,33 +2,40 @@
 // Each test program uses only some of this.
 #![allow(dead_code)]
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use serde_json::Value;
 use stallscope::{Bundle, Input, Options, Run, WindowChoice};
 
-/// `None`, with a note, where they are absent. Under CI that is a failure.
-pub fn shared() -> Option<PathBuf> {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared");
-    if !folder.is_dir() {
-        assert!(std::env::var_os("CI").is_none(), "../shared is missing, and CI needs it");
-        // Written directly, since the test runner hides what a passing test prints.
-        drop(std::io::Write::write_all(&mut std::io::stderr(), b"skipped: ../shared is missing\n"));
-    }
-    folder.is_dir().then_some(folder)
+/// A path inside `../shared`. A test that calls this is ignored without the cfg `shared_files`, which build.rs sets.
+///
+/// Cargo runs tests in the package's folder. A path fixed at compile time could be that of another checkout.
+pub fn shared_path(path: &str) -> PathBuf {
+    let folder = Path::new("../shared");
+    assert!(folder.is_dir(), "../shared is missing, and CI needs it");
+    folder.join(path)
+}
+
+/// Runs a script of `../shared/tools`, which must succeed.
+pub fn run_tool(script: &str, arguments: &[OsString]) {
+    let output = Command::new("python3").arg(shared_path("tools").join(script)).args(arguments).output().unwrap();
+    let printed = [output.stdout, output.stderr].concat();
+    assert!(output.status.success(), "{script} {arguments:?}: {}", String::from_utf8_lossy(&printed));
 }
 
 /// A folder's entries in order, or a file by itself.
 pub fn entries(path: &Path) -> Vec<PathBuf> {
-    let mut entries = path
-        .read_dir()
-        .map_or_else(|_| vec![path.into()], |folder| folder.flatten().map(|entry| entry.path()).collect());
+    let Ok(folder) = path.read_dir() else { return vec![path.into()] };
+    let mut entries: Vec<_> = folder.map(|entry| entry.unwrap().path()).collect();
     entries.sort();
     entries
 }
 
 pub fn open(path: &Path) -> Run {
-    Run::open(&entries(path).iter().map(|path| Input::from_path(path).unwrap()).collect::<Vec<_>>()).unwrap()
+    let inputs: Vec<_> = entries(path).iter().map(|path| Input::from_path(path).unwrap()).collect();
+    Run::open(&inputs).unwrap()
 }
 
 pub fn whole_capture() -> Options {
@@ -43,4 +50,9 @@ pub fn json(bundle: &Bundle) -> Value {
 
 pub fn rows(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().unwrap().iter()
+}
+
+/// The folder itself, where it exists or CI needs it.
+pub fn shared() -> Option<PathBuf> {
+    cfg!(shared_files).then(|| shared_path(""))
 }
