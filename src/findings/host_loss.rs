@@ -145,7 +145,7 @@ impl<'a> HostLoss<'a> {
         let clarity = |view: &View| {
             let mut clarity = Ns::ZERO;
             for (gpu, gaps) in input.structure.gaps.iter().enumerate() {
-                let (host, _) = gaps.within(span_of(view.number), &mut 0);
+                let host = gaps.idle_in(span_of(view.number), &mut 0).by_host;
                 let wanted = if gpu == view.gpu.index() { host[self.cause] } else { Ns::ZERO };
                 clarity += wanted - (host.total() - wanted);
             }

@@ -170,12 +170,6 @@ impl Gaps {
         }
         idle
     }
-
-    /// The two parts of `idle_in`: the host's, then the unexplained.
-    pub fn within(&self, span: Span, near: &mut usize) -> (HostTime, Ns) {
-        let idle = self.idle_in(span, near);
-        (idle.by_host, idle.unexplained)
-    }
 }
 
 /// Explains the gaps of one GPU.

@@ -104,7 +104,7 @@ impl<'a> TimelineEvents<'a> {
             EventSeries::Gaps(gpu) => self.structure.gaps[gpu.index()].all.len(),
             EventSeries::Steps(gpu) => self.structure.steps[gpu.index()].len(),
             EventSeries::Calls(thread) => self.thread(thread).calls.len(),
-            EventSeries::Ranges(thread, layer) => self.ranges(thread, layer).0.len(),
+            EventSeries::Ranges(thread, layer) => self.ranges(thread, layer).len(),
             // A sample lasts until the next, so the last one is not drawn.
             EventSeries::Samples(counter) => self.counter(counter).samples.len().saturating_sub(1),
         }

@@ -224,7 +224,7 @@ fn busiest_threads(events: TimelineEvents, process: ProcessId) -> Vec<ThreadAddr
     let mut threads: Vec<_> = ids.map(|thread| ThreadAddress { process, thread }).collect();
     threads.sort_by_key(|thread| {
         let thread = events.thread(*thread);
-        (Reverse(thread.calls.len()), Reverse(thread.annotations.0.len()), thread.tid)
+        (Reverse(thread.calls.len()), Reverse(thread.annotations.len()), thread.tid)
     });
     threads.truncate(MOST_THREADS);
     threads
