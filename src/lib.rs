@@ -23,6 +23,7 @@ mod import;
 mod knowledge;
 mod pages;
 mod plan;
+mod replay;
 mod report;
 mod run;
 mod sample;

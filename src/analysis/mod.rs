@@ -50,6 +50,8 @@ pub fn analyse(
     progress("Looking for what to change", 0.8);
     let copies = copies::analyse(scope, &structure);
     let analysis = Analysis {
+        // The replay builds on the analyses' structure, and fills this in afterwards.
+        replay: Section::default(),
         gpus: budget::analyse(scope, &structure),
         idle: idle::analyse(scope, &structure),
         collectives: collectives::analyse(scope, &structure),

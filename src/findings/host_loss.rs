@@ -5,9 +5,11 @@ use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 
+use super::gain;
 use super::input::RuleInput;
 use crate::report::collectives::LateReason;
-use crate::report::idle::{ActivityRow, Cause};
+use crate::report::idle::{ActivityKind, ActivityRow, Cause};
+use crate::report::replay::CostSource;
 use crate::report::steps::LateStep;
 use crate::report::tally::Tally;
 use crate::text::{duration, listed, percent};
@@ -33,7 +35,7 @@ pub struct HostLoss<'a> {
     pub gaps: Tally,
     /// Other ranks' waiting for the GPUs that had these gaps.
     pub waiting: Ns,
-    /// What the host was doing in the gaps, costliest first. It is never empty.
+    /// What the host was doing in the gaps, costliest first but for the profiler's work. It is never empty.
     pub activities: Vec<&'a ActivityRow>,
 }
 
@@ -47,7 +49,11 @@ struct View {
 impl<'a> HostLoss<'a> {
     pub fn of(input: &RuleInput<'a>, cause: Cause) -> Option<Self> {
         let idle = input.analysis.idle.get()?;
-        let activities: Vec<_> = idle.culprits.iter().filter(|row| row.cause == cause).collect();
+        let mut activities: Vec<_> = idle.culprits.iter().filter(|row| row.cause == cause).collect();
+        // The replay takes the profiler's work out, so that is never what a finding is about.
+        if input.replay.is_some() {
+            activities.sort_by_key(|row| row.doing.activity == ActivityKind::Profiler);
+        }
         if activities.is_empty() {
             return None;
         }
@@ -78,6 +84,18 @@ impl<'a> HostLoss<'a> {
             }
         }
         listed(&named)
+    }
+
+    /// Python stacks are the one cost of the profiler that is large, uncertain, and easy to turn off.
+    pub fn python_evidence(input: &RuleInput) -> Option<String> {
+        let costs = &input.analysis.replay.get()?.costs;
+        let gain = costs.iter().find(|row| row.source == CostSource::PythonFrames)?.window_gain;
+        Some(format!(
+            "About {} of the recorded stall ({}) may be the cost of recording Python stacks. The prediction leaves \
+             that out, with the profiler's other costs.",
+            duration(gain.likely_ns),
+            gain::range(gain)
+        ))
     }
 
     /// The evidence about other ranks, when their waiting is a real part of the loss.

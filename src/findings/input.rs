@@ -1,17 +1,20 @@
 //! What the rules may look at, and the phrases in which they all state a time.
 
 use crate::knowledge::advice::{Adviser, Fact, holding};
+use crate::replay::Replay;
 use crate::report::analysis::Analysis;
+use crate::report::idle::Cause;
 use crate::structure::Structure;
+use crate::structure::start_up::StartUp;
 use crate::structure::steps::Step;
 use crate::structure::waits::Wait;
 use crate::text::{duration, percent};
-use crate::trace::{Column, GpuId, Id, Ns, Span};
+use crate::trace::{Column, GpuId, Id, Ns, Span, Trace, WorkName};
 
 const PYTHON_STACKS: Fact = Fact("python_stacks");
 /// The command line shows only a wrapper script, and none of the engine's flags.
 const COMMAND_UNKNOWN: Fact = Fact("command_unknown");
-/// Hardly any step was launched before the one ahead of it had finished.
+/// In most steps the host waits for the GPU to finish before it prepares the next.
 const NO_OVERLAP: Fact = Fact("no_overlap");
 const NOT_COMPILED: Fact = Fact("not_compiled");
 
@@ -20,8 +23,11 @@ const NOT_COMPILED: Fact = Fact("not_compiled");
 pub const GENERAL_FACTS: [Fact; 4] = [PYTHON_STACKS, COMMAND_UNKNOWN, NO_OVERLAP, NOT_COMPILED];
 
 pub struct RuleInput<'a> {
+    pub trace: &'a Trace,
     pub analysis: &'a Analysis,
     pub structure: &'a Structure,
+    pub replay: Option<&'a Replay>,
+    pub start_up: Option<StartUp>,
     pub window: Span,
     pub adviser: Adviser,
 }
@@ -53,17 +59,26 @@ impl<'a> RuleInput<'a> {
         format!("{} ({share} of the window)", self.per_gpu(total))
     }
 
+    /// The window's length without the profiler, or as recorded where that is not known.
+    pub fn unprofiled_window(&self) -> Ns {
+        self.analysis.unprofiled_window(self.window)
+    }
+
+    /// The handles of the kernels that a report's rows name.
+    pub fn work_names(&self, is_wanted: impl Fn(&str) -> bool) -> Vec<WorkName> {
+        self.trace.work_names.iter().filter(|(_, name)| is_wanted(name)).map(|(id, _)| id).collect()
+    }
+
     pub fn has_kernel(&self, is_wanted: impl Fn(&str) -> bool) -> bool {
         self.analysis.kernels.get().is_some_and(|kernels| kernels.rows.iter().any(|row| is_wanted(&row.name)))
     }
 
     pub fn general_facts(&self) -> Vec<Fact> {
-        let neighbours = self.structure.steps.iter().flat_map(|steps| steps.windows(2));
-        let launched_ahead = neighbours.clone().filter(|pair| pair[1].first_launch < pair[0].span.end).count();
+        let drained = self.steps().filter(|step| step.host_idle[Cause::Sync] > Ns::ZERO).count();
         holding([
             (PYTHON_STACKS, self.analysis.capture.get().is_some_and(|capture| capture.has_python_stacks)),
             (COMMAND_UNKNOWN, !self.adviser.knows_command()),
-            (NO_OVERLAP, launched_ahead * 10 < neighbours.count()),
+            (NO_OVERLAP, drained * 2 > self.steps().count()),
             (NOT_COMPILED, !self.has_kernel(|name| name.starts_with("triton_"))),
         ])
     }

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::input::RuleInput;
 use crate::report::idle::Cause;
+use crate::structure::pace::StepKind;
 use crate::structure::steps::Step;
 use crate::trace::{Ns, Phase};
 
@@ -18,7 +19,11 @@ impl GraphedPhases {
     }
 
     pub fn is_missed_by(&self, step: &Step) -> bool {
-        step.graph_launches == 0 && self.0.contains(&step.batch.phase)
+        self.is_missed_by_kind(StepKind::of(step))
+    }
+
+    pub fn is_missed_by_kind(&self, kind: StepKind) -> bool {
+        !kind.has_graphs && self.0.contains(&kind.phase)
     }
 
     /// What late launches cost in all steps that miss their graph, summed over GPUs.

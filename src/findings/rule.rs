@@ -2,6 +2,7 @@
 
 use super::input::RuleInput;
 use crate::knowledge::advice::Fact;
+use crate::replay::Change;
 use crate::report::finding::Severity;
 use crate::trace::{Ns, Span};
 
@@ -13,6 +14,8 @@ pub struct Rule {
     /// The finding's `id` in report.json, and its key in advice.toml.
     pub id: &'static str,
     pub nature: Nature,
+    /// The more specific rules, whose fixes may save the same time as this one's. That time counts for them.
+    pub yields_to: &'static [&'static str],
     pub find: fn(&RuleInput) -> Option<Draft>,
     /// The facts that its drafts may state. A test holds advice.toml against them.
     #[cfg_attr(not(test), expect(dead_code))]
@@ -31,13 +34,27 @@ pub enum Nature {
 #[derive(Default)]
 pub struct Draft {
     pub title: String,
-    /// The time at stake, summed over GPUs.
+    /// The recorded time that a fix would save, summed over GPUs. It counts only where the fix cannot be replayed.
     pub lost: Ns,
+    /// Absent where a fix changes something else than the time of the run.
+    pub fix: Option<Fix>,
     pub place: Span,
     pub evidence: Vec<String>,
     pub facts: Vec<Fact>,
     /// Advice that the table cannot hold. It goes ahead of the table's.
     pub advice: Vec<String>,
+}
+
+pub struct Fix {
+    /// What the prediction assumes, as the words before a colon: "As CUDA graphs".
+    pub premise: String,
+    pub changes: Vec<Change>,
+}
+
+impl Fix {
+    pub fn new(premise: impl Into<String>, change: Change) -> Self {
+        Self { premise: premise.into(), changes: vec![change] }
+    }
 }
 
 pub fn severity_of(share_of_window: f64) -> Severity {

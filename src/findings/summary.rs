@@ -1,37 +1,61 @@
-//! The one sentence that a report opens on.
+//! The words that a report opens on: its first finding, or why there is none.
 
+use super::input::RuleInput;
 use super::rule::HIGH_SHARE;
 use crate::report::analysis::Analysis;
 use crate::report::capture::Capture;
-use crate::report::finding::{Finding, HOT_KERNEL, Severity};
+use crate::report::finding::{Finding, Severity};
 use crate::report::idle::Cause;
-use crate::report::window::Window;
-use crate::text::{duration, percent};
+use crate::report::replay::PathCause;
+use crate::structure::start_up::StartUp;
+use crate::text::{count, counted, duration, percent};
 use crate::trace::Ns;
 
-pub fn summarise(analysis: &Analysis, window: &Window, findings: &[Finding]) -> String {
-    if let Some(reason) = why_nothing_can_be_said(analysis) {
+pub fn summarise(input: &RuleInput, findings: &[Finding]) -> String {
+    if let Some(reason) = why_nothing_can_be_said(input.analysis) {
         return reason.into();
     }
-    let length = window.span.duration();
-    let subject = if analysis.gpus.len() > 1 { "the GPUs compute" } else { "the GPU computes" };
-    let computing =
-        format!("{subject} for {} of the window", percent(analysis.mean_budget().compute_ns.pct_of(length)));
-    let cost = |finding: &Finding| {
-        let impact = finding.impact().unwrap_or_default();
-        format!("up to {} ({} of the window)", duration(impact), percent(impact.pct_of(length)))
-    };
-    let unexplained = largest_unexplained_loss(analysis);
-    match findings.iter().find(|finding| finding.id != HOT_KERNEL) {
-        Some(stall) if stall.severity == Severity::High => format!("{}, at a cost of {}.", stall.title, cost(stall)),
-        _ if unexplained.time.share_of(length) >= HIGH_SHARE => {
-            let share = percent(unexplained.time.pct_of(length));
+    if let Some(StartUp { graphs_captured, graphs_replayed }) = input.start_up {
+        return format!(
+            "This capture holds only start-up: it captures {} and replays {}. To see what slows serving, capture \
+             some steps under load.",
+            counted(graphs_captured, "CUDA graph"),
+            count(graphs_replayed)
+        );
+    }
+    let unexplained = largest_unexplained_loss(input.analysis, findings);
+    let unexplained_share = unexplained.time.share_of(input.window.duration());
+    let state = match findings.first() {
+        Some(first) if first.severity == Severity::High => return headline(first, input),
+        _ if unexplained_share >= HIGH_SHARE => {
+            let share = percent(100.0 * unexplained_share);
             format!("No single cause stands out, but {share} of the window {}.", unexplained.predicate)
         }
-        Some(stall) if stall.severity == Severity::Medium => {
-            format!("No severe stall: {computing}, and the largest loss is {}.", cost(stall))
-        }
-        _ => format!("No significant stall was found: {computing}."),
+        Some(_) => format!("No severe stall: {}.", computing(input)),
+        None => format!("No significant stall was found: {}.", computing(input)),
+    };
+    match findings.first() {
+        Some(first) => format!("{state} The most to win: {}", headline(first, input)),
+        None => state,
+    }
+}
+
+fn headline(finding: &Finding, input: &RuleInput) -> String {
+    if let Some(gain) = &finding.gain {
+        return format!("{}. {gain}", finding.title);
+    }
+    let impact = finding.impact().unwrap_or_default();
+    let share = percent(impact.pct_of(input.unprofiled_window()));
+    format!("{}. Up to {} is at stake, {share} of the window.", finding.title, duration(impact))
+}
+
+fn computing(input: &RuleInput) -> String {
+    let analysis = input.analysis;
+    let subject = if analysis.gpus.len() > 1 { "the GPUs compute" } else { "the GPU computes" };
+    let share = percent(analysis.mean_budget().compute_ns.pct_of(input.unprofiled_window()).min(100.0));
+    match input.replay {
+        Some(_) => format!("without the profiler, {subject} for about {share} of the time"),
+        None => format!("{subject} for {share} of the window"),
     }
 }
 
@@ -63,9 +87,18 @@ struct UnexplainedLoss {
     predicate: &'static str,
 }
 
-fn largest_unexplained_loss(analysis: &Analysis) -> UnexplainedLoss {
+fn largest_unexplained_loss(analysis: &Analysis, findings: &[Finding]) -> UnexplainedLoss {
     let idle = |cause| analysis.idle.get().map_or(Ns::ZERO, |idle| idle.of(cause).total_ns);
     let loss = |total, predicate| UnexplainedLoss { time: analysis.per_gpu(total), predicate };
+    let late_host = match analysis.replay.get() {
+        Some(replay) => {
+            let rows = replay.path.iter().filter(|row| matches!(row.cause, PathCause::Launching | PathCause::HostWork));
+            rows.map(|row| row.unprofiled_ns).sum::<Ns>().scaled(analysis.gpus.len() as f64)
+        }
+        None => idle(Cause::LateLaunch) + idle(Cause::Sync) + idle(Cause::HostWork),
+    };
+    let explained: Ns = findings.iter().filter_map(Finding::impact).sum();
+    let late_host = late_host - explained.scaled(analysis.gpus.len() as f64);
     let losses = [
         loss(
             unsplit_collective_time(analysis),
@@ -77,10 +110,7 @@ fn largest_unexplained_loss(analysis: &Analysis) -> UnexplainedLoss {
             "is idle with work already queued, behind dependencies or dispatch",
         ),
         loss(idle(Cause::Edge), "is idle before a GPU's first work or after its last"),
-        loss(
-            idle(Cause::LateLaunch) + idle(Cause::Sync) + idle(Cause::HostWork),
-            "is idle while the host is late, for several reasons",
-        ),
+        loss(late_host, "is idle while the host is late, for several reasons"),
     ];
     losses.into_iter().max().unwrap_or_default()
 }

@@ -20,7 +20,21 @@ pub fn collect(analysis: &Analysis, window: Span, import_caveats: &[String]) -> 
         warnings.extend_from_slice(import_caveats);
         warn_of_unrecorded_work(analysis, capture, &mut warnings);
         warn_of_broken_links(analysis, capture, &mut warnings);
-        warn_of_profiler(capture, window, &mut warnings);
+        if let Err(absence) = analysis.replay.as_result()
+            && analysis.kernels.get().is_some()
+        {
+            warnings.push(format!(
+                "{} So no gain is predicted, and the findings rest on the recorded times, which the profiler inflates.",
+                absence.reason
+            ));
+            warn_of_profiler(capture, window, &mut warnings);
+        } else if capture.has_python_stacks {
+            warnings.push(
+                "The profiler recorded Python stacks, which inflates host time. The findings leave out an estimate of \
+                 that, and a capture without stacks would narrow their ranges."
+                    .into(),
+            );
+        }
         warn_of_coverage(analysis, &mut warnings);
     }
     warnings

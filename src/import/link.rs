@@ -19,6 +19,7 @@ pub fn sort_and_link(shard: &mut Shard) {
     let Trace { processes, gpus, labels, routes, defects, .. } = &mut shard.trace;
     for (index, process) in processes.iter_mut().enumerate() {
         process.threads.sort_by_key(|thread| thread.tid);
+        process.syncs.sort_by_key(|record| record.call);
         for thread in &mut process.threads {
             thread.calls.sort_by_key(|call| (call.span.start, Reverse(call.span.end), call.correlation));
             defects.count(Defect::DuplicateCall, drop_duplicates(&mut thread.calls, labels));

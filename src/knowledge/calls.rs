@@ -1,6 +1,6 @@
 //! What a CUDA, HIP or operating-system call does to the thread that makes it.
 
-use crate::trace::CallKind;
+use crate::trace::{CallKind, Ranges, Thread};
 
 const SET_UP: [&str; 9] = [
     "Malloc",
@@ -27,6 +27,8 @@ pub fn kind(name: &str) -> CallKind {
         CallKind::AsyncCopy
     } else if has("Memcpy") && !has("Node") {
         CallKind::BlockingCopy
+    } else if ["cudaFree", "hipFree", "cuMemFree", "cuMemFree_v2"].contains(&plain_name(name)) {
+        CallKind::Free
     } else if has("StreamBeginCapture") {
         CallKind::BeginCapture
     } else if has("StreamEndCapture") {
@@ -35,6 +37,44 @@ pub fn kind(name: &str) -> CallKind {
         CallKind::SetUp
     } else {
         CallKind::Other
+    }
+}
+
+/// Whether a sync waits for one event, and not for all that a stream or the device holds.
+pub fn waits_for_event(sync: &str) -> bool {
+    sync.contains("Event")
+}
+
+/// Profilers file CUDA's own stalls under "overhead", beside their own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Overhead {
+    Profiler,
+    Loading,
+    FullQueue,
+}
+
+impl Overhead {
+    /// Gives `None` for the program's own `dlopen` calls, which Nsight lists there too.
+    pub fn named(name: &str) -> Option<Self> {
+        let name = name.to_lowercase();
+        let has = |part: &str| name.contains(part);
+        if name.starts_with("dl") {
+            None
+        } else if has("command buffer full") {
+            Some(Self::FullQueue)
+        } else if has("module loading") || has("function loading") || has("compiler") || has("jit") {
+            Some(Self::Loading)
+        } else {
+            Some(Self::Profiler)
+        }
+    }
+
+    pub fn layer(self, thread: &mut Thread) -> &mut Ranges {
+        match self {
+            Self::Profiler => &mut thread.overhead,
+            Self::Loading => &mut thread.loading,
+            Self::FullQueue => &mut thread.full_queue,
+        }
     }
 }
 

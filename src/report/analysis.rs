@@ -6,9 +6,9 @@ use super::section::Section;
 use super::visit::visit_fields;
 use super::{
     barriers, budget, capture, collectives, concurrency, copies, counters, idle, kernels, launches, memory, nvlink,
-    ranges, steps, triage,
+    ranges, replay, steps, triage,
 };
-use crate::trace::{GpuId, Id, Ns};
+use crate::trace::{GpuId, Id, Ns, Span};
 
 /// Idle figures count as unknown once unrecorded graphs may fill this share of the window.
 const MOST_UNRECORDED_SHARE: f64 = 0.05;
@@ -32,11 +32,12 @@ pub struct Analysis {
     pub triage: Section<triage::Triage>,
     pub concurrency: Section<concurrency::Concurrency>,
     pub capture: Section<capture::Capture>,
+    pub replay: Section<replay::ReplaySummary>,
 }
 
 visit_fields! {
     Analysis: gpus, idle, steps, kernels, collectives, barriers, launches, copies, memory, ranges, nvlink, counters,
-    triage, concurrency, capture
+    triage, concurrency, capture, replay
 }
 
 impl Analysis {
@@ -63,6 +64,11 @@ impl Analysis {
 
     pub fn per_gpu(&self, total: Ns) -> Ns {
         total.per(self.gpus.len() as u64)
+    }
+
+    /// The length that impacts are shares of: the window's without the profiler, or as recorded where that is unknown.
+    pub fn unprofiled_window(&self, window: Span) -> Ns {
+        self.replay.get().map_or(window.duration(), |replay| replay.window.likely_ns)
     }
 
     pub fn mean_budget(&self) -> budget::Budget {

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::replay::EstimateMs;
 use super::text::{OwnWords, Sentence};
 use super::visit::{holds_no_text, visit_fields};
 use crate::trace::{Ns, Span};
@@ -17,13 +18,21 @@ pub struct Finding {
     pub evidence: Vec<Sentence>,
     #[serde(default)]
     pub recommendation: Vec<OwnWords>,
-    /// The most that fixing it could recover: exposed time, as the mean over GPUs.
+    /// The time that the fix saves in the unprofiled window, as the mean over GPUs.
     pub impact_ms: Option<f64>,
     pub start_ns: Option<Ns>,
     pub end_ns: Option<Ns>,
+    /// The unprofiled mean period after the fix.
+    pub step_after_ms: Option<EstimateMs>,
+    /// What the fix is taken to do, and the step time and throughput before and after it.
+    pub gain: Option<OwnWords>,
+    /// What sets the pace after the fix.
+    pub next_limit: Option<OwnWords>,
 }
 
-visit_fields! { Finding: id, severity, title, evidence, recommendation, impact_ms, start_ns, end_ns }
+visit_fields! {
+    Finding: id, severity, title, evidence, recommendation, impact_ms, start_ns, end_ns, step_after_ms, gain, next_limit
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

@@ -21,6 +21,7 @@ pub mod memory;
 pub mod migrate;
 pub mod nvlink;
 pub mod ranges;
+pub mod replay;
 pub mod section;
 pub mod steps;
 pub mod tally;

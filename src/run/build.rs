@@ -2,13 +2,16 @@
 
 use serde_json::json;
 
+use super::workings::Workings;
 use crate::analysis::phase_map::PhaseMap;
 use crate::findings::{self, RuleInput};
 use crate::knowledge::advice::{self, Adviser};
 use crate::knowledge::engines::Engine;
+use crate::replay::{self, Replay};
 use crate::report::json::ExportSchema;
+use crate::report::section::Section;
 use crate::report::{DEFAULT_KERNEL_LIMIT, FORMAT_VERSION, Report, Tool, TraceInfo};
-use crate::structure::Structure;
+use crate::structure::start_up::StartUp;
 use crate::structure::window::{self, WindowChoice};
 use crate::trace::{Ns, Trace};
 use crate::{analysis, clock, import};
@@ -16,25 +19,39 @@ use crate::{analysis, clock, import};
 /// Is told the name of a stage, and the share of the analysis that is done.
 type Progress<'a> = dyn Fn(&str, f64) + 'a;
 
-/// Also returns the structure that the analysis found, which the timeline draws.
 pub fn report_of_trace(
     trace: &Trace,
     choice: WindowChoice,
     phase_map: Option<&PhaseMap>,
     progress: &Progress,
-) -> (Report, Structure) {
+) -> (Report, Workings) {
     let (scope, window) = window::choose(trace, choice);
     let engine = Engine::detect(trace);
-    let (analysis, structure) = analysis::analyse(scope, engine, phase_map, progress);
-    let adviser = Adviser::new(engine, trace.files.iter().flat_map(|file| &file.command));
-    let findings =
-        findings::find(&RuleInput { analysis: &analysis, structure: &structure, window: window.span, adviser });
+    let (mut analysis, structure) = analysis::analyse(scope, engine, phase_map, progress);
+    progress("Replaying the run", 0.9);
+    let replay = Replay::of(scope, &structure);
+    analysis.replay = match &replay {
+        Ok(replay) => Section::Present(replay::summarise(replay, scope, &structure)),
+        Err(absence) => Section::Absent(absence.clone()),
+    };
+    let replay = replay.ok();
+    let input = RuleInput {
+        trace,
+        analysis: &analysis,
+        structure: &structure,
+        replay: replay.as_ref(),
+        start_up: StartUp::of(scope),
+        window: window.span,
+        adviser: Adviser::new(engine, trace.files.iter().flat_map(|file| &file.command)),
+    };
+    let diagnoses = findings::find(&input);
+    let findings: Vec<_> = diagnoses.iter().map(|diagnosis| diagnosis.finding.clone()).collect();
     let path = run_name(trace);
     let report = Report {
         format_version: FORMAT_VERSION,
         tool: Tool::ours(),
         generated_at: clock::timestamp(clock::now_ms()).into(),
-        summary: findings::summary::summarise(&analysis, &window, &findings).into(),
+        summary: findings::summary::summarise(&input, &findings).into(),
         warnings: findings::warnings::collect(&analysis, window.span, &trace.caveats)
             .into_iter()
             .map(Into::into)
@@ -56,7 +73,7 @@ pub fn report_of_trace(
         imported_from: None,
         original_metrics: None,
     };
-    (report, structure)
+    (report, Workings { structure, replay, diagnoses })
 }
 
 fn run_name(trace: &Trace) -> String {

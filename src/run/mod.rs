@@ -1,9 +1,11 @@
 //! The pipeline, end to end: files in, a report and its bundle out.
 
 mod build;
+mod workings;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::workings::Workings;
 use crate::analysis::phase_map::PhaseMap;
 use crate::bundle::{self, Bundle};
 use crate::compare::compare;
@@ -11,7 +13,6 @@ use crate::error::Error;
 use crate::import::{self, Host, Imported, Input, Quiet, READING};
 use crate::report::Report;
 use crate::report::kernels::MOST_KERNELS;
-use crate::structure::Structure;
 use crate::structure::window::WindowChoice;
 use crate::trace::Trace;
 
@@ -69,15 +70,15 @@ impl Run {
         Ok(Self { content })
     }
 
-    /// A saved report comes back as it is, and has no structure.
-    pub(crate) fn analyse(&self, options: &Options, host: &dyn Host) -> Result<(Report, Option<Structure>), Error> {
+    /// A saved report comes back as it is, and has no workings.
+    pub(crate) fn analyse(&self, options: &Options, host: &dyn Host) -> Result<(Report, Option<Workings>), Error> {
         let phase_map = PhaseMap::parse(&options.phase_map)?;
         Ok(match &self.content {
             Content::Saved(report) => (Report::clone(report), None),
             Content::Trace { trace, .. } => {
                 let progress = |stage: &str, done: f64| host.progress(stage, overall_progress(done));
-                let (report, structure) = build::report_of_trace(trace, options.window, phase_map.as_ref(), &progress);
-                (report, Some(structure))
+                let (report, workings) = build::report_of_trace(trace, options.window, phase_map.as_ref(), &progress);
+                (report, Some(workings))
             }
         })
     }

@@ -1,21 +1,26 @@
 //! What a host thread was doing while its GPU waited for it.
 //!
-//! The answer is the first of these that covers more than half of the time: the profiler's own work, an API call, a
-//! sleep, or the innermost range, operator or Python frame. A long gap may also be filled by many short calls or
-//! ranges. Short gaps are as many as the kernels, so they are not searched for those.
+//! The answer is the first of these that covers more than half of the time: the profiler's own work, CUDA's loading
+//! of code, an API call, a sleep, or the innermost range, operator or Python frame. A gap may also be filled by many
+//! short calls or ranges. Those between launches in a row are as many as the kernels, so they are not searched for that.
 
 use foldhash::HashMap;
 
 use super::ownership::Owner;
 use crate::knowledge::{calls, labels};
 use crate::report::idle::{ActivityKind, HostActivity};
-use crate::trace::{FirstClaim, Label, Ns, Range, Span, Thread, Trace, covers_most};
+use crate::trace::{Call, CallKind, Category, FirstClaim, Label, Ns, Range, Span, Thread, Trace, Work, covers_most};
 
 /// Looking at more events than this in one gap would make the cost depend on how crowded the gap is.
 const MOST_EVENTS: usize = 512;
 
 /// A range more than this many times as long as a gap also covers much else, and so says little about the gap.
 const VAGUE_RANGE_FACTOR: f64 = 2.0;
+
+/// No graph takes this long to launch unless its nodes are traced.
+const SLOW_GRAPH_LAUNCH: Ns = Ns::from_us(100);
+/// A gap is the profiler's when less than this share of it lies before such a launch.
+const PROGRAM_SHARE: f64 = 0.25;
 
 /// A `HostActivity` whose names are still handles into the trace.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -35,14 +40,24 @@ impl ActivityIds {
     }
 }
 
-/// `span` runs from the start of the gap to the end of `launch`, the call whose work ends the gap.
-pub fn in_short_gap(trace: &Trace, launch: Owner, span: Span) -> ActivityIds {
-    Delay { trace, thread: launch.thread, launch: launch.call_index(), span, is_long: false }.activity()
+/// `span` runs from the start of the gap to the end of `launch`, the call whose `work` ends the gap. `is_long` also
+/// looks for many short events that fill the span together.
+pub fn before_launch(trace: &Trace, launch: Owner, work: &Work, mut span: Span, is_long: bool) -> ActivityIds {
+    // The tracer instruments each node inside a graph's launch call. What the program did lies before that call.
+    if traces_graph_nodes(trace, launch.call, work) && launch.call.span.duration() > SLOW_GRAPH_LAUNCH {
+        let before_call = Span::new(span.start, launch.call.span.start);
+        if before_call.duration().share_of(span.duration()) < PROGRAM_SHARE {
+            return ActivityIds { kind: ActivityKind::Profiler, name: Some(launch.call.name), range: None };
+        }
+        span = before_call;
+    }
+    Delay { trace, thread: launch.thread, launch: launch.call_index(), span, is_long }.activity()
 }
 
-/// Like `in_short_gap`, but it also looks for many short events that fill the span together.
-pub fn in_long_gap(trace: &Trace, launch: Owner, span: Span) -> ActivityIds {
-    Delay { trace, thread: launch.thread, launch: launch.call_index(), span, is_long: true }.activity()
+/// Whether `call` replays a CUDA graph whose kernels are traced one by one. `work` is what it launched.
+pub fn traces_graph_nodes(trace: &Trace, call: &Call, work: &Work) -> bool {
+    // HIP launches a graph's kernels one by one even when nothing traces them.
+    call.kind == CallKind::GraphLaunch && work.category != Category::Graph && trace.labels[call.name].starts_with("cu")
 }
 
 /// The time by which one launch came too late.
@@ -60,6 +75,8 @@ impl Delay<'_> {
         let annotation = self.thread.annotations.covering_most(self.span).next();
         let (kind, name) = if let Some(overhead) = self.thread.overhead.covering_most(self.span).next() {
             (ActivityKind::Profiler, overhead.name)
+        } else if let Some(loading) = self.thread.loading.covering_most(self.span).next() {
+            (ActivityKind::Call, loading.name)
         } else if let Some(name) = self.call_name() {
             (ActivityKind::Call, name)
         } else if let Some(sleep) = self.thread.waits.covering_most(self.span).next() {

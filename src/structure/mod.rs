@@ -1,12 +1,17 @@
 //! What several analyses share: who owns each piece of GPU work, where a GPU was idle and why, which kernels are one
 //! collective, and where the steps are.
 
+mod accounts;
 pub mod activity;
+pub mod gap_cause;
 pub mod gaps;
+pub mod host_time;
 pub mod matching;
 pub mod ownership;
+pub mod pace;
 pub mod ranks;
 pub mod scope;
+pub mod start_up;
 pub mod steps;
 pub mod sweep;
 pub mod waits;
@@ -14,18 +19,19 @@ pub mod window;
 
 use self::gaps::Gaps;
 use self::matching::Matching;
+use self::pace::Pace;
 use self::scope::Scope;
 use self::steps::Step;
 use self::sweep::Exposure;
 use self::waits::Wait;
-use crate::trace::Column;
+use crate::trace::{Column, Id, Process};
 
 /// Gets the name of each stage as it begins, and the share of a whole analysis that is done by then.
 pub type OnStage<'a> = &'a dyn Fn(&str, f64);
 
 /// The structure of one window of a trace. It grows with the trace, so it is no part of a report.
 ///
-/// Each vector has one entry for each GPU, and each entry is in order of time.
+/// Unless it says otherwise, each vector has one entry for each GPU, and each entry is in order of time.
 pub struct Structure {
     pub exposures: Vec<Exposure>,
     pub gaps: Vec<Gaps>,
@@ -34,23 +40,36 @@ pub struct Structure {
     pub steps: Vec<Vec<Step>>,
     /// Whether the steps come from the repetition of kernels, and not from labels.
     pub steps_are_inferred: bool,
+    /// For each process, and in it for each thread.
+    pub paces: Vec<Vec<Pace>>,
 }
 
 impl Structure {
     pub fn of(scope: Scope, progress: OnStage) -> Self {
         let gpus = &scope.trace.gpus;
 
-        progress("Explaining idle time", 0.4);
-        let exposures: Vec<_> = gpus.iter().map(|gpu| Exposure::of(gpu, scope.window)).collect();
-        let gaps: Vec<_> = gpus.iter().map(|gpu| Gaps::of(scope, gpu)).collect();
+        progress("Finding steps", 0.4);
+        let mut found = steps::find(scope);
 
-        progress("Matching collectives", 0.5);
+        progress("Explaining idle time", 0.5);
+        let exposures: Vec<_> = gpus.iter().map(|gpu| Exposure::of(gpu, scope.window)).collect();
+        let paces_of =
+            |process: &Process| process.threads.iter().map(|thread| Pace::of(thread, scope.events)).collect();
+        let paces: Vec<Vec<_>> = scope.trace.processes.iter().map(paces_of).collect();
+        let mut gaps = Vec::new();
+        for (gpu, steps) in gpus.iter().zip(&mut found.per_gpu) {
+            let paces = &paces[gpu.process.index()];
+            pace::mark_pauses(steps, gpu, scope.trace.process_of(gpu), paces);
+            gaps.push(Gaps::of(scope, gpu, steps, paces));
+        }
+
+        progress("Matching collectives", 0.6);
         let matching = matching::match_collectives(scope);
         let waits = waits::find(&matching, &exposures, &gaps);
+        for (id, gpu) in scope.gpus() {
+            accounts::fill(&mut found.per_gpu[id.index()], gpu, &gaps[id.index()], &waits[id.index()]);
+        }
 
-        progress("Finding steps", 0.65);
-        let found = steps::find(scope, &gaps, &waits);
-
-        Self { exposures, gaps, matching, waits, steps: found.per_gpu, steps_are_inferred: found.are_inferred }
+        Self { exposures, gaps, matching, waits, steps: found.per_gpu, steps_are_inferred: found.are_inferred, paces }
     }
 }

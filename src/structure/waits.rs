@@ -12,7 +12,8 @@
 //! Comparing the kernels' start times would be simpler, but it needs the clocks of all hosts to agree within
 //! microseconds. Durations need no common clock.
 
-use super::gaps::{Gaps, HostTime, IdleTime};
+use super::gaps::{Gaps, IdleTime};
+use super::host_time::HostTime;
 use super::matching::{Matching, Member, MemberId};
 use super::sweep::Exposure;
 use crate::report::collectives::Lateness;

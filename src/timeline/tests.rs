@@ -12,7 +12,7 @@ use crate::trace::{Category, Ns, Span};
 fn with_timeline<T>(input: Input, check: impl FnOnce(Timeline) -> T) -> T {
     let run = Run::open(&[input]).unwrap();
     let (_, structure) = run.analyse(&Options::default(), &Quiet).unwrap();
-    let structure = structure.unwrap();
+    let structure = structure.unwrap().structure;
     let Content::Trace { trace, .. } = &run.content else { panic!("not a trace") };
     check(Index::new(trace, &structure).over(trace, &structure))
 }

@@ -6,6 +6,8 @@ use foldhash::HashMap;
 
 use super::column::Column;
 use super::ids::{CallId, Correlation, FileId, Id, Label};
+use super::intervals::FirstClaim;
+use super::sync::SyncRecord;
 use super::time::{Ns, Span};
 
 #[derive(Default)]
@@ -16,9 +18,15 @@ pub struct Process {
     pub threads: Vec<Thread>,
     /// What the host said about the collective that each call launched.
     pub messages: HashMap<Correlation, Message>,
+    /// By call.
+    pub syncs: Column<SyncRecord>,
 }
 
 impl Process {
+    pub fn sync_record(&self, call: Correlation) -> Option<&SyncRecord> {
+        self.syncs.get(self.syncs.partition_point(|record| record.call < call)).filter(|record| record.call == call)
+    }
+
     #[inline]
     pub fn call(&self, id: CallId) -> &Call {
         &self.threads[id.thread.index()].calls[id.index as usize]
@@ -43,6 +51,10 @@ pub struct Thread {
     pub waits: Ranges,
     /// The profiler's own work.
     pub overhead: Ranges,
+    /// CUDA's own loading and compiling, which a run without the profiler has too.
+    pub loading: Ranges,
+    /// The time for which a launch waited for room in the GPU's queue.
+    pub full_queue: Ranges,
 }
 
 impl Thread {
@@ -51,12 +63,20 @@ impl Thread {
         self.calls.iter().map(|call| call.span).chain(ranges).reduce(Span::hull)
     }
 
-    pub fn layers(&self) -> [&Ranges; 5] {
-        [&self.annotations, &self.operators, &self.python, &self.waits, &self.overhead]
+    pub fn layers(&self) -> [&Ranges; 7] {
+        [&self.annotations, &self.operators, &self.python, &self.waits, &self.overhead, &self.loading, &self.full_queue]
     }
 
-    pub fn layers_mut(&mut self) -> [&mut Ranges; 5] {
-        [&mut self.annotations, &mut self.operators, &mut self.python, &mut self.waits, &mut self.overhead]
+    pub fn layers_mut(&mut self) -> [&mut Ranges; 7] {
+        [
+            &mut self.annotations,
+            &mut self.operators,
+            &mut self.python,
+            &mut self.waits,
+            &mut self.overhead,
+            &mut self.loading,
+            &mut self.full_queue,
+        ]
     }
 }
 
@@ -79,6 +99,8 @@ pub enum CallKind {
     AsyncCopy,
     BlockingCopy,
     Sync,
+    /// Frees GPU memory, and waits for the device before it does.
+    Free,
     /// Allocation, module loading, graph building: what a program does before it is warm.
     SetUp,
     BeginCapture,
@@ -93,6 +115,11 @@ impl CallKind {
 
     pub fn blocks(self) -> bool {
         matches!(self, Self::Sync | Self::BlockingCopy)
+    }
+
+    /// Whether it returns only once earlier GPU work has ended, be that its purpose or not.
+    pub fn waits_for_gpu(self) -> bool {
+        self.blocks() || self == Self::Free
     }
 }
 
@@ -136,6 +163,23 @@ impl Ranges {
 
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
+    }
+
+    pub fn get(&self, index: usize) -> Option<&Range> {
+        self.0.get(index)
+    }
+
+    /// The indices of the ranges that begin in `span`.
+    pub fn starting_in(&self, span: Span) -> std::ops::Range<usize> {
+        let before = |moment| self.0.partition_point(|range| range.span.start < moment);
+        before(span.start)..before(span.end)
+    }
+
+    /// How much of `span` any range covers.
+    pub fn time_within(&self, span: Span) -> Ns {
+        let mut claims = FirstClaim::default();
+        let ranges = self.around(span.start).chain(self.0.slice(self.starting_in(span)));
+        ranges.map(|range| claims.claim(range.span.clip(span)).duration()).sum()
     }
 
     /// Sorts the ranges, outer before inner, and links each to the one around it.

@@ -10,6 +10,7 @@ mod ids;
 mod intervals;
 mod items;
 mod quality;
+mod sync;
 mod time;
 mod transfer;
 
@@ -24,6 +25,7 @@ pub use self::ids::{
 };
 pub use self::intervals::{FirstClaim, Intervals};
 pub use self::quality::{Defect, Defects};
+pub use self::sync::{SyncRecord, SyncTarget};
 #[cfg(test)]
 pub use self::time::span;
 pub use self::time::{Ns, Span, ratio};

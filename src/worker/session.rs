@@ -9,9 +9,9 @@ use crate::console::{Console, TableInfo};
 use crate::error::Error;
 use crate::import::Quiet;
 use crate::report::Report;
+use crate::run::Workings;
 use crate::run::{Content, Options, Run};
 use crate::sample::Simulation;
-use crate::structure::Structure;
 use crate::timeline::{Index, Timeline};
 use crate::view::markdown;
 
@@ -28,7 +28,7 @@ struct CachedAnalysis {
     options: Options,
     report: Report,
     /// A saved report has none.
-    structure: Option<Structure>,
+    workings: Option<Workings>,
     timeline_index: OnceCell<Index>,
 }
 
@@ -73,7 +73,7 @@ impl Session {
         let analysis = self.analysis_for(&options)?;
         let mut report = analysis.report.clone();
         report.finish(&options, &baselines);
-        let overview = Overview::of(&report, analysis.structure.is_some());
+        let overview = Overview::of(&report, analysis.workings.is_some());
         let saved = NamedBlob::of_bytes(JSON, report.to_json().to_string().as_bytes())?;
         self.shown = Some(ShownReport { options, report, bundle: OnceCell::new() });
         Ok(AnalysedRun { overview, saved })
@@ -83,9 +83,9 @@ impl Session {
     fn analysis_for(&mut self, options: &Options) -> Result<&CachedAnalysis, Error> {
         if !self.analysis.as_ref().is_some_and(|analysis| analysis.serves(options)) {
             let run = self.run.as_ref().ok_or_else(not_open)?;
-            let (report, structure) = run.analyse(options, &BrowserHost::default())?;
+            let (report, workings) = run.analyse(options, &BrowserHost::default())?;
             self.analysis =
-                Some(CachedAnalysis { options: options.clone(), report, structure, timeline_index: OnceCell::new() });
+                Some(CachedAnalysis { options: options.clone(), report, workings, timeline_index: OnceCell::new() });
         }
         self.analysis.as_ref().ok_or_else(not_open)
     }
@@ -122,7 +122,7 @@ impl Session {
     pub fn timeline(&self) -> Result<Timeline<'_>, Error> {
         let Some(Run { content: Content::Trace { trace, .. }, .. }) = &self.run else { return Err(not_open()) };
         let analysis = self.analysis.as_ref().ok_or_else(not_open)?;
-        let structure = analysis.structure.as_ref().ok_or_else(not_open)?;
+        let structure = &analysis.workings.as_ref().ok_or_else(not_open)?.structure;
         Ok(analysis.timeline_index.get_or_init(|| Index::new(trace, structure)).over(trace, structure))
     }
 

@@ -1,13 +1,18 @@
 //! A sync or a blocking copy drains the queue again and again.
 
+use std::collections::BTreeMap;
+
 use crate::findings::host_loss::HostLoss;
 use crate::findings::input::RuleInput;
-use crate::findings::rule::{Draft, Nature, Rule};
+use crate::findings::rule::{Draft, Fix, Nature, Rule};
 use crate::knowledge::advice::{Fact, holding};
+use crate::replay::Change;
 use crate::report::idle::Cause;
-use crate::text::{counted, duration};
+use crate::text::{counted, duration, percent};
+use crate::trace::Ns;
 
-pub const RULE: Rule = Rule { id: "blocking-sync", nature: Nature::Loss, find, facts: &[PAGEABLE] };
+pub const RULE: Rule =
+    Rule { id: "blocking-sync", nature: Nature::Loss, yields_to: &["exposed-copy"], find, facts: &[PAGEABLE] };
 
 /// The call that blocks is a copy, and the run copies through pageable memory.
 const PAGEABLE: Fact = Fact("pageable");
@@ -35,6 +40,7 @@ fn find(input: &RuleInput) -> Option<Draft> {
     if main.range.is_some() {
         evidence.push(format!("Most is caused by {}.", main.describe()));
     }
+    evidence.extend(work_after_syncs(input));
     evidence.extend(loss.waiting_evidence(input, None));
     let is_copy = main.name.as_ref().is_some_and(|name| name.contains("Memcpy"));
     let has_pageable_copies =
@@ -42,11 +48,23 @@ fn find(input: &RuleInput) -> Option<Draft> {
     Some(Draft {
         title: format!("{} drains the GPU's queue again and again", main.subject()),
         lost: loss.total(),
+        fix: Some(Fix::new("With each sync put off until the next work is queued", Change::DeferSyncs)),
         place: loss.clearest_stretch(input),
         evidence,
         facts: holding([(PAGEABLE, is_copy && has_pageable_copies)]),
         ..Draft::default()
     })
+}
+
+/// Names the host's work that the syncs keep from running beside the GPU's.
+fn work_after_syncs(input: &RuleInput) -> Option<String> {
+    let mut times = BTreeMap::<String, Ns>::new();
+    for (activity, time) in input.structure.gaps.iter().flat_map(|gaps| &gaps.after_syncs) {
+        *times.entry(activity.spelled(input.trace).subject()).or_default() += *time;
+    }
+    let (subject, time) = times.iter().max_by_key(|(_, time)| **time)?;
+    let share = percent(time.pct_of(times.values().copied().sum()));
+    Some(format!("In {share} of that time the host is in {subject}, which could run while the GPU is still busy."))
 }
 
 #[cfg(test)]

@@ -1,15 +1,21 @@
 //! The transfer itself, not hidden behind compute. Only collectives whose ranks were all seen can blame the link.
 
 use crate::findings::input::RuleInput;
-use crate::findings::rule::{Draft, Nature, Rule};
+use crate::findings::rule::{Draft, Fix, Nature, Rule};
 use crate::knowledge::advice::{Fact, holding};
+use crate::replay::Change;
 use crate::report::analysis::Analysis;
 use crate::report::collectives::{Collectives, OperationRow};
 use crate::text::{bytes, counted, duration, listed, percent};
 use crate::trace::Ns;
 
-pub const RULE: Rule =
-    Rule { id: "exposed-collective", nature: Nature::Loss, find, facts: &[ALLREDUCE, UNFUSED_ALLREDUCE, PLAIN_NCCL] };
+pub const RULE: Rule = Rule {
+    id: "exposed-collective",
+    nature: Nature::Loss,
+    yields_to: &[],
+    find,
+    facts: &[ALLREDUCE, UNFUSED_ALLREDUCE, PLAIN_NCCL],
+};
 
 const ALLREDUCE: Fact = Fact("allreduce");
 const UNFUSED_ALLREDUCE: Fact = Fact("unfused_allreduce");
@@ -50,6 +56,7 @@ fn find(input: &RuleInput) -> Option<Draft> {
     Some(Draft {
         title: format!("The transfer of {} is not hidden behind compute", main.operation),
         lost,
+        fix: Some(Fix::new("At most, with all transfer hidden", Change::Link(0.0))),
         place: longest.padded(longest.duration().scaled(4.0).min(MOST_PADDING)),
         evidence,
         facts: holding([

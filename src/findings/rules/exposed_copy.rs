@@ -3,13 +3,14 @@
 use std::cmp::Reverse;
 
 use crate::findings::input::RuleInput;
-use crate::findings::rule::{Draft, Nature, Rule};
+use crate::findings::rule::{Draft, Fix, Nature, Rule};
 use crate::knowledge::advice::{Fact, holding};
+use crate::replay::Change;
 use crate::report::copies::{RouteRow, bytes_per_s};
 use crate::text::{bytes, counted, percent};
-use crate::trace::Ns;
+use crate::trace::{Category, Ns};
 
-pub const RULE: Rule = Rule { id: "exposed-copy", nature: Nature::Loss, find, facts: &[PAGEABLE] };
+pub const RULE: Rule = Rule { id: "exposed-copy", nature: Nature::Loss, yields_to: &[], find, facts: &[PAGEABLE] };
 
 const PAGEABLE: Fact = Fact("pageable");
 /// A route is named from this share of the exposed time.
@@ -27,11 +28,24 @@ fn find(input: &RuleInput) -> Option<Draft> {
     Some(Draft {
         title: format!("{subject} are not hidden behind compute"),
         lost,
+        fix: Some(fix(input, lost)),
         place: main.longest.padded(main.longest.duration()),
         evidence,
         facts: holding([(PAGEABLE, routes.iter().any(|row| row.route.is_pageable()))]),
         ..Draft::default()
     })
+}
+
+/// Copies can be hidden only behind as much compute as there is. Beyond that the link is the limit, and only copying
+/// less helps.
+fn fix(input: &RuleInput, exposed: Ns) -> Fix {
+    let exposed = input.analysis.per_gpu(exposed);
+    let hidden = input.replay.map_or(exposed, |replay| replay.gain_after(&[], &[Change::HideCopies]).likely_ns);
+    if hidden.share_of(exposed) >= 0.5 || exposed < input.analysis.mean_budget().compute_ns {
+        Fix::new("With the copies pinned and on a stream of their own", Change::HideCopies)
+    } else {
+        Fix::new("At most, with the data kept on the GPU", Change::Category(Category::Copy, 0.0))
+    }
 }
 
 fn describe(row: &RouteRow, lost: Ns) -> String {

@@ -1,13 +1,15 @@
 //! Repeated runs of small kernels that could be one.
 
 use crate::findings::input::RuleInput;
-use crate::findings::rule::{Draft, Nature, Rule};
+use crate::findings::rule::{Draft, Fix, Nature, Rule};
 use crate::knowledge::fusions::{self, Fusion};
 use crate::knowledge::kernel_names::short_name;
+use crate::replay::{Change, Share};
 use crate::report::triage::FusionRow;
 use crate::text::{count, counted, duration, listed, quoted};
+use crate::trace::Ns;
 
-pub const RULE: Rule = Rule { id: "fusion", nature: Nature::Loss, find, facts: &[] };
+pub const RULE: Rule = Rule { id: "fusion", nature: Nature::Loss, yields_to: &[], find, facts: &[] };
 
 const NAMED_KERNELS: usize = 4;
 /// Known fusions are looked for in this many of the costliest runs.
@@ -38,11 +40,23 @@ fn find(input: &RuleInput) -> Option<Draft> {
     Some(Draft {
         title: "Runs of small kernels could be fused".into(),
         lost,
+        fix: Some(Fix::new("With each run fused into one kernel", fused(input, runs, lost))),
         place: main.first.padded(main.first.duration()),
         evidence,
         advice: known.iter().filter_map(|fusion| fusion.advice(&input.adviser)).collect(),
         ..Draft::default()
     })
+}
+
+/// Spreads the saving evenly over the kernels of the runs.
+fn fused(input: &RuleInput, runs: &[FusionRow], saving: Ns) -> Change {
+    let is_in_a_run = |name: &str| runs.iter().flat_map(|run| &run.kernels).any(|kernel| *kernel == name);
+    let rows = input.analysis.kernels.get().map_or(&[][..], |kernels| &kernels.rows);
+    let time: Ns = rows.iter().filter(|row| is_in_a_run(&row.name)).map(|row| row.durations.tally.total_ns).sum();
+    let saved = saving.share_of(time).min(1.0);
+    // A fused kernel is seldom as quick as the longest of its parts.
+    let share = Share { least: 1.0 - saved, likely: 1.0 - saved, most: 1.0 - saved / 2.0 };
+    Change::Kernels(input.work_names(is_in_a_run), share)
 }
 
 fn kernel_list(run: &FusionRow) -> String {

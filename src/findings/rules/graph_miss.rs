@@ -2,13 +2,15 @@
 
 use crate::findings::input::RuleInput;
 use crate::findings::missed_graphs::{GraphedPhases, lost_to_late_launches};
-use crate::findings::rule::{Draft, Nature, Rule};
+use crate::findings::rule::{Draft, Fix, Nature, Rule};
+use crate::replay::Change;
 use crate::stats::median;
+use crate::structure::pace::StepKind;
 use crate::structure::steps::Step;
 use crate::text::{count, duration};
 use crate::trace::Phase;
 
-pub const RULE: Rule = Rule { id: "graph-miss", nature: Nature::Loss, find, facts: &[] };
+pub const RULE: Rule = Rule { id: "graph-miss", nature: Nature::Loss, yields_to: &[], find, facts: &[] };
 
 fn find(input: &RuleInput) -> Option<Draft> {
     let graphed = GraphedPhases::of(input);
@@ -31,9 +33,11 @@ fn find(input: &RuleInput) -> Option<Draft> {
         format!("In them the GPU waits for launches for {}.", input.with_share(lost)),
     ];
     evidence.extend(size_limit(phase, &missed, &replayed));
+    let kinds = StepKind::all().filter(|kind| graphed.is_missed_by_kind(*kind)).collect();
     Some(Draft {
         title: format!("Some {} steps run outside CUDA graphs", phase.name()),
         lost,
+        fix: Some(Fix::new("With a graph for these steps too", Change::Graphs(kinds))),
         place: worst.period(),
         evidence,
         ..Draft::default()

@@ -1,15 +1,23 @@
-//! Long gaps while the host does something else.
+//! The GPU waits while the host does something else than launch kernel by kernel.
 
 use crate::findings::host_loss::HostLoss;
 use crate::findings::input::RuleInput;
-use crate::findings::rule::{Draft, Nature, Rule};
+use crate::findings::rule::{Draft, Fix, Nature, Rule};
 use crate::knowledge::advice::{Fact, holding};
+use crate::knowledge::labels;
+use crate::replay::Change;
 use crate::report::idle::{ActivityKind, Cause, HostActivity};
 use crate::structure::steps::Step;
 use crate::text::{counted, duration, percent};
 use crate::trace::Ns;
 
-pub const RULE: Rule = Rule { id: "host-gap", nature: Nature::Loss, find, facts: &[BETWEEN_STEPS, UNTRACED] };
+pub const RULE: Rule = Rule {
+    id: "host-gap",
+    nature: Nature::Loss,
+    yields_to: &["exposed-copy", "blocking-sync", "graph-miss", "launch-bound"],
+    find,
+    facts: &[BETWEEN_STEPS, UNTRACED],
+};
 
 const BETWEEN_STEPS: Fact = Fact("between_steps");
 const UNTRACED: Fact = Fact("untraced");
@@ -24,7 +32,7 @@ fn find(input: &RuleInput) -> Option<Draft> {
     let main = loss.activities[0];
     let mut evidence = vec![
         format!(
-            "{} of 1 ms or more, the longest {}, in which nothing was queued: {}.",
+            "{}, the longest {}, in which nothing was queued: {}.",
             counted(loss.gaps.count, "gap"),
             duration(loss.gaps.max_ns),
             input.with_share(idle)
@@ -40,22 +48,36 @@ fn find(input: &RuleInput) -> Option<Draft> {
         evidence.push(format!("{} of this time lies between steps.", percent(between_steps.pct_of(idle))));
     }
     evidence.extend(loss.waiting_evidence(input, None));
-    let title = if main.gaps.total_ns.share_of(idle) >= TITLE_SHARE {
-        format!("The GPU sits idle while the host is in {}", main.doing.subject())
-    } else {
-        "The GPU sits idle while the host does other work".into()
-    };
+    evidence.extend(HostLoss::python_evidence(input));
     Some(Draft {
-        title,
+        title: title(input, &loss),
         lost: loss.total(),
+        fix: Some(Fix::new("With that work gone, or done while the GPU is busy", Change::NoHostWork)),
         place: main.worst,
         evidence,
         facts: holding([
             (BETWEEN_STEPS, is_between_steps),
             (UNTRACED, share_of(&loss, ActivityKind::Untraced) >= ADVISED_SHARE),
         ]),
-        advice: advice(&loss),
+        advice: advice(input, &loss),
     })
+}
+
+fn title(input: &RuleInput, loss: &HostLoss) -> String {
+    let main = loss.activities[0];
+    // A step's label says when the host was busy, and not with what.
+    let is_named = main.doing.activity != ActivityKind::Profiler
+        && main.doing.name.as_ref().is_some_and(|name| labels::step(name).is_none());
+    let is_main = main.gaps.total_ns.share_of(loss.gaps.total_ns) >= TITLE_SHARE;
+    let mean_loss = loss.gaps.total_ns.per(input.steps().count() as u64);
+    let steps_hit = input.steps().filter(|step| step.host_idle[Cause::HostWork] >= mean_loss.scaled(0.5)).count();
+    if is_main && is_named {
+        format!("The GPU sits idle while the host is in {}", main.doing.subject())
+    } else if steps_hit * 2 > input.steps().count() {
+        "Host-bound: in step after step, the GPU waits for the host's own work".into()
+    } else {
+        "The GPU sits idle while the host does other work".into()
+    }
 }
 
 fn idle_after_last_work(step: &Step) -> Ns {
@@ -67,9 +89,9 @@ fn share_of(loss: &HostLoss, kind: ActivityKind) -> f64 {
     rows.map(|row| row.gaps.total_ns).sum::<Ns>().share_of(loss.gaps.total_ns)
 }
 
-fn advice(loss: &HostLoss) -> Vec<String> {
+fn advice(input: &RuleInput, loss: &HostLoss) -> Vec<String> {
     let mut advice = Vec::new();
-    if share_of(loss, ActivityKind::Profiler) >= ADVISED_SHARE {
+    if input.replay.is_none() && share_of(loss, ActivityKind::Profiler) >= ADVISED_SHARE {
         advice.push("Part of this is the profiler's own work, and will not occur without it.".into());
     }
     if is_allocation(&loss.activities[0].doing) {

@@ -1,22 +1,26 @@
 //! One kernel, summed over GPUs, is a large share of compute.
 
 use crate::findings::input::RuleInput;
-use crate::findings::rule::{Draft, Nature, Rule};
+use crate::findings::rule::{Draft, Fix, Nature, Rule};
 use crate::knowledge::advice::{Fact, holding};
 use crate::knowledge::kernel_names::short_name;
 use crate::knowledge::labels::short_frame;
+use crate::replay::{Change, Share};
 use crate::report::analysis::Analysis;
 use crate::report::finding::HOT_KERNEL;
 use crate::report::kernels::KernelRow;
 use crate::text::{counted, duration, percent, quoted};
 use crate::trace::{Category, Ns};
 
-pub const RULE: Rule = Rule { id: HOT_KERNEL, nature: Nature::HonestWork, find, facts: &[GEMM, ATTENTION, MOE] };
+pub const RULE: Rule =
+    Rule { id: HOT_KERNEL, nature: Nature::HonestWork, yields_to: &[], find, facts: &[GEMM, ATTENTION, MOE] };
 
 const GEMM: Fact = Fact("gemm");
 const ATTENTION: Fact = Fact("attention");
 const MOE: Fact = Fact("moe");
 const LARGE_SHARE: f64 = 0.25;
+/// The kernel does real work, and no trace says how much faster it could be. This is a yardstick, and is worded as one.
+const TUNED: Share = Share { least: 0.7, likely: 0.85, most: 0.95 };
 
 fn find(input: &RuleInput) -> Option<Draft> {
     let analysis = input.analysis;
@@ -35,9 +39,11 @@ fn find(input: &RuleInput) -> Option<Draft> {
     evidence.extend(origin_evidence(analysis, kernel));
     evidence.extend(counter_evidence(analysis, kernel));
     let share = percent(kernel.own_ns.pct_of(compute));
+    let premise = format!("If it took {:.0}% less time", 100.0 * (1.0 - TUNED.likely));
     Some(Draft {
         title: format!("{} is {share} of compute", quoted(&short_name(&kernel.name))),
-        lost: kernel.own_ns,
+        lost: kernel.own_ns.scaled(1.0 - TUNED.likely),
+        fix: Some(Fix::new(premise, Change::Kernels(input.work_names(|name| kernel.name == name), TUNED))),
         place: kernel.longest.padded(kernel.longest.duration()),
         evidence,
         facts: holding([

@@ -1,14 +1,15 @@
 //! Ranks wait for one whose GPU work is slower.
 
 use crate::findings::input::RuleInput;
-use crate::findings::rule::{Draft, Nature, Rule};
+use crate::findings::rule::{Draft, Fix, Nature, Rule};
 use crate::knowledge::advice::{Fact, holding};
 use crate::knowledge::kernel_names::short_name;
+use crate::replay::Change;
 use crate::report::kernels::KernelRow;
 use crate::text::{count, duration, percent, quoted};
 use crate::trace::{Category, GpuId, Ns};
 
-pub const RULE: Rule = Rule { id: "late-rank", nature: Nature::Loss, find, facts: &[MOE] };
+pub const RULE: Rule = Rule { id: "late-rank", nature: Nature::Loss, yields_to: &[], find, facts: &[MOE] };
 
 const MOE: Fact = Fact("moe");
 
@@ -43,6 +44,7 @@ fn find(input: &RuleInput) -> Option<Draft> {
     Some(Draft {
         title,
         lost,
+        fix: Some(Fix::new("With even work on all ranks", Change::EvenRanks)),
         place: longest.span.padded(longest.span.duration().scaled(4.0)),
         evidence,
         facts: holding([(MOE, kernels.iter().any(|row| row.category == Category::Moe))]),

@@ -1,16 +1,23 @@
-//! Many short gaps: the host issues kernels more slowly than the GPU runs them.
+//! The host issues kernels more slowly than the GPU runs them.
 
 use crate::findings::host_loss::HostLoss;
 use crate::findings::input::RuleInput;
 use crate::findings::missed_graphs::{GraphedPhases, lost_to_late_launches};
-use crate::findings::rule::{Draft, Nature, Rule};
+use crate::findings::rule::{Draft, Fix, Nature, Rule};
 use crate::knowledge::advice::{Fact, holding};
+use crate::replay::Change;
 use crate::report::idle::Cause;
+use crate::structure::pace::StepKind;
 use crate::text::{capitalised, count, counted, duration, percent};
 use crate::trace::{Ns, Phase};
 
-pub const RULE: Rule =
-    Rule { id: "launch-bound", nature: Nature::Loss, find, facts: &[NO_GRAPHS, PREFILL, NOT_PREFILL, RANKS_WAIT] };
+pub const RULE: Rule = Rule {
+    id: "launch-bound",
+    nature: Nature::Loss,
+    yields_to: &["blocking-sync"],
+    find,
+    facts: &[NO_GRAPHS, PREFILL, NOT_PREFILL, RANKS_WAIT],
+};
 
 const NO_GRAPHS: Fact = Fact("no_graphs");
 const PREFILL: Fact = Fact("prefill");
@@ -47,7 +54,10 @@ fn find(input: &RuleInput) -> Option<Draft> {
         evidence.push(main.describe(loss.total()));
     }
     evidence.push(format!("In those gaps the host was in {}.", loss.main_activities()));
-    let in_missed_steps = GraphedPhases::of(input).loss(input);
+    evidence.extend(HostLoss::python_evidence(input));
+    let graphed = GraphedPhases::of(input);
+    let kinds = StepKind::all().filter(|kind| !graphed.is_missed_by_kind(*kind)).collect();
+    let in_missed_steps = graphed.loss(input);
     if in_missed_steps > Ns::ZERO {
         evidence.push(format!(
             "{} of this falls in steps that miss their graph, and is counted under that finding.",
@@ -64,6 +74,7 @@ fn find(input: &RuleInput) -> Option<Draft> {
     Some(Draft {
         title: format!("Launch-bound{in_phase}: the host issues kernels more slowly than the GPU runs them"),
         lost: loss.total() - in_missed_steps,
+        fix: Some(Fix::new("With each step replayed as one CUDA graph", Change::Graphs(kinds))),
         place: loss.clearest_stretch(input),
         evidence,
         facts: holding([

@@ -8,7 +8,8 @@ use crate::structure::steps::Step;
 use crate::text::{counted, duration};
 use crate::trace::{Ns, Phase, Span};
 
-pub const RULE: Rule = Rule { id: "prefill-stall", nature: Nature::Loss, find, facts: &[NO_MIXED_STEPS] };
+pub const RULE: Rule =
+    Rule { id: "prefill-stall", nature: Nature::Loss, yields_to: &[], find, facts: &[NO_MIXED_STEPS] };
 
 const NO_MIXED_STEPS: Fact = Fact("no_mixed_steps");
 /// Continuous batching always pauses decode for prefill. A pause within either of these is that, working as meant.
@@ -52,6 +53,8 @@ fn find(input: &RuleInput) -> Option<Draft> {
     Some(Draft {
         title: "Long prefill steps stall decoding".into(),
         lost,
+        // Shorter chunks give tokens sooner, but the prefill work remains.
+        fix: None,
         place: longest.padded(decode + decode),
         evidence,
         facts: holding([(NO_MIXED_STEPS, input.steps().all(|step| step.batch.phase != Phase::Mixed))]),

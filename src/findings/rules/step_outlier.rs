@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 
 use crate::findings::input::RuleInput;
-use crate::findings::rule::{Draft, Nature, Rule};
+use crate::findings::rule::{Draft, Fix, Nature, Rule};
+use crate::replay::Change;
 use crate::stats::median;
 use crate::structure::steps::Step;
 use crate::text::{count, duration};
 use crate::trace::{GpuId, Id, Ns, Phase};
 
-pub const RULE: Rule = Rule { id: "step-outlier", nature: Nature::Loss, find, facts: &[] };
+pub const RULE: Rule = Rule { id: "step-outlier", nature: Nature::Loss, yields_to: &[], find, facts: &[] };
 
 /// An outlier computes for more than this many times the median of its like.
 const SLOW_FACTOR: f64 = 2.0;
@@ -37,6 +38,10 @@ impl Outlier<'_> {
     fn excess(&self) -> Ns {
         self.step.budget.compute_ns - self.usual_compute
     }
+
+    fn fix(&self) -> Change {
+        Change::Stretch(self.gpu, self.step.period(), self.usual_compute.share_of(self.step.budget.compute_ns))
+    }
 }
 
 fn find(input: &RuleInput) -> Option<Draft> {
@@ -60,6 +65,10 @@ fn find(input: &RuleInput) -> Option<Draft> {
     Some(Draft {
         title: "A few steps are far slower than the rest".into(),
         lost,
+        fix: Some(Fix {
+            premise: "With those steps as fast as the rest".into(),
+            changes: outliers.iter().map(Outlier::fix).collect(),
+        }),
         place: worst.step.span.padded(worst.usual_compute.scaled(2.0)),
         evidence,
         ..Draft::default()

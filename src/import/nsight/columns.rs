@@ -10,7 +10,7 @@ pub struct EventTable {
     pub select: fn(&mut SelectQuery) -> EventColumns,
 }
 
-pub const EVENT_TABLES: [EventTable; 11] = [
+pub const EVENT_TABLES: [EventTable; 14] = [
     EventTable { names: schema::KERNELS, select: kernel },
     EventTable { names: schema::GRAPHS, select: graph },
     EventTable { names: &["CUPTI_ACTIVITY_KIND_MEMCPY", "CUDA_GPU_MEMCPY", "GPU_MEMCPY"], select: copy },
@@ -20,6 +20,9 @@ pub const EVENT_TABLES: [EventTable; 11] = [
     EventTable { names: schema::NVTX, select: nvtx },
     EventTable { names: &["OSRT_API"], select: os_call },
     EventTable { names: &["PROFILER_OVERHEAD"], select: overhead },
+    EventTable { names: &["CUPTI_ACTIVITY_KIND_OVERHEAD"], select: overhead },
+    EventTable { names: &["CUPTI_ACTIVITY_KIND_SYNCHRONIZATION"], select: sync },
+    EventTable { names: &["CUPTI_ACTIVITY_KIND_CUDA_EVENT"], select: event_record },
     EventTable { names: &["CUDA_GPU_MEMORY_USAGE_EVENTS"], select: allocation },
     EventTable { names: schema::SAMPLES, select: sample },
 ];
@@ -36,6 +39,8 @@ pub enum EventColumns {
     Nvtx(NvtxColumns),
     OsCall { host: HostColumns, name: SqlColumn },
     Overhead { host: HostColumns, name: SqlColumn },
+    Sync(SyncColumns),
+    EventRecord(EventRecordColumns),
     Allocation(AllocationColumns),
     Sample(SampleColumns),
 }
@@ -69,6 +74,19 @@ pub struct NvtxColumns {
     pub json: SqlColumn,
     pub json_id: SqlColumn,
     pub binary: SqlColumn,
+}
+
+pub struct EventRecordColumns {
+    pub process: SqlColumn,
+    pub device: SqlColumn,
+    pub stream: SqlColumn,
+    pub correlation: SqlColumn,
+    pub event: SqlColumn,
+}
+
+pub struct SyncColumns {
+    pub event: EventRecordColumns,
+    pub sync_type: SqlColumn,
 }
 
 pub struct AllocationColumns {
@@ -148,6 +166,24 @@ fn os_call(query: &mut SelectQuery) -> EventColumns {
 
 fn overhead(query: &mut SelectQuery) -> EventColumns {
     EventColumns::Overhead { host: on_host(query), name: query.first_of(NAME) }
+}
+
+fn of_event(query: &mut SelectQuery) -> EventRecordColumns {
+    EventRecordColumns {
+        process: query.global_id(PROCESS),
+        device: query.column("deviceId"),
+        stream: query.column("streamId"),
+        correlation: query.first_of(CORRELATION),
+        event: query.column("eventId"),
+    }
+}
+
+fn sync(query: &mut SelectQuery) -> EventColumns {
+    EventColumns::Sync(SyncColumns { event: of_event(query), sync_type: query.column("syncType") })
+}
+
+fn event_record(query: &mut SelectQuery) -> EventColumns {
+    EventColumns::EventRecord(of_event(query))
 }
 
 fn allocation(query: &mut SelectQuery) -> EventColumns {

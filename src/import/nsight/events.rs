@@ -9,9 +9,10 @@ use super::payload::PayloadDecoder;
 use super::query::GlobalId;
 use super::scan::{SqlColumn, SqlRow};
 use super::strings::{NameCache, StringTable};
+use super::syncs::SyncJoiner;
 use crate::import::builder::{GpuActivity, NamedCall, NamedWork, ShardBuilder};
 use crate::import::shard::{NcclCall, STILL_OPEN};
-use crate::knowledge::calls;
+use crate::knowledge::calls::{self, Overhead};
 use crate::trace::{Category, Direction, Label, MemoryKind, Message, Ns, Route, Sample, Span, Thread};
 
 // The types of NVTX event that are ranges. The others are marks and names.
@@ -32,7 +33,10 @@ pub struct RowImporter<'a> {
     labels: NameCache<Label>,
     /// Holds `None` for an operating-system call that does not put the thread to sleep.
     wait_names: NameCache<Option<Label>>,
+    /// Holds `None` for what is no overhead at all.
+    overhead_names: NameCache<Option<(Overhead, Label)>>,
     payloads: PayloadDecoder,
+    syncs: SyncJoiner,
 }
 
 impl<'a> RowImporter<'a> {
@@ -44,6 +48,8 @@ impl<'a> RowImporter<'a> {
             call_names: NameCache::new(ShardBuilder::call_name),
             labels: NameCache::new(ShardBuilder::label),
             wait_names: NameCache::new(|builder, name| calls::sleeps(name).then(|| builder.label(name))),
+            overhead_names: NameCache::new(|builder, name| Some((Overhead::named(name)?, builder.label(name)))),
+            syncs: SyncJoiner::default(),
             payloads: PayloadDecoder::read(export),
             counters: SampledCounters::read(export),
         }
@@ -75,13 +81,17 @@ impl<'a> RowImporter<'a> {
             EventColumns::Nvtx(columns) => self.add_range(columns, row),
             EventColumns::OsCall { host, name } => self.add_wait(host, *name, row),
             EventColumns::Overhead { host, name } => self.add_overhead(host, *name, row),
+            EventColumns::Sync(columns) => self.syncs.add_sync(columns, row, self.builder),
+            EventColumns::EventRecord(columns) => self.syncs.add_record(columns, row, self.builder),
             EventColumns::Allocation(columns) => self.add_allocation(columns, row),
             EventColumns::Sample(columns) => self.counters.add(columns, row),
         }
     }
 
-    /// Turns each GPU's changes of allocated memory into running totals, and hands back the counters.
+    /// Turns each GPU's changes of allocated memory into running totals, joins syncs with their events, and hands back
+    /// the counters.
     pub fn finish(self) -> SampledCounters {
+        self.syncs.finish(self.builder);
         for gpu in &mut self.builder.trace().gpus {
             gpu.memory.sort_by_key(|change| change.time);
             let mut total = 0.0;
@@ -164,14 +174,11 @@ impl<'a> RowImporter<'a> {
     }
 
     fn add_overhead(&mut self, host: &HostColumns, name: SqlColumn, row: &SqlRow) {
-        let name = self.labels.get(row.value(name), &self.strings, self.builder);
-        let Some(span) = self.span(host, row) else { return };
-        // Nsight lists the program's own `dlopen` calls among its overhead.
-        let is_the_programs = self.builder.trace().labels[name].starts_with("dl");
-        if let Some(thread) = self.thread(host, row)
-            && !is_the_programs
+        if let Some((kind, name)) = self.overhead_names.get(row.value(name), &self.strings, self.builder)
+            && let Some(span) = self.span(host, row)
+            && let Some(thread) = self.thread(host, row)
         {
-            thread.overhead.push(span, name);
+            kind.layer(thread).push(span, name);
         }
     }
 

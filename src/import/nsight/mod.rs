@@ -11,6 +11,7 @@ mod query;
 mod scan;
 pub mod schema;
 mod strings;
+mod syncs;
 mod vfs;
 
 use std::rc::Rc;

@@ -47,7 +47,7 @@ fn survives(bytes: Vec<u8>) {
             open: vec![true; 9],
             search: "a".into(),
         };
-        timeline::Index::new(trace, detail).over(trace, detail).tile(&view);
+        timeline::Index::new(trace, &detail.structure).over(trace, &detail.structure).tile(&view);
     }
 }
 

@@ -6,11 +6,12 @@ use super::json::RawValue;
 use super::record::{KinetoArgs, KinetoEvent};
 use crate::import::builder::{GpuActivity, NamedCall, NamedWork, RawProcess, ShardBuilder};
 use crate::import::privacy::{Paths, without_folders};
+use crate::knowledge::calls::Overhead;
 use crate::knowledge::kernels;
 use crate::knowledge::labels::is_own_code;
 use crate::trace::{
-    Column, Correlation, Defect, Direction, Id, Label, MemoryKind, Message, Names, Ns, Ranges, Route, Sample, Span,
-    Thread,
+    Column, Correlation, Defect, Direction, Id, Label, MemoryKind, Message, Names, Ns, Route, Sample, Span, SyncRecord,
+    SyncTarget, Thread,
 };
 
 /// PyTorch's `Device Type` for a GPU.
@@ -25,7 +26,13 @@ pub struct Unplaced {
     /// Each `pid` as it is written. Its index is the key of its process.
     pub pids: Names<Label>,
     pub allocations: HashMap<AllocatorKey, Column<Sample>>,
-    pub overhead: Ranges,
+    pub overhead: Vec<UnplacedOverhead>,
+}
+
+pub struct UnplacedOverhead {
+    pub kind: Overhead,
+    pub span: Span,
+    pub name: Label,
 }
 
 #[derive(PartialEq, Eq, Hash)]
@@ -96,6 +103,7 @@ impl<'a> EventImporter<'a> {
             (b"X", b"gpu_memset" | b"Memset") => self.add_transfer(event, Route::MEMSET),
             (b"X", b"cuda_runtime" | b"cuda_driver" | b"Runtime") => self.add_call(event),
             (b"X", b"overhead") => self.add_overhead(event),
+            (b"X", b"cuda_sync") => self.add_sync(event),
             (b"X", _) => self.add_complete_range(event),
             (b"B", _) => self.begin_range(event),
             (b"E", _) => self.end_range(event),
@@ -185,7 +193,18 @@ impl<'a> EventImporter<'a> {
 
     fn add_overhead(&mut self, event: &KinetoEvent) {
         let Some(span) = self.span(event) else { return };
-        self.unplaced.overhead.push(span, self.builder.label(&event.name.text()));
+        let name = event.name.text();
+        if let Some(kind) = Overhead::named(&name) {
+            self.unplaced.overhead.push(UnplacedOverhead { kind, span, name: self.builder.label(&name) });
+        }
+    }
+
+    fn add_sync(&mut self, event: &KinetoEvent) {
+        if let Some(record) = sync_record(&event.args) {
+            let process = self.process(event);
+            let process = self.builder.process(process);
+            self.builder.process_mut(process).syncs.push(record);
+        }
     }
 
     fn add_allocation(&mut self, event: &KinetoEvent) {
@@ -262,6 +281,24 @@ impl<'a> EventImporter<'a> {
         let mut frames = stack.split(';').take(DEEPEST_FRAME).map(|frame| without_folders(frame, Paths::All));
         let frame = frames.find(|frame| is_own_code(frame))?;
         Some(self.builder.label(&frame))
+    }
+}
+
+fn sync_record(args: &KinetoArgs) -> Option<SyncRecord> {
+    let device = args.device.int()?;
+    // Kineto writes -1 for an event whose record it did not see.
+    let event = || {
+        let record = Correlation(u32::try_from(args.event_record.int()?).ok()?);
+        Some(SyncTarget::Event { device, stream: args.event_stream.int()?, record })
+    };
+    let call = Correlation(args.correlation.int()? as u32);
+    let of_thread = |target| SyncRecord { call, device, waiting_stream: None, target };
+    match args.sync_kind.bytes() {
+        b"Context Sync" => Some(of_thread(SyncTarget::Device)),
+        b"Stream Sync" => Some(of_thread(SyncTarget::Stream(args.stream.int()?))),
+        b"Event Sync" => Some(of_thread(event()?)),
+        b"Stream Wait Event" => Some(SyncRecord { waiting_stream: Some(args.stream.int()?), ..of_thread(event()?) }),
+        _ => None,
     }
 }
 

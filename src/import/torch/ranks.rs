@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use super::events::Unplaced;
 use crate::import::builder::{RawProcess, ShardBuilder};
-use crate::trace::{Gpu, GpuId, Id, Link, Ns, Process, ProcessId, Thread, Trace};
+use crate::trace::{Gpu, GpuId, Id, Link, Ns, Process, ProcessId, Trace};
 
 /// This many kernels are enough to tell processes apart.
 const SAMPLED_KERNELS: usize = 2000;
@@ -47,11 +47,13 @@ pub fn assign(builder: &mut ShardBuilder, unplaced: Unplaced, distributed: &Valu
             gpu.memory = samples;
         }
     }
-    // Kineto gives its overhead no thread, so it goes on one of its own.
+    // Kineto gives its overhead no thread. It happens inside CUDA calls, so it goes to the thread that makes most.
     if let Some(host) = hosts.first()
-        && !unplaced.overhead.is_empty()
+        && let Some(thread) = builder.process_mut(*host).threads.iter_mut().max_by_key(|thread| thread.calls.len())
     {
-        builder.process_mut(*host).threads.push(Thread { overhead: unplaced.overhead, ..Thread::default() });
+        for overhead in unplaced.overhead {
+            overhead.kind.layer(thread).push(overhead.span, overhead.name);
+        }
     }
     let number = |key: &str| distributed[key].as_u64().and_then(|number| u32::try_from(number).ok());
     builder.file().world_size = number("world_size");
@@ -75,6 +77,9 @@ fn move_gpu(trace: &mut Trace, gpu: GpuId, host: ProcessId) {
     let placeholder = std::mem::replace(&mut trace.gpus[gpu.index()].process, host);
     let messages = std::mem::take(&mut trace.processes[placeholder.index()].messages);
     trace.processes[host.index()].messages.extend(messages);
+    for record in std::mem::take(&mut trace.processes[placeholder.index()].syncs) {
+        trace.processes[host.index()].syncs.push(record);
+    }
 }
 
 /// The greater is the better.

@@ -30,6 +30,9 @@ pub struct KinetoArgs<'a> {
     pub group_ranks: RawValue<'a>,
     pub allocated: RawValue<'a>,
     pub device_type: RawValue<'a>,
+    pub sync_kind: RawValue<'a>,
+    pub event_stream: RawValue<'a>,
+    pub event_record: RawValue<'a>,
 }
 
 impl<'a> KinetoEvent<'a> {
@@ -90,6 +93,9 @@ impl<'a> KinetoArgs<'a> {
                 b"Process Group Ranks" => &mut self.group_ranks,
                 b"Total Allocated" => &mut self.allocated,
                 b"Device Type" => &mut self.device_type,
+                b"cuda_sync_kind" => &mut self.sync_kind,
+                b"wait_on_stream" => &mut self.event_stream,
+                b"wait_on_cuda_event_record_corr_id" => &mut self.event_record,
                 _ => continue,
             };
             *field = value;

@@ -1,6 +1,5 @@
 //! Finds the engine's iterations: from their labels, else from the repetition of kernels.
 
-mod accounts;
 mod inferred;
 mod labelled;
 mod periods;
@@ -9,10 +8,8 @@ mod step;
 use self::labelled::LabelReader;
 pub use self::periods::Periods;
 pub use self::step::Step;
-use super::gaps::Gaps;
 use super::scope::Scope;
-use super::waits::Wait;
-use crate::trace::{Batch, Column, Gpu, Id, Ns, Span};
+use crate::trace::{Batch, Gpu, Ns, Span};
 
 /// A step counts as whole if no more than this share of its GPU time lies before the window.
 const TRIMMED_SHARE: f64 = 0.005;
@@ -22,18 +19,17 @@ pub struct FoundSteps {
     pub are_inferred: bool,
 }
 
-/// The whole steps in the window. `gaps` and `waits` have one entry for each GPU.
-pub fn find(scope: Scope, gaps: &[Gaps], waits: &[Column<Wait>]) -> FoundSteps {
+/// The whole steps in the window. Their budgets are still empty.
+pub fn find(scope: Scope) -> FoundSteps {
     let mut reader = LabelReader::new(scope.trace);
     let mut per_gpu: Vec<_> = scope.trace.gpus.iter().map(|gpu| reader.steps(gpu)).collect();
     let are_inferred = !per_gpu.iter().any(|steps| are_informative(steps));
-    for ((id, gpu), steps) in scope.gpus().zip(&mut per_gpu) {
+    for (gpu, steps) in scope.trace.gpus.iter().zip(&mut per_gpu) {
         if are_inferred {
             *steps = inferred::steps(scope, gpu);
         }
         keep_whole_steps(steps, gpu, scope.window);
         measure_periods(steps);
-        accounts::fill(steps, gpu, &gaps[id.index()], &waits[id.index()]);
     }
     FoundSteps { per_gpu, are_inferred }
 }

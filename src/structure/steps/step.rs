@@ -1,7 +1,7 @@
 //! One iteration of the engine on one GPU.
 
 use crate::report::budget::Budget;
-use crate::structure::gaps::HostTime;
+use crate::structure::host_time::HostTime;
 use crate::trace::{Batch, Call, Ns, Origin, Span, Work};
 
 #[derive(Clone, Debug, Default)]
@@ -16,6 +16,8 @@ pub struct Step {
     pub graph_launches: u32,
     /// When the step's first launch call began, or `Ns::MAX` if none was recorded.
     pub first_launch: Ns,
+    /// Whether pauses take most of the time from its first launch to its last.
+    pub is_mostly_pauses: bool,
     /// Divides up the period.
     pub budget: Budget,
     /// The idle time in the period that this GPU's host caused.

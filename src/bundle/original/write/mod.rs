@@ -9,6 +9,7 @@ mod launches;
 mod nvlink;
 mod processes;
 mod ranges;
+mod replay;
 mod timeline;
 
 use serde_json::{Value, json};
@@ -23,6 +24,7 @@ pub fn metrics(report: &Report) -> Value {
         "gpus": gpus::gpus(report),
         "gpu_idle": gpus::gpu_idle(report),
         "steps": gpus::steps(report),
+        "replay": replay::replay(report),
         "copy_engine": gpus::copy_engine(report),
         "stream_overlap": timeline::stream_overlap(report),
         "timeline": timeline::timeline(report),

@@ -1,10 +1,9 @@
 //! Divides each step's period among compute, collectives, copies and idle time, and adds up what it lost to hosts.
 
-use super::periods::Periods;
-use super::step::Step;
-use crate::structure::gaps::Gaps;
-use crate::structure::sweep::sweep;
-use crate::structure::waits::Wait;
+use super::gaps::Gaps;
+use super::steps::{Periods, Step};
+use super::sweep::sweep;
+use super::waits::Wait;
 use crate::trace::{Column, Gpu};
 
 /// The steps must already have their periods.
