@@ -85,13 +85,18 @@ fn impact_alone(candidate: &Candidate, input: &RuleInput) -> Estimate {
 /// Where two fixes would save the same time, it counts for the more specific cause only.
 fn impact_among(candidate: &Candidate, all: &[Candidate], input: &RuleInput) -> Estimate {
     let alone = impact_alone(candidate, input);
-    let specific = all.iter().filter(|other| candidate.rule.yields_to.contains(&other.rule.id));
-    let first: Vec<_> = specific.flat_map(Candidate::changes).cloned().collect();
+    let specific = all.iter().filter(|other| other.rule.takes_from.contains(&candidate.rule.id));
+    let first: Vec<_> = specific.clone().flat_map(Candidate::changes).cloned().collect();
     match input.replay {
         Some(replay) if candidate.prediction.is_some() && !first.is_empty() => {
             alone.min(replay.gain_after(&first, candidate.changes()))
         }
-        _ => alone,
+        Some(_) => alone,
+        None => {
+            let same_time = specific.filter(|other| other.rule.nature == Nature::PartOfLoss);
+            let taken: Ns = same_time.map(|other| impact_alone(other, input).likely_ns).sum();
+            Estimate::exactly(alone.likely_ns - taken)
+        }
     }
 }
 
@@ -103,7 +108,7 @@ fn finish(Candidate { rule, draft, prediction }: &Candidate, impact: Estimate, i
     let mut finding = Finding {
         id: rule.id.into(),
         severity: match rule.nature {
-            Nature::Loss => severity,
+            Nature::Loss | Nature::PartOfLoss => severity,
             Nature::HonestWork => severity.min(Severity::Medium),
         },
         title: draft.title.as_str().into(),

@@ -14,8 +14,8 @@ pub struct Rule {
     /// The finding's `id` in report.json, and its key in advice.toml.
     pub id: &'static str,
     pub nature: Nature,
-    /// The more specific rules, whose fixes may save the same time as this one's. That time counts for them.
-    pub yields_to: &'static [&'static str],
+    /// The more general rules, whose fixes may save the same time as this one's. That time counts here.
+    pub takes_from: &'static [&'static str],
     pub find: fn(&RuleInput) -> Option<Draft>,
     /// The facts that its drafts may state. A test holds advice.toml against them.
     #[cfg_attr(not(test), expect(dead_code))]
@@ -26,6 +26,8 @@ pub struct Rule {
 pub enum Nature {
     /// Time that a fix would give back.
     Loss,
+    /// The same, where the recorded loss also lies in that of the rules in `takes_from`.
+    PartOfLoss,
     /// Work that has to be done, of which only a part can be won. It is never high.
     HonestWork,
 }

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use serde::Deserialize;
 
 use super::engines::Engine;
+use crate::trace::Trace;
 
 /// Something that the trace shows, under the name by which a row's `when` asks for it. Each rule declares its own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,7 +46,11 @@ struct Table {
     advice: Vec<Row>,
 }
 
-static TABLE: LazyLock<Table> = LazyLock::new(|| super::table(include_str!("data/advice.toml")));
+/// Rows are offered in the order in which they stand. The first file carries the date.
+const FILES: [&str; 3] =
+    [include_str!("data/advice.toml"), include_str!("data/host_advice.toml"), include_str!("data/rank_advice.toml")];
+
+static TABLE: LazyLock<Table> = LazyLock::new(|| super::table(&FILES.join("\n")));
 
 /// The month in which the flags were current.
 pub fn as_of() -> &'static str {
@@ -65,6 +70,10 @@ pub struct Adviser {
 }
 
 impl Adviser {
+    pub fn of(trace: &Trace, engine: Option<Engine>) -> Self {
+        Self::new(engine, trace.files.iter().flat_map(|file| &file.command))
+    }
+
     pub fn new<'a>(engine: Option<Engine>, command: impl Iterator<Item = &'a String>) -> Self {
         // A command run through `bash -c` arrives as one argument.
         let words = command.flat_map(|word| word.split([' ', '=', '\n'])).filter(|word| !word.is_empty());

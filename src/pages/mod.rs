@@ -7,6 +7,7 @@ mod collectives;
 mod common;
 mod compare;
 mod counters;
+mod host;
 mod idle;
 mod kernels;
 mod launches;
@@ -34,6 +35,7 @@ pub enum Page {
     Steps,
     Triage,
     Idle,
+    Host,
     Kernels,
     Collectives,
     Barriers,
@@ -52,6 +54,7 @@ impl Page {
             Self::Steps => steps::page(report),
             Self::Triage => triage::page(report),
             Self::Idle => idle::page(report),
+            Self::Host => host::page(report),
             Self::Kernels => kernels::page(report),
             Self::Collectives => collectives::page(report),
             Self::Barriers => barriers::page(report),

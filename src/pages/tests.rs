@@ -133,6 +133,7 @@ fn block_lines(block: &Block) -> Vec<String> {
             tiles.iter().map(|tile| format!("Tile: {} = {} {}", tile.label, tile.value.text(), tile.note)).collect()
         }
         Block::Bars(chart) => bars_lines(chart),
+        Block::Flame(flame) => vec![format!("flame: {}", flame.title)],
         Block::Plot(plot) => plot_lines(plot),
         Block::Table(table) => table_lines(table),
         Block::Choice(options) => {

@@ -6,7 +6,7 @@ use super::cost::Bound;
 use super::graph::{Edge, EdgeKind, Graph, HostSpan};
 use crate::report::replay::CostSource;
 use crate::structure::pace::StepKind;
-use crate::trace::{Category, GpuId, Id, Ns, Span, WorkName};
+use crate::trace::{Category, GpuId, Id, Intervals, Ns, Span, WorkName};
 
 /// Tracing a kernel adds its two timestamps, which may lengthen it by this much.
 const MOST_TRACING_PER_KERNEL: Ns = Ns(250);
@@ -34,6 +34,8 @@ pub enum Change {
     Category(Category, f64),
     /// The compute that starts in a stretch on one GPU takes this share of its time.
     Stretch(GpuId, Span, f64),
+    /// What the threads that feed a GPU did in these stretches is gone, with the waiting of any call that ends in one.
+    SkipHostTime(GpuId, Vec<Span>),
 }
 
 /// The share of its time that something takes after a fix, where it is not known how well the fix works.
@@ -76,6 +78,8 @@ pub struct Edits {
     categories: EnumMap<Category, f64>,
     /// By GPU and start.
     stretches: Vec<ScaledStretch>,
+    /// Indexed by `GpuId`, as far as the last that has any. Each list is in order, and without overlaps.
+    skipped: Vec<Vec<Span>>,
 }
 
 struct ScaledStretch {
@@ -105,6 +109,7 @@ impl Edits {
             kernels: Vec::new(),
             categories: EnumMap::from_fn(|_| 1.0),
             stretches: Vec::new(),
+            skipped: Vec::new(),
         }
     }
 
@@ -119,6 +124,10 @@ impl Edits {
             self.apply(change, bound);
         }
         self.stretches.sort_by_key(|stretch| (stretch.gpu, stretch.span));
+        for spans in &mut self.skipped {
+            spans.sort();
+            *spans = Intervals::from_iter(spans.iter().copied()).iter().collect();
+        }
         self
     }
 
@@ -134,6 +143,10 @@ impl Edits {
             Change::Category(category, share) => self.categories[*category] *= share,
             Change::Stretch(gpu, span, share) => {
                 self.stretches.push(ScaledStretch { gpu: *gpu, span: *span, share: *share });
+            }
+            Change::SkipHostTime(gpu, spans) => {
+                self.skipped.resize(self.skipped.len().max(gpu.index() + 1), Vec::new());
+                self.skipped[gpu.index()].extend(spans);
             }
             Change::Kernels(names, share) => {
                 for name in names {
@@ -153,7 +166,10 @@ impl Edits {
             EdgeKind::Staging | EdgeKind::HeldByCopy { .. } => Some(lag.scaled(self.categories[Category::Copy])),
             EdgeKind::CopyEngine if self.hides_copies => Some(lag.scaled(self.categories[Category::Copy])),
             EdgeKind::CopyEngine => None,
-            EdgeKind::Host(span) => Some(self.host_time(graph.host_span(span), lag)),
+            EdgeKind::Sync { .. } if self.skipped_share(graph, edge, Ns(1)) > 0.0 => None,
+            EdgeKind::Host(span) => {
+                Some(self.host_time(graph.host_span(span), lag).scaled(1.0 - self.skipped_share(graph, edge, lag)))
+            }
             EdgeKind::Dispatch(Some(kind)) if self.graphed.contains(&kind) => Some(lag.min(self.gap_in_graph)),
             EdgeKind::Work { name, category } => Some(self.work_time(graph, edge, name, category)),
             EdgeKind::Arrival { lateness } if self.evens_ranks => Some(lag - lateness),
@@ -178,6 +194,16 @@ impl Edits {
             Some(_) | None => unprofiled,
         };
         fixed.scaled(self.host)
+    }
+
+    /// How much is skipped of the `length` of recorded time before the edge's node.
+    fn skipped_share(&self, graph: &Graph, edge: &Edge, length: Ns) -> f64 {
+        let node = graph.nodes[edge.to.index()];
+        let Some(spans) = self.skipped.get(node.gpu.index()) else { return 0.0 };
+        let recorded = Span::new(node.recorded - length, node.recorded);
+        let later = &spans[spans.partition_point(|span| span.end <= recorded.start)..];
+        let overlapping = later.iter().take_while(|span| span.start < recorded.end);
+        overlapping.map(|span| span.clip(recorded).duration()).sum::<Ns>().share_of(length)
     }
 
     fn work_time(&self, graph: &Graph, edge: &Edge, name: WorkName, category: Category) -> Ns {

@@ -42,7 +42,7 @@ pub fn report_of_trace(
         replay: replay.as_ref(),
         start_up: StartUp::of(scope),
         window: window.span,
-        adviser: Adviser::new(engine, trace.files.iter().flat_map(|file| &file.command)),
+        adviser: Adviser::of(trace, engine),
     };
     let diagnoses = findings::find(&input);
     let findings: Vec<_> = diagnoses.iter().map(|diagnosis| diagnosis.finding.clone()).collect();

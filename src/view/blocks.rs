@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::cells::Cell;
 use super::charts::{Bars, Plot};
+use super::flame::Flame;
 use super::tables::Table;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -16,6 +17,7 @@ pub enum Block {
     Tiles(Vec<Tile>),
     Bars(Bars),
     Plot(Plot),
+    Flame(Flame),
     Table(Table),
     /// Alternatives, of which the reader sees one at a time.
     Choice(Vec<(String, Vec<Block>)>),

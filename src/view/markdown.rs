@@ -128,7 +128,7 @@ impl Document {
                         self.blocks(blocks, most_rows);
                     }
                 }
-                Block::Table(_) | Block::Bars(_) | Block::Plot(_) => {}
+                Block::Table(_) | Block::Bars(_) | Block::Plot(_) | Block::Flame(_) => {}
             }
         }
     }

@@ -5,6 +5,7 @@ mod builder;
 mod cells;
 mod charts;
 pub mod csv;
+pub mod flame;
 pub mod markdown;
 mod tables;
 

@@ -11,8 +11,13 @@ use crate::report::idle::Cause;
 use crate::text::{counted, duration, percent};
 use crate::trace::Ns;
 
-pub const RULE: Rule =
-    Rule { id: "blocking-sync", nature: Nature::Loss, yields_to: &["exposed-copy"], find, facts: &[PAGEABLE] };
+pub const RULE: Rule = Rule {
+    id: "blocking-sync",
+    nature: Nature::Loss,
+    takes_from: &["launch-bound", "host-gap"],
+    find,
+    facts: &[PAGEABLE],
+};
 
 /// The call that blocks is a copy, and the run copies through pageable memory.
 const PAGEABLE: Fact = Fact("pageable");

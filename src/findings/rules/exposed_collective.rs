@@ -12,7 +12,7 @@ use crate::trace::Ns;
 pub const RULE: Rule = Rule {
     id: "exposed-collective",
     nature: Nature::Loss,
-    yields_to: &[],
+    takes_from: &[],
     find,
     facts: &[ALLREDUCE, UNFUSED_ALLREDUCE, PLAIN_NCCL],
 };

@@ -10,7 +10,13 @@ use crate::report::copies::{RouteRow, bytes_per_s};
 use crate::text::{bytes, counted, percent};
 use crate::trace::{Category, Ns};
 
-pub const RULE: Rule = Rule { id: "exposed-copy", nature: Nature::Loss, yields_to: &[], find, facts: &[PAGEABLE] };
+pub const RULE: Rule = Rule {
+    id: "exposed-copy",
+    nature: Nature::Loss,
+    takes_from: &["blocking-sync", "host-gap"],
+    find,
+    facts: &[PAGEABLE],
+};
 
 const PAGEABLE: Fact = Fact("pageable");
 /// A route is named from this share of the exposed time.

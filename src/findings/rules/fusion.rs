@@ -9,7 +9,7 @@ use crate::report::triage::FusionRow;
 use crate::text::{count, counted, duration, listed, quoted};
 use crate::trace::Ns;
 
-pub const RULE: Rule = Rule { id: "fusion", nature: Nature::Loss, yields_to: &[], find, facts: &[] };
+pub const RULE: Rule = Rule { id: "fusion", nature: Nature::Loss, takes_from: &[], find, facts: &[] };
 
 const NAMED_KERNELS: usize = 4;
 /// Known fusions are looked for in this many of the costliest runs.

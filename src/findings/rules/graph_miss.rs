@@ -10,7 +10,7 @@ use crate::structure::steps::Step;
 use crate::text::{count, duration};
 use crate::trace::Phase;
 
-pub const RULE: Rule = Rule { id: "graph-miss", nature: Nature::Loss, yields_to: &[], find, facts: &[] };
+pub const RULE: Rule = Rule { id: "graph-miss", nature: Nature::Loss, takes_from: &["host-gap"], find, facts: &[] };
 
 fn find(input: &RuleInput) -> Option<Draft> {
     let graphed = GraphedPhases::of(input);

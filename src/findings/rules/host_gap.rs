@@ -11,13 +11,8 @@ use crate::structure::steps::Step;
 use crate::text::{counted, duration, percent};
 use crate::trace::Ns;
 
-pub const RULE: Rule = Rule {
-    id: "host-gap",
-    nature: Nature::Loss,
-    yields_to: &["exposed-copy", "blocking-sync", "graph-miss", "launch-bound"],
-    find,
-    facts: &[BETWEEN_STEPS, UNTRACED],
-};
+pub const RULE: Rule =
+    Rule { id: "host-gap", nature: Nature::Loss, takes_from: &[], find, facts: &[BETWEEN_STEPS, UNTRACED] };
 
 const BETWEEN_STEPS: Fact = Fact("between_steps");
 const UNTRACED: Fact = Fact("untraced");

@@ -13,7 +13,7 @@ use crate::text::{counted, duration, percent, quoted};
 use crate::trace::{Category, Ns};
 
 pub const RULE: Rule =
-    Rule { id: HOT_KERNEL, nature: Nature::HonestWork, yields_to: &[], find, facts: &[GEMM, ATTENTION, MOE] };
+    Rule { id: HOT_KERNEL, nature: Nature::HonestWork, takes_from: &[], find, facts: &[GEMM, ATTENTION, MOE] };
 
 const GEMM: Fact = Fact("gemm");
 const ATTENTION: Fact = Fact("attention");

@@ -9,7 +9,7 @@ use crate::report::kernels::KernelRow;
 use crate::text::{count, duration, percent, quoted};
 use crate::trace::{Category, GpuId, Ns};
 
-pub const RULE: Rule = Rule { id: "late-rank", nature: Nature::Loss, yields_to: &[], find, facts: &[MOE] };
+pub const RULE: Rule = Rule { id: "late-rank", nature: Nature::Loss, takes_from: &[], find, facts: &[MOE] };
 
 const MOE: Fact = Fact("moe");
 

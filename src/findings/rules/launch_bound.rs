@@ -14,7 +14,7 @@ use crate::trace::{Ns, Phase};
 pub const RULE: Rule = Rule {
     id: "launch-bound",
     nature: Nature::Loss,
-    yields_to: &["blocking-sync"],
+    takes_from: &["host-gap"],
     find,
     facts: &[NO_GRAPHS, PREFILL, NOT_PREFILL, RANKS_WAIT],
 };

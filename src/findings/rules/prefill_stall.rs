@@ -9,7 +9,7 @@ use crate::text::{counted, duration};
 use crate::trace::{Ns, Phase, Span};
 
 pub const RULE: Rule =
-    Rule { id: "prefill-stall", nature: Nature::Loss, yields_to: &[], find, facts: &[NO_MIXED_STEPS] };
+    Rule { id: "prefill-stall", nature: Nature::Loss, takes_from: &[], find, facts: &[NO_MIXED_STEPS] };
 
 const NO_MIXED_STEPS: Fact = Fact("no_mixed_steps");
 /// Continuous batching always pauses decode for prefill. A pause within either of these is that, working as meant.

@@ -10,7 +10,7 @@ use crate::structure::steps::Step;
 use crate::text::{count, duration};
 use crate::trace::{GpuId, Id, Ns, Phase};
 
-pub const RULE: Rule = Rule { id: "step-outlier", nature: Nature::Loss, yields_to: &[], find, facts: &[] };
+pub const RULE: Rule = Rule { id: "step-outlier", nature: Nature::Loss, takes_from: &[], find, facts: &[] };
 
 /// An outlier computes for more than this many times the median of its like.
 const SLOW_FACTOR: f64 = 2.0;

@@ -36,6 +36,7 @@ const TABS: &[TabEntry] = &[
     entry(Tab::Compare, "Compare"),
     entry(Tab::Roofline, "Roofline"),
     entry(Tab::Page(Page::Idle), "Idle time").under("Detail"),
+    entry(Tab::Page(Page::Host), "Host"),
     entry(Tab::Page(Page::Kernels), "Kernels"),
     entry(Tab::Page(Page::Collectives), "Collectives"),
     entry(Tab::Page(Page::Barriers), "Barriers"),

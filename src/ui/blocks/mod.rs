@@ -2,6 +2,7 @@
 
 mod bars;
 mod cell;
+mod flame;
 mod frame;
 mod links;
 mod plot;
@@ -30,6 +31,7 @@ fn draw_block(block: Block, links: Links) -> Option<AnyView> {
         }
         Block::Bars(chart) => bars::draw(chart)?,
         Block::Plot(chart) => plot::draw(chart, links)?,
+        Block::Flame(chart) => flame::draw(chart, links)?,
         Block::Table(table) => table::draw(table, links)?,
         Block::Choice(alternatives) => draw_choice(alternatives, links),
     })
