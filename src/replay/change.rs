@@ -1,17 +1,8 @@
-//! The edits that a replay can make, and the length that they give each edge.
-
-use enum_map::EnumMap;
+//! The edits that a replay can make.
 
 use super::cost::Bound;
-use super::graph::{Edge, EdgeKind, Graph, HostSpan};
-use crate::report::replay::CostSource;
 use crate::structure::pace::StepKind;
-use crate::trace::{Category, GpuId, Id, Intervals, Ns, Span, WorkName};
-
-/// Tracing a kernel adds its two timestamps, which may lengthen it by this much.
-const MOST_TRACING_PER_KERNEL: Ns = Ns(250);
-/// Even at the fast bound, this much of a host span that is not a known cost is the program's.
-const LEAST_OF_A_SPAN: f64 = 0.15;
+use crate::trace::{Category, GpuId, Span, WorkName};
 
 /// One edit. Those of several fixes can be played together.
 #[derive(Clone, Debug)]
@@ -36,6 +27,10 @@ pub enum Change {
     Stretch(GpuId, Span, f64),
     /// What the threads that feed a GPU did in these stretches is gone, with the waiting of any call that ends in one.
     SkipHostTime(GpuId, Vec<Span>),
+    /// These stretches, in which a GPU ran something else than the program, are gone.
+    SkipGpuTime(GpuId, Vec<Span>),
+    /// All compute on one GPU takes this share of its time.
+    Compute(GpuId, Share),
 }
 
 /// The share of its time that something takes after a fix, where it is not known how well the fix works.
@@ -51,180 +46,11 @@ impl Share {
         Self { least: share, likely: share, most: share }
     }
 
-    fn at(self, bound: Bound) -> f64 {
+    pub(super) fn at(self, bound: Bound) -> f64 {
         match bound {
             Bound::Fast => self.least,
             Bound::Likely => self.likely,
             Bound::Slow => self.most,
-        }
-    }
-}
-
-/// Changes, folded into what each kind of edge needs to know.
-pub struct Edits {
-    /// How many times its likely size each of the profiler's costs is taken out.
-    removed: EnumMap<CostSource, f64>,
-    tracing_per_kernel: Ns,
-    gap_in_graph: Ns,
-    graphed: Vec<StepKind>,
-    has_no_host_work: bool,
-    defers_syncs: bool,
-    hides_copies: bool,
-    evens_ranks: bool,
-    host: f64,
-    link: f64,
-    /// Indexed by `WorkName`, as far as the last that is changed.
-    kernels: Vec<f64>,
-    categories: EnumMap<Category, f64>,
-    /// By GPU and start.
-    stretches: Vec<ScaledStretch>,
-    /// Indexed by `GpuId`, as far as the last that has any. Each list is in order, and without overlaps.
-    skipped: Vec<Vec<Span>>,
-}
-
-struct ScaledStretch {
-    gpu: GpuId,
-    span: Span,
-    share: f64,
-}
-
-impl Edits {
-    /// The run as it was recorded.
-    pub fn none() -> Self {
-        Self::without_costs(EnumMap::default())
-    }
-
-    pub fn without_costs(removed: EnumMap<CostSource, f64>) -> Self {
-        Self {
-            removed,
-            tracing_per_kernel: Ns::ZERO,
-            gap_in_graph: Ns::ZERO,
-            graphed: Vec::new(),
-            has_no_host_work: false,
-            defers_syncs: false,
-            hides_copies: false,
-            evens_ranks: false,
-            host: 1.0,
-            link: 1.0,
-            kernels: Vec::new(),
-            categories: EnumMap::from_fn(|_| 1.0),
-            stretches: Vec::new(),
-            skipped: Vec::new(),
-        }
-    }
-
-    pub fn with(mut self, changes: &[Change], bound: Bound) -> Self {
-        self.tracing_per_kernel = if bound == Bound::Fast { MOST_TRACING_PER_KERNEL } else { Ns::ZERO };
-        self.gap_in_graph = match bound {
-            Bound::Fast => Ns::ZERO,
-            Bound::Likely => Ns(200),
-            Bound::Slow => Ns::from_us(1),
-        };
-        for change in changes {
-            self.apply(change, bound);
-        }
-        self.stretches.sort_by_key(|stretch| (stretch.gpu, stretch.span));
-        for spans in &mut self.skipped {
-            spans.sort();
-            *spans = Intervals::from_iter(spans.iter().copied()).iter().collect();
-        }
-        self
-    }
-
-    fn apply(&mut self, change: &Change, bound: Bound) {
-        match change {
-            Change::Graphs(kinds) => self.graphed.extend(kinds),
-            Change::NoHostWork => self.has_no_host_work = true,
-            Change::DeferSyncs => self.defers_syncs = true,
-            Change::HideCopies => self.hides_copies = true,
-            Change::EvenRanks => self.evens_ranks = true,
-            Change::Host(share) => self.host *= share,
-            Change::Link(share) => self.link *= share,
-            Change::Category(category, share) => self.categories[*category] *= share,
-            Change::Stretch(gpu, span, share) => {
-                self.stretches.push(ScaledStretch { gpu: *gpu, span: *span, share: *share });
-            }
-            Change::SkipHostTime(gpu, spans) => {
-                self.skipped.resize(self.skipped.len().max(gpu.index() + 1), Vec::new());
-                self.skipped[gpu.index()].extend(spans);
-            }
-            Change::Kernels(names, share) => {
-                for name in names {
-                    self.kernels.resize(self.kernels.len().max(name.index() + 1), 1.0);
-                    self.kernels[name.index()] *= share.at(bound);
-                }
-            }
-        }
-    }
-
-    /// The edge's length, or `None` where it no longer holds.
-    pub fn lag(&self, graph: &Graph, edge: &Edge) -> Option<Ns> {
-        let lag = edge.lag;
-        match edge.kind {
-            EdgeKind::Sync { drains: true } | EdgeKind::HeldByCopy { drains: true } if self.defers_syncs => None,
-            EdgeKind::Staging | EdgeKind::HeldByCopy { .. } if self.hides_copies => Some(Ns::ZERO),
-            EdgeKind::Staging | EdgeKind::HeldByCopy { .. } => Some(lag.scaled(self.categories[Category::Copy])),
-            EdgeKind::CopyEngine if self.hides_copies => Some(lag.scaled(self.categories[Category::Copy])),
-            EdgeKind::CopyEngine => None,
-            EdgeKind::Sync { .. } if self.skipped_share(graph, edge, Ns(1)) > 0.0 => None,
-            EdgeKind::Host(span) => {
-                Some(self.host_time(graph.host_span(span), lag).scaled(1.0 - self.skipped_share(graph, edge, lag)))
-            }
-            EdgeKind::Dispatch(Some(kind)) if self.graphed.contains(&kind) => Some(lag.min(self.gap_in_graph)),
-            EdgeKind::Work { name, category } => Some(self.work_time(graph, edge, name, category)),
-            EdgeKind::Arrival { lateness } if self.evens_ranks => Some(lag - lateness),
-            EdgeKind::Transfer => Some(lag.scaled(self.link * self.categories[Category::Collective])),
-            EdgeKind::Anchor
-            | EdgeKind::Launch
-            | EdgeKind::Dispatch(_)
-            | EdgeKind::Arrival { .. }
-            | EdgeKind::Sync { .. }
-            | EdgeKind::RunAhead
-            | EdgeKind::QueueFull => Some(lag),
-        }
-    }
-
-    fn host_time(&self, span: &HostSpan, recorded: Ns) -> Ns {
-        let cost: f64 = span.costs.iter().map(|(source, cost)| cost.as_f64() * self.removed[source]).sum();
-        let known = span.costs[CostSource::GraphNodes] + span.costs[CostSource::Flushes];
-        let unprofiled = (recorded - Ns::rounded(cost)).max((recorded - known).scaled(LEAST_OF_A_SPAN));
-        let fixed = match span.launching {
-            Some(kind) if self.graphed.contains(&kind) => Ns::ZERO,
-            None if self.has_no_host_work => unprofiled.min(span.floor),
-            Some(_) | None => unprofiled,
-        };
-        fixed.scaled(self.host)
-    }
-
-    /// How much is skipped of the `length` of recorded time before the edge's node.
-    fn skipped_share(&self, graph: &Graph, edge: &Edge, length: Ns) -> f64 {
-        let node = graph.nodes[edge.to.index()];
-        let Some(spans) = self.skipped.get(node.gpu.index()) else { return 0.0 };
-        let recorded = Span::new(node.recorded - length, node.recorded);
-        let later = &spans[spans.partition_point(|span| span.end <= recorded.start)..];
-        let overlapping = later.iter().take_while(|span| span.start < recorded.end);
-        overlapping.map(|span| span.clip(recorded).duration()).sum::<Ns>().share_of(length)
-    }
-
-    fn work_time(&self, graph: &Graph, edge: &Edge, name: WorkName, category: Category) -> Ns {
-        let share = self.kernels.get(name.index()).unwrap_or(&1.0) * self.categories[category];
-        match category {
-            Category::Copy if self.hides_copies => Ns::ZERO,
-            // An unmatched collective holds waiting too, so a faster link would shorten an unknown part of it.
-            Category::Copy | Category::Collective => edge.lag.scaled(share),
-            _ => {
-                let start = graph.nodes[edge.from.index()];
-                let untraced = (edge.lag - self.tracing_per_kernel).max(Ns::ZERO);
-                untraced.scaled(share * self.stretch_share(start.gpu, start.recorded))
-            }
-        }
-    }
-
-    fn stretch_share(&self, gpu: GpuId, moment: Ns) -> f64 {
-        let after = self.stretches.partition_point(|stretch| (stretch.gpu, stretch.span.start) <= (gpu, moment));
-        match self.stretches[..after].last() {
-            Some(stretch) if stretch.gpu == gpu && stretch.span.holds(moment) => stretch.share,
-            _ => 1.0,
         }
     }
 }

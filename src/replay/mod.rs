@@ -7,10 +7,12 @@
 mod build;
 mod change;
 mod cost;
+mod edits;
 mod graph;
 mod outcome;
 mod path;
 mod sample;
+mod skipped;
 mod summary;
 #[cfg(test)]
 mod tests;
@@ -18,9 +20,9 @@ mod tests;
 use enum_map::EnumMap;
 
 use self::build::{Links, Segment};
-use self::change::Edits;
 pub use self::change::{Change, Share};
 use self::cost::Bound;
+use self::edits::Edits;
 use self::outcome::{Outcome, RecordedSteps, Weighted};
 pub use self::path::PathPiece;
 pub use self::summary::summarise;

@@ -3,7 +3,7 @@
 use enum_map::EnumMap;
 
 use super::build::{Segment, measured_steps};
-use super::change::Edits;
+use super::edits::Edits;
 use super::graph::NodeId;
 use crate::structure::steps::Step;
 use crate::trace::{Ns, Phase, ratio};

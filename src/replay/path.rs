@@ -2,7 +2,7 @@
 
 use enum_map::EnumMap;
 
-use super::change::Edits;
+use super::edits::Edits;
 use super::graph::{Edge, EdgeKind, Graph, NodeId, Times};
 use crate::report::replay::PathCause;
 use crate::trace::{Category, GpuId, Ns, Span};

@@ -2,8 +2,8 @@
 
 use enum_map::EnumMap;
 
-use super::change::Edits;
 use super::cost::{Bound, multiplier};
+use super::edits::Edits;
 use super::graph::{EdgeKind, NodeId};
 use super::outcome::{Outcome, length};
 use super::{Replay, estimate};

@@ -40,6 +40,8 @@ pub enum Channel {
     Dram,
     Flops,
     DramBytes,
+    /// The clock of the SMs, in hertz whatever the metric's name says.
+    Clock,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

@@ -49,7 +49,7 @@ impl SampledCounters {
             self.counters.iter().rposition(|counter| counter.source_id == source_id && counter.channel == channel);
         let index = known.unwrap_or(self.counters.len());
         if known.is_none() {
-            let is_amount = name.to_lowercase().contains("byte") || channel == Channel::Flops;
+            let is_amount = name.to_lowercase().contains("byte") || matches!(channel, Channel::Flops | Channel::Clock);
             let is_percent = name.contains('%') || !is_amount;
             self.counters.push(Counter {
                 channel,
@@ -114,7 +114,9 @@ fn channel_of(metric: &str) -> Option<Channel> {
     let name = metric.to_lowercase();
     let has_any = |parts: &[&str]| parts.iter().any(|part| name.contains(part));
     let is_rate = has_any(&["%", "/s", "per second"]);
-    if has_any(&["nvlink", "nvlrx", "nvltx"]) {
+    if name.contains("gpc clock") {
+        Some(Channel::Clock)
+    } else if has_any(&["nvlink", "nvlrx", "nvltx"]) {
         // NCCL's traffic shows as requests and a custom all-reduce's as responses, so both go to one channel.
         let is_protocol = name.contains("protocol");
         if has_any(&["rx", "receive"]) {
