@@ -10,10 +10,18 @@ fn run() -> Result<(), Box<dyn std::error::Error>> {
     let [path] = &arguments[..] else { return Err("Usage: forecast FILE.csv".into()) };
     let bytes = std::fs::read(path).map_err(|error| format!("{} could not be read: {error}", path.display()))?;
     let forecast = stallscope::forecast(&bytes)?;
-    forecast.refusals.iter().for_each(|refusal| eprintln!("{refusal}"));
+    for refusal in &forecast.refusals {
+        eprintln!("{refusal}");
+    }
     Ok(std::io::stdout().write_all(forecast.csv.as_bytes())?)
 }
 
 fn main() -> ExitCode {
-    run().inspect_err(|error| eprintln!("{error}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+    match run() {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("{error}");
+            ExitCode::FAILURE
+        }
+    }
 }

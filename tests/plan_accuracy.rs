@@ -1,30 +1,62 @@
-//! The forecast against real measurements. The held-out figures come from `examples/fit.rs`, which is too slow for a test.
+//! Plan's predictions against real measurements.
 
-#![allow(clippy::unwrap_used, dead_code)]
+#![cfg(test)]
 
-mod common;
+use std::collections::HashMap;
+use std::path::PathBuf;
 
-#[test]
-fn the_committed_constants_answer_the_clean_points_within_the_target() {
-    let Some(shared) = common::shared() else { return };
-    let table = std::fs::read(shared.join("planning/validation/aic_silicon_sample.csv")).unwrap();
-    let forecast = stallscope::forecast(&table).unwrap().csv;
-    let (mut measured, mut predicted) =
-        (csv::Reader::from_reader(&table[..]), csv::Reader::from_reader(forecast.as_bytes()));
-    let names = measured.headers().unwrap().clone();
-    let [is_clean, tpot] =
-        ["clean_single_node_agg", "silicon_tpot_ms"].map(|name| names.iter().position(|own| own == name).unwrap());
-    let (mut clean, mut errors) = (0, Vec::new());
-    for (measured, predicted) in measured.records().flatten().zip(predicted.records().flatten()) {
-        assert_eq!(measured[0], predicted[0]);
-        if &measured[is_clean] == "1" {
-            clean += 1;
-            errors.extend(
-                predicted[2].parse::<f64>().map(|own| (own / measured[tpot].parse::<f64>().unwrap() - 1.0).abs()),
-            );
+type Record = HashMap<String, String>;
+
+fn planning_data() -> PathBuf {
+    PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("../shared/planning")
+}
+
+fn records(table: &[u8]) -> Vec<Record> {
+    csv::Reader::from_reader(table).deserialize().map(Result::unwrap).collect()
+}
+
+/// The mean error in percent, from the row of the fit's table that has this title.
+fn held_out_error(table: &str, title: &str) -> f64 {
+    for line in table.lines() {
+        if let [_, name, _rows, mean, ..] = line.split('|').map(str::trim).collect::<Vec<_>>()[..]
+            && name == title
+        {
+            return mean.trim_end_matches('%').parse().unwrap();
         }
     }
-    assert!(clean > 2000 && errors.len() * 100 >= clean * 85, "{} of {clean} are answered", errors.len());
-    let mean = errors.iter().sum::<f64>() / errors.len() as f64;
-    assert!(mean < 0.2, "TPOT is off by {mean}");
+    panic!("no row is called {title} in\n{table}");
+}
+
+/// Each figure is for GPUs that were left out of the fit. The bounds are the targets in docs/plan-accuracy.md, and the
+/// errors of another predictor on the same rows. The fit takes about half a minute.
+#[test]
+#[cfg_attr(not(shared_files), ignore = "needs ../shared")]
+fn a_fit_meets_its_targets_on_gpus_that_it_never_saw() {
+    let fit = stallscope::fit(&planning_data()).unwrap();
+    let error = |title: &str| held_out_error(&fit.accuracy, title);
+    assert!(error("MLPerf throughput, all GPUs") <= 18.0, "{}", fit.accuracy);
+    assert!(error("TPOT") <= 20.0, "{}", fit.accuracy);
+    for latency in ["TPOT", "TTFT"] {
+        let ours = error(&format!("{latency}, rows that aiconfigurator answered"));
+        assert!(ours < error(&format!("{latency}, aiconfigurator 0.12 on those rows")), "{}", fit.accuracy);
+    }
+    assert_eq!(fit.constants_toml, include_str!("../src/plan/data/fitted.toml"), "run examples/fit.rs again");
+}
+
+#[test]
+#[cfg_attr(not(shared_files), ignore = "needs ../shared")]
+fn a_forecast_answers_every_clean_row_in_order() {
+    let table = std::fs::read(planning_data().join("validation/aic_silicon_sample.csv")).unwrap();
+    let measured = records(&table);
+    let predicted = records(stallscope::forecast(&table).unwrap().csv.as_bytes());
+    assert_eq!(measured.len(), predicted.len());
+    let mut clean_rows = 0;
+    for (measured, predicted) in measured.iter().zip(&predicted) {
+        assert_eq!(measured["row"], predicted["row"]);
+        if measured["clean_single_node_agg"] == "1" {
+            clean_rows += 1;
+            assert!(predicted["tpot_ms"].parse::<f64>().unwrap() > 0.0, "row {}", measured["row"]);
+        }
+    }
+    assert!(clean_rows > 2000);
 }

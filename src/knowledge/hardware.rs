@@ -4,9 +4,9 @@ use std::sync::LazyLock;
 
 use serde::Deserialize;
 
-use super::precision::Format;
+use super::engines::Engine;
+use super::precision::NumberFormat;
 use super::units::{Bytes, BytesPerSecond, FlopsPerSecond};
-use crate::knowledge::engines::Engine;
 
 const GIB: f64 = (1u64 << 30) as f64;
 
@@ -22,15 +22,11 @@ pub enum Vendor {
 
 impl Vendor {
     pub const ALL: [Self; 4] = [Self::Nvidia, Self::Amd, Self::Ascend, Self::Custom];
-
-    pub fn name(self) -> &'static str {
-        ["NVIDIA", "AMD", "Ascend", "Custom"][self as usize]
-    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Link {
+pub enum Interconnect {
     #[default]
     Switch,
     /// Each pair has its own wire, so a small group gets only part of the bandwidth.
@@ -45,7 +41,7 @@ pub struct Device {
     pub id: String,
     pub name: String,
     pub vendor: Vendor,
-    /// Words that are all in the name that the driver reports.
+    /// The name that the driver reports holds all of these words.
     #[serde(default)]
     pub reported_as: Vec<String>,
     pub bf16_tflops: f64,
@@ -58,9 +54,9 @@ pub struct Device {
     /// How many devices the link joins.
     pub link_domain: u32,
     #[serde(default)]
-    pub link: Link,
+    pub link: Interconnect,
     pub network_gb_per_s: f64,
-    /// In one host.
+    /// How many devices one host has.
     pub per_node: u32,
     pub watts: Option<f64>,
     pub price: Option<Price>,
@@ -89,29 +85,30 @@ impl Device {
         Self::all().iter().find(|device| device.id == id)
     }
 
-    /// From a name such as "NVIDIA H100 80GB HBM3". The most specific match wins.
+    /// Finds the device that a driver calls, say, "NVIDIA H100 80GB HBM3". The most specific match wins.
     pub fn reported_as(name: &str) -> Option<&'static Self> {
         let name = name.to_uppercase();
         let words: Vec<_> = name.split(|letter: char| !letter.is_alphanumeric()).collect();
-        let matches = |device: &&Self| {
-            !device.reported_as.is_empty() && device.reported_as.iter().all(|word| words.contains(&word.as_str()))
-        };
-        Self::all().iter().filter(matches).max_by_key(|device| device.reported_as.len())
+        Self::all()
+            .iter()
+            .filter(|device| !device.reported_as.is_empty())
+            .filter(|device| device.reported_as.iter().all(|word| words.contains(&word.as_str())))
+            .max_by_key(|device| device.reported_as.len())
     }
 
-    /// None where the device has no such arithmetic, and so widens the values to 16 bits first.
-    pub fn native_rate(&self, format: Format) -> Option<FlopsPerSecond> {
+    /// Returns `None` where the device has no such arithmetic, and so widens the values to 16 bits first.
+    pub fn native_rate(&self, format: NumberFormat) -> Option<FlopsPerSecond> {
         let tera = match format {
-            Format::Bf16 => Some(self.bf16_tflops),
-            Format::Fp8 => self.fp8_tflops,
-            Format::Int8 => self.int8_tops,
-            Format::Fp4 => self.fp4_tflops,
-            Format::W8a16 | Format::W4a16 => None,
+            NumberFormat::Bf16 => Some(self.bf16_tflops),
+            NumberFormat::Fp8 => self.fp8_tflops,
+            NumberFormat::Int8 => self.int8_tops,
+            NumberFormat::Fp4 => self.fp4_tflops,
+            NumberFormat::W8a16 | NumberFormat::W4a16 => None,
         };
         tera.map(|tera| FlopsPerSecond(tera * 1e12))
     }
 
-    pub fn peak(&self, format: Format) -> FlopsPerSecond {
+    pub fn peak(&self, format: NumberFormat) -> FlopsPerSecond {
         self.native_rate(format).unwrap_or(FlopsPerSecond(self.bf16_tflops * 1e12))
     }
 
@@ -127,18 +124,24 @@ impl Device {
         BytesPerSecond(self.network_gb_per_s * 1e9)
     }
 
-    /// Among `ranks` devices of one domain.
+    /// The bandwidth that each gets when `ranks` devices of one domain exchange data.
     pub fn link(&self, ranks: u32) -> BytesPerSecond {
-        let wires = f64::from(ranks.max(2) - 1) / f64::from(self.link_domain.max(2) - 1);
-        BytesPerSecond(self.link_gb_per_s * 1e9 * if self.link == Link::Mesh { wires.min(1.0) } else { 1.0 })
+        let usable_share = match self.link {
+            Interconnect::Switch | Interconnect::Pcie => 1.0,
+            Interconnect::Mesh => (f64::from(ranks.max(2) - 1) / f64::from(self.link_domain.max(2) - 1)).min(1.0),
+        };
+        BytesPerSecond(self.link_gb_per_s * 1e9 * usable_share)
     }
 
     pub fn runs(&self, engine: Engine) -> bool {
-        engine != Engine::Trtllm || matches!(self.vendor, Vendor::Nvidia | Vendor::Custom)
+        match engine {
+            Engine::Vllm | Engine::Sglang => true,
+            Engine::Trtllm => matches!(self.vendor, Vendor::Nvidia | Vendor::Custom),
+        }
     }
 
     pub fn is_on_pcie(&self) -> bool {
-        self.link == Link::Pcie
+        self.link == Interconnect::Pcie
     }
 
     pub fn usd_per_hour(&self) -> Option<f64> {

@@ -60,6 +60,9 @@ macro_rules! quantities {
 quantities!(Seconds, Bytes, Flops, BytesPerSecond, FlopsPerSecond);
 
 impl Seconds {
+    pub const ZERO: Self = Self(0.0);
+    pub const HOUR: Self = Self(3600.0);
+
     pub fn from_ms(ms: f64) -> Self {
         Self(ms / 1e3)
     }

@@ -3,11 +3,9 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::form::Group;
+use super::form::{Field, FieldGroup};
 use super::scenario::{FORMAT_VERSION, Scenario};
-use super::step::pricing::Operator;
-use super::views;
-use super::views::Answer;
+use super::views::{self, Answer};
 use crate::error::Error;
 use crate::view::markdown::{self, Document};
 use crate::view::{Block, Cell, Table, Unit, csv, table};
@@ -22,118 +20,170 @@ pub enum FileKind {
     ChromeTrace,
 }
 
-/// Its name and its text.
+/// A row of a table, by the keys of its columns.
+type Record = Map<String, Value>;
+
+/// Returns the file's name and its text.
 pub fn file(scenario: &Scenario, kind: FileKind) -> Result<(&'static str, String), Error> {
     let screen = views::screen(scenario);
-    let answer =
-        screen.answer.ok_or_else(|| Error::new("There is nothing to export until the marked fields are corrected."))?;
-    let blocks = flattened(&answer.blocks);
-    let tables = blocks
-        .iter()
-        .filter_map(|block| if let Block::Table(table) = block { table.csv.as_ref().and(Some(table)) } else { None });
+    let Some(answer) = &screen.answer else {
+        return Err(Error::new("There is nothing to export until the marked fields are corrected."));
+    };
     Ok(match kind {
-        FileKind::Markdown => ("stallscope-plan.md", as_markdown(scenario, &screen.groups, &answer, &blocks)),
-        FileKind::Json => {
-            let json = json!({
-                "format_version": FORMAT_VERSION,
-                "scenario": scenario,
-                "summary": answer.headline,
-                "basis": answer.basis.as_ref().map(|(badge, _)| badge.text()),
-                "warnings": answer.warnings,
-                "tables": Map::from_iter(tables.map(|table| (csv::key(&table.title), records(table).into()))),
-            });
-            ("stallscope-plan.json", format!("{json:#}\n"))
-        }
-        FileKind::Csv => ("stallscope-plan.csv", as_csv(tables)),
-        FileKind::ChromeTrace => ("stallscope-step.trace.json", as_chrome_trace(&answer.headline, &answer.operators)),
+        FileKind::Markdown => ("stallscope-plan.md", as_markdown(scenario, &screen.groups, answer)),
+        FileKind::Json => ("stallscope-plan.json", as_json(scenario, answer)),
+        FileKind::Csv => ("stallscope-plan.csv", as_csv(answer)),
+        FileKind::ChromeTrace => ("stallscope-step.trace.json", as_chrome_trace(answer)),
     })
 }
 
-/// With every alternative of a choice, one after another.
+/// The blocks, with the alternatives of each choice set one after another.
 pub fn flattened(blocks: &[Block]) -> Vec<Block> {
-    let opened = |block: &Block| match block {
-        Block::Choice(options) => options.iter().flat_map(|(_, blocks)| flattened(blocks)).collect(),
-        other => vec![other.clone()],
-    };
-    blocks.iter().flat_map(opened).collect()
+    let mut flat = Vec::new();
+    for block in blocks {
+        match block {
+            Block::Choice(options) => flat.extend(options.iter().flat_map(|(_, blocks)| flattened(blocks))),
+            other => flat.push(other.clone()),
+        }
+    }
+    flat
 }
 
-fn as_markdown(scenario: &Scenario, groups: &[Group], answer: &Answer, blocks: &[Block]) -> String {
-    let mut document = Document::default();
-    document.paragraph("# Stallscope plan");
-    document.paragraph(&markdown::prose(&answer.headline));
-    let basis = answer.basis.iter().map(|(badge, text)| format!("Basis: {}. {text}", badge.text()));
-    document.bullets(&Vec::from_iter(basis.chain(answer.warnings.iter().cloned())));
-    document.blocks(blocks, MARKDOWN_ROWS);
-    // Prices are in the tables, so only those that were changed are listed.
-    let fields = groups
-        .iter()
-        .flat_map(|group| &group.fields)
-        .filter(|field| field.skip_key.is_none() || scenario.get(&field.key).is_some());
-    let inputs = table("Inputs", "", fields).column("Field", |field| &*field.label).column("Value", |field| {
-        let value = scenario.get(&field.key).unwrap_or(&field.default);
-        let chosen = field.choices.iter().find(|choice| choice.0 == value).map(|choice| &*choice.1);
-        chosen.or(field.blank.as_deref().filter(|_| value.is_empty())).unwrap_or(value).to_owned()
-    });
-    let link = [
+fn exported_tables(answer: &Answer) -> impl Iterator<Item = Table> {
+    flattened(&answer.blocks).into_iter().filter_map(|block| match block {
+        Block::Table(table) if table.csv.is_some() => Some(table),
+        _ => None,
+    })
+}
+
+fn as_markdown(scenario: &Scenario, groups: &[FieldGroup], answer: &Answer) -> String {
+    let mut notes = Vec::new();
+    if let Some(grounds) = &answer.grounds {
+        notes.push(format!("Basis: {}. {}", grounds.basis.name(), grounds.explanation));
+    }
+    notes.extend(answer.warnings.iter().cloned());
+    let ending = [
+        inputs_table(scenario, groups),
         Block::Text("To open it again, put this after the page's address:".into()),
         Block::Command(format!("#{}", scenario.to_fragment())),
     ];
-    document.blocks(&[inputs.block()], usize::MAX);
-    document.blocks(&link, 0);
+    let mut document = Document::default();
+    document.paragraph("# Stallscope plan");
+    document.paragraph(&markdown::prose(&answer.headline));
+    document.bullets(&notes);
+    document.blocks(&flattened(&answer.blocks), MARKDOWN_ROWS);
+    document.blocks(&ending, usize::MAX);
     document.0
 }
 
-/// Each key ends in its unit, unless its heading names it.
-fn records(table: &Table) -> Vec<Map<String, Value>> {
-    let entry = |(heading, cell): (&String, &Cell)| {
-        let (suffix, value) = match cell {
-            Cell::Empty => return None,
-            Cell::Amount(Unit::Time | Unit::TimeChange, ns) => ("_ms", json!(ns / 1e6)),
-            Cell::Amount(Unit::Bytes | Unit::Memory, bytes) => ("_bytes", json!(bytes.round() as i64)),
-            Cell::Amount(Unit::BytesPerSecond, rate) => ("_bytes_per_s", json!(rate)),
-            Cell::Amount(Unit::Dollars, dollars) => ("_usd", json!(dollars)),
-            Cell::Amount(Unit::Percent, share) => ("_percent", json!(share)),
-            Cell::Amount(Unit::Count, count) => ("", json!(count.round() as i64)),
-            Cell::Amount(_, value) => ("", json!(value)),
-            text => ("", json!(text.text())),
-        };
-        Some((csv::key(heading) + suffix, value))
-    };
-    table.rows.iter().map(|row| table.columns.iter().zip(&row.cells).filter_map(entry).collect()).collect()
+fn inputs_table(scenario: &Scenario, groups: &[FieldGroup]) -> Block {
+    // Prices are in the other tables, so only those that were changed are listed.
+    let is_listed = |field: &&Field| field.skip_key.is_none() || scenario.has(field.key);
+    table("Inputs", "", groups.iter().flat_map(|group| &group.fields).filter(is_listed))
+        .column("Field", |field| &*field.label)
+        .column("Value", |field| shown_value(field, scenario))
+        .block()
 }
 
-/// The rows of all tables under one header. The first column says which table each is from.
-fn as_csv<'a>(tables: impl Iterator<Item = &'a Table>) -> String {
-    let rows = Vec::from_iter(
-        tables.flat_map(|table| records(table).into_iter().map(|record| (csv::key(&table.title), record))),
-    );
-    let mut keys: Vec<&String> = Vec::new();
-    rows.iter()
-        .flat_map(|(_, record)| record.keys())
-        .for_each(|key| keys.extend((!keys.contains(&key)).then_some(key)));
-    let field = |value: Option<&Value>| match value {
-        Some(Value::String(text)) => csv::inert(text),
-        other => other.map(Value::to_string).unwrap_or_default(),
-    };
-    let header = ["table".into()].into_iter().chain(keys.iter().map(|key| (*key).clone())).collect();
-    let lines = rows.iter().map(|(table, record)| {
-        [table.clone()].into_iter().chain(keys.iter().map(|key| field(record.get(*key)))).collect()
+fn shown_value<'a>(field: &'a Field, scenario: &'a Scenario) -> &'a str {
+    let value = field.value_in(scenario);
+    if let Some(choice) = field.choices.iter().find(|choice| choice.value == value) {
+        return &choice.name;
+    }
+    match &field.blank {
+        Some(meaning) if value.is_empty() => meaning,
+        _ => value,
+    }
+}
+
+fn as_json(scenario: &Scenario, answer: &Answer) -> String {
+    let tables: Map<_, _> =
+        exported_tables(answer).map(|table| (csv::key(&table.title), records(&table).into())).collect();
+    let json = json!({
+        "format_version": FORMAT_VERSION,
+        "scenario": scenario,
+        "summary": answer.headline,
+        "basis": answer.grounds.as_ref().map(|grounds| grounds.basis.name()),
+        "warnings": answer.warnings,
+        "tables": tables,
     });
-    csv::write([header].into_iter().chain(lines))
+    format!("{json:#}\n")
 }
 
-/// One slice for each operator, holding its runs in all layers.
-fn as_chrome_trace(title: &str, operators: &[Operator]) -> String {
-    let mut events =
-        vec![json!({ "ph": "M", "name": "process_name", "pid": 0, "args": { "name": format!("Predicted: {title}") } })];
-    // In whole nanoseconds, so that rounding cannot make neighbours overlap.
+fn records(table: &Table) -> Vec<Record> {
+    let record =
+        |cells: &[Cell]| table.columns.iter().zip(cells).filter_map(|(name, cell)| entry(name, cell)).collect();
+    table.rows.iter().map(|row| record(&row.cells)).collect()
+}
+
+/// A cell's key and value. The key ends in the unit, unless the heading names it.
+fn entry(heading: &str, cell: &Cell) -> Option<(String, Value)> {
+    let key = csv::key(heading);
+    Some(match cell {
+        Cell::Empty => return None,
+        Cell::Amount(Unit::Time | Unit::TimeChange, ns) => (key + "_ms", json!(ns / 1e6)),
+        Cell::Amount(Unit::Bytes | Unit::Memory, bytes) => (key + "_bytes", json!(bytes.round() as i64)),
+        Cell::Amount(Unit::BytesPerSecond, rate) => (key + "_bytes_per_s", json!(rate)),
+        Cell::Amount(Unit::Dollars, dollars) => (key + "_usd", json!(dollars)),
+        Cell::Amount(Unit::Percent, share) => (key + "_percent", json!(share)),
+        Cell::Amount(Unit::Count, count) => (key, json!(count.round() as i64)),
+        Cell::Amount(_, value) => (key, json!(value)),
+        text => (key, json!(text.text())),
+    })
+}
+
+/// The rows of all tables stand under one header. The first column says which table each is from.
+fn as_csv(answer: &Answer) -> String {
+    let mut rows = Vec::new();
+    for table in exported_tables(answer) {
+        for mut record in records(&table) {
+            record.insert("table".into(), csv::key(&table.title).into());
+            rows.push(record);
+        }
+    }
+    let mut header = vec!["table".to_owned()];
+    for key in rows.iter().flat_map(Record::keys) {
+        if !header.contains(key) {
+            header.push(key.clone());
+        }
+    }
+    let lines = rows.iter().map(|record| header.iter().map(|key| csv_field(record.get(key))).collect());
+    csv::write(std::iter::once(header.clone()).chain(lines))
+}
+
+fn csv_field(value: Option<&Value>) -> String {
+    match value {
+        Some(Value::String(text)) => csv::inert(text),
+        Some(number) => number.to_string(),
+        None => String::new(),
+    }
+}
+
+/// Each operator is one slice, which holds its runs in all layers.
+fn as_chrome_trace(answer: &Answer) -> String {
+    let process = format!("Predicted: {}", answer.headline);
+    let mut events = vec![json!({ "ph": "M", "name": "process_name", "pid": 0, "args": { "name": process } })];
     let mut start_ns = 0.0;
-    for own in operators {
-        let args = json!({ "runs": own.count, "flops": own.flops.0, "bytes": own.bytes.0, "floor_us": own.floor.ns() / 1e3, "bound_by": own.bound.name() });
-        let (category, ns) = (own.category.map_or("Idle", |category| category.title()), own.time.ns().round());
-        events.push(json!({ "ph": "X", "name": own.name, "cat": category, "pid": 0, "tid": 0, "ts": start_ns / 1e3, "dur": ns / 1e3, "args": args }));
-        start_ns += ns;
+    for operator in &answer.operators {
+        // Times are whole nanoseconds, so that rounding cannot make neighbours overlap.
+        let duration_ns = operator.time.ns().round();
+        events.push(json!({
+            "ph": "X",
+            "name": operator.name,
+            "cat": operator.category.map_or("Idle", |category| category.title()),
+            "pid": 0,
+            "tid": 0,
+            "ts": start_ns / 1e3,
+            "dur": duration_ns / 1e3,
+            "args": {
+                "runs": operator.count,
+                "flops": operator.flops.0,
+                "bytes": operator.bytes.0,
+                "floor_us": operator.floor.ns() / 1e3,
+                "bound_by": operator.bound.name(),
+            },
+        }));
+        start_ns += duration_ns;
     }
     format!("{:#}\n", json!({ "traceEvents": events }))
 }

@@ -2,18 +2,37 @@
 
 use std::fmt;
 
+use super::key::Key;
 use crate::knowledge::models::{Attention, Model};
 
-/// Attention runs on `dp` groups of `tp` GPUs. The experts use those same GPUs, as `ep` groups.
+/// Engines are not run with more tensor parallelism than this.
+pub const MOST_USUAL_TP: u32 = 16;
+/// Nor are they run with more groups of data-parallel attention than this.
+pub const MOST_USUAL_DP: u32 = 64;
+
+/// Each of `pp` pipeline stages runs attention on `dp` groups of `tp` GPUs. The experts use those same GPUs, as `ep`
+/// groups.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Layout {
+pub struct GpuLayout {
     pub tp: u32,
     pub dp: u32,
     pub ep: u32,
     pub pp: u32,
 }
 
-impl Layout {
+/// Why a layout cannot be used.
+pub struct Objection {
+    /// The field that is at fault.
+    pub key: Key,
+    pub sentence: String,
+}
+
+/// Counts 1, 2, 4 and so on, up to and including `most`.
+pub fn powers_of_two(most: u32) -> impl Iterator<Item = u32> {
+    (0..u32::BITS).map(|power| 1 << power).take_while(move |value| *value <= most)
+}
+
+impl GpuLayout {
     pub const fn tensor(tp: u32) -> Self {
         Self { tp, dp: 1, ep: 1, pp: 1 }
     }
@@ -21,12 +40,12 @@ impl Layout {
     /// What engines commonly run, in powers of two: tensor parallelism, and for expert models also expert parallelism
     /// under either tensor- or data-parallel attention.
     #[cfg(not(target_arch = "wasm32"))]
-    pub fn usual(model: &Model, most_gpus: u32, stages: &[u32]) -> Vec<Self> {
+    pub fn usual(model: &Model, most_gpus: u32, stage_counts: &[u32]) -> Vec<Self> {
         let mut layouts = Vec::new();
-        for pp in stages.iter().copied() {
-            for size in (0..7).map(|power| 1 << power).filter(|size| size * pp <= most_gpus) {
+        for &pp in stage_counts {
+            for size in powers_of_two(MOST_USUAL_DP).filter(|size| size * pp <= most_gpus) {
                 let tensor = Self { pp, ..Self::tensor(size) };
-                if size <= 16 {
+                if size <= MOST_USUAL_TP {
                     layouts.extend([tensor, Self { ep: size, ..tensor }]);
                 }
                 layouts.push(Self { tp: 1, dp: size, ep: size, pp });
@@ -50,37 +69,50 @@ impl Layout {
         self.stage_gpus() / self.ep
     }
 
-    /// The batches in flight at once: one for each attention group and pipeline stage.
+    /// How many batches are in flight at once. Each attention group of each pipeline stage is a lane with its own.
     pub fn lanes(self) -> f64 {
         f64::from(self.dp * self.pp)
     }
 
-    /// Why no engine would run the model this way: the dimension at fault, and a sentence.
-    pub fn objection(self, model: &Model) -> Option<(&'static str, String)> {
+    /// Why no engine would run the model this way.
+    pub fn objection(self, model: &Model) -> Option<Objection> {
         let Self { tp, dp, ep, pp } = self;
+        let object = |key, sentence| Some(Objection { key, sentence });
+        if !model.heads.is_multiple_of(tp) {
+            return object(Key::Tp, format!("TP {tp} does not divide the {} attention heads.", model.heads));
+        }
+        if let Attention::Grouped { kv_heads, .. } = model.attention
+            && !kv_heads.is_multiple_of(tp)
+            && !tp.is_multiple_of(kv_heads)
+        {
+            let sentence = format!("TP {tp} neither divides the {kv_heads} KV heads nor is a multiple of them.");
+            return object(Key::Tp, sentence);
+        }
+        if ep > 1 && model.moe.is_none() {
+            return object(Key::Ep, "EP needs a model with experts.".into());
+        }
         let experts = model.moe.map_or(1, |moe| moe.experts);
-        Some(match model.attention {
-            _ if !model.heads.is_multiple_of(tp) => {
-                ("tp", format!("TP {tp} does not divide the {} attention heads.", model.heads))
-            }
-            Attention::Grouped { kv_heads, .. } if !kv_heads.is_multiple_of(tp) && !tp.is_multiple_of(kv_heads) => {
-                ("tp", format!("TP {tp} neither divides the {kv_heads} KV heads nor is a multiple of them."))
-            }
-            _ if ep > 1 && model.moe.is_none() => ("ep", "EP needs a model with experts.".into()),
-            _ if !experts.is_multiple_of(ep) => ("ep", format!("EP {ep} does not divide the {experts} experts.")),
-            _ if !(tp * dp).is_multiple_of(ep) => {
-                ("ep", format!("EP {ep} does not divide TP × DP, which is {}.", tp * dp))
-            }
-            _ if pp > model.layers => ("pp", format!("PP {pp} is more than the {} layers.", model.layers)),
-            _ => return None,
-        })
+        if !experts.is_multiple_of(ep) {
+            return object(Key::Ep, format!("EP {ep} does not divide the {experts} experts."));
+        }
+        if !(tp * dp).is_multiple_of(ep) {
+            return object(Key::Ep, format!("EP {ep} does not divide TP × DP, which is {}.", tp * dp));
+        }
+        if pp > model.layers {
+            return object(Key::Pp, format!("PP {pp} is more than the {} layers.", model.layers));
+        }
+        None
     }
 }
 
-impl fmt::Display for Layout {
+impl fmt::Display for GpuLayout {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         write!(out, "TP{}", self.tp)?;
-        let others = [("DP", self.dp), ("EP", self.ep), ("PP", self.pp)];
-        others.iter().filter(|(_, size)| *size > 1).try_for_each(|(name, size)| write!(out, " {name}{size}"))
+        for (name, ways) in [("DP", self.dp), ("EP", self.ep), ("PP", self.pp)] {
+            if ways > 1 {
+                write!(out, " {name}{ways}")?;
+            }
+        }
+        Ok(())
     }
 }

@@ -1,16 +1,20 @@
 //! Predicts, sizes and prices LLM deployments.
 //!
-//! `step` prices one forward pass, `serving` turns steps into requests, `search` tries layouts and loads, and `views`
-//! describes the result. `form` and `study` turn what the user typed, a `Scenario`, into their inputs.
+//! What the user typed is a `Scenario`. `form` and `study` check it and turn it into the inputs of a search. `step`
+//! prices one forward pass, `serving` turns steps into requests, `search` tries layouts and loads, and `views`
+//! describes the result.
 
 mod constants;
+mod engine;
 pub mod export;
 pub mod files;
 #[cfg(not(target_arch = "wasm32"))]
 mod fit;
+mod fitted;
 #[cfg(not(target_arch = "wasm32"))]
 mod forecast;
 pub mod form;
+pub mod key;
 mod launch;
 mod layout;
 mod profile;
@@ -25,19 +29,10 @@ mod study;
 mod tests;
 mod video;
 pub mod views;
+mod workload;
 
 #[cfg(not(target_arch = "wasm32"))]
 pub use {
     fit::{Fit, fit},
     forecast::{Forecast, forecast},
 };
-
-use crate::knowledge::engines::Engine;
-
-fn engine_key(engine: Engine) -> &'static str {
-    ["vllm", "sglang", "trtllm"][engine as usize]
-}
-
-fn engine_from_key(key: &str) -> Option<Engine> {
-    Engine::ALL.into_iter().find(|engine| engine_key(*engine) == key)
-}

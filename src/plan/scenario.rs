@@ -1,42 +1,89 @@
-//! What the user typed, as text by field. It is all that a link, the history or an export keeps, and the only part of
-//! the planner that the page itself links.
+//! What the user typed, as text by key. It is all that a link, the history or an export keeps.
 
 use std::collections::BTreeMap;
 
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 
+use super::key::Key;
 use crate::error::Error;
 
 /// Raise it when a key or a default changes its meaning.
 pub const FORMAT_VERSION: u64 = 1;
-const VERSION_KEY: &str = "plan";
-/// What was picked from one set of results, and means nothing for another.
-const PICKS: [&str; 5] = ["pick_mode", "pick_both", "pick_prefill", "pick_decode", "case"];
+const VERSION_NAME: &str = "plan";
 
+/// These say what was picked from one set of results, and mean nothing for another.
+const PICKS: [Key; 5] = [Key::PickMode, Key::PickBoth, Key::PickPrefill, Key::PickDecode, Key::Case];
+
+/// A link escapes all but the unreserved characters of RFC 3986. Unlike in a form's query, `+` is not a space.
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+
+/// Entries are kept by name, so that one which this version does not know stays in the link.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Scenario(BTreeMap<String, String>);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum View {
-    Choose,
-    Size,
-    Step,
-    Video,
-    Accuracy,
-    /// Analyze's, beside a trace.
-    Floor,
-}
+impl Scenario {
+    pub fn get(&self, key: Key) -> Option<&str> {
+        self.0.get(&*key.name()).map(String::as_str)
+    }
 
-impl View {
-    /// Those of the Plan workspace, with their keys and titles.
-    pub const TABS: [(Self, &str, &str); 5] = [
-        (Self::Choose, "choose", "Choose a GPU"),
-        (Self::Size, "size", "Size a deployment"),
-        (Self::Step, "step", "Inside a step"),
-        (Self::Video, "video", "Inside a video step"),
-        (Self::Accuracy, "accuracy", "Accuracy"),
-    ];
+    pub fn has(&self, key: Key) -> bool {
+        self.get(key).is_some()
+    }
+
+    pub fn set(&mut self, key: Key, value: impl ToString) {
+        self.0.insert(key.into(), value.to_string());
+    }
+
+    /// Puts a field back to its default.
+    pub fn reset(&mut self, key: Key) {
+        self.0.remove(&*key.name());
+    }
+
+    pub fn forget_picks(&mut self) {
+        for key in PICKS {
+            self.reset(key);
+        }
+    }
+
+    pub fn view(&self) -> PlanView {
+        let is_named = |view: &PlanView| Some(view.key()) == self.get(Key::View);
+        PlanView::TABS.into_iter().find(is_named).unwrap_or(PlanView::Choose)
+    }
+
+    pub fn apply(&mut self, edits: &Edits) {
+        for edit in &edits.0 {
+            match &edit.value {
+                Some(value) => self.set(edit.key, value),
+                None => self.reset(edit.key),
+            }
+        }
+    }
+
+    /// Applies a text such as `device=l4&gpus=2`, from a link or a pick. A name with no `=` goes back to its default.
+    pub fn apply_query(&mut self, query: &str) {
+        for entry in query.split('&').filter(|entry| !entry.is_empty()) {
+            match entry.split_once('=') {
+                Some((name, value)) => self.0.insert(decoded(name), decoded(value)),
+                None => self.0.remove(&decoded(entry)),
+            };
+        }
+    }
+
+    /// The fragment of a link to the scenario, without its `#`.
+    pub fn to_fragment(&self) -> String {
+        let mut entries = vec![format!("{VERSION_NAME}={FORMAT_VERSION}")];
+        entries.extend(self.0.iter().map(|(name, value)| encoded_entry(name, value)));
+        entries.join("&")
+    }
+
+    /// Returns `None` for a fragment that is not a scenario's.
+    pub fn from_fragment(fragment: &str) -> Option<Result<Self, Error>> {
+        let mut scenario = Self::default();
+        scenario.apply_query(fragment.trim_start_matches('#'));
+        let version = scenario.0.remove(VERSION_NAME)?;
+        Some(check_version(version.parse().ok()).map(|()| scenario))
+    }
 }
 
 pub fn check_version(version: Option<u64>) -> Result<(), Error> {
@@ -49,73 +96,89 @@ pub fn check_version(version: Option<u64>) -> Result<(), Error> {
     }
 }
 
-impl Scenario {
-    /// With the fields that `apply` would set.
-    pub fn with(mut self, changes: &str) -> Self {
-        self.apply(changes);
+fn encoded_entry(name: &str, value: &str) -> String {
+    format!("{}={}", utf8_percent_encode(name, ESCAPED), utf8_percent_encode(value, ESCAPED))
+}
+
+fn decoded(text: &str) -> String {
+    percent_decode_str(text).decode_utf8_lossy().into_owned()
+}
+
+/// Changes to a scenario, such as a pick or a suggestion makes. They apply in order.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Edits(Vec<Edit>);
+
+#[derive(Clone, Debug, PartialEq)]
+struct Edit {
+    key: Key,
+    /// `None` puts the field back to its default.
+    value: Option<String>,
+}
+
+impl Edits {
+    pub fn setting(key: Key, value: impl ToString) -> Self {
+        Self::default().and_set(key, value)
+    }
+
+    pub fn resetting(keys: &[Key]) -> Self {
+        Self(keys.iter().map(|&key| Edit { key, value: None }).collect())
+    }
+
+    pub fn and_set(mut self, key: Key, value: impl ToString) -> Self {
+        self.0.push(Edit { key, value: Some(value.to_string()) });
         self
     }
 
-    pub fn get(&self, key: &str) -> Option<&str> {
-        self.0.get(key).map(String::as_str)
+    pub fn and(mut self, later: Self) -> Self {
+        self.0.extend(later.0);
+        self
     }
 
-    pub fn set(&mut self, key: &str, value: impl Into<String>) {
-        self.0.insert(key.into(), value.into());
-    }
-
-    pub fn take(&mut self, key: &str) -> Option<String> {
-        self.0.remove(key)
-    }
-
-    pub fn forget_picks(&mut self) {
-        self.0.retain(|key, _| !PICKS.contains(&key.as_str()));
-    }
-
-    pub fn view(&self) -> View {
-        View::TABS.into_iter().find(|tab| Some(tab.1) == self.get("view")).map_or(View::Choose, |tab| tab.0)
-    }
-
-    /// Sets the fields of a text such as `device=l4&gpus=2`. A key with no `=` goes back to its default.
-    pub fn apply(&mut self, changes: &str) {
-        for change in changes.split('&').filter(|change| !change.is_empty()) {
-            match change.split_once('=') {
-                Some((key, value)) => self.set(&decode(key), decode(value)),
-                None => drop(self.take(&decode(change))),
-            }
-        }
-    }
-
-    /// Without its `#`.
-    pub fn to_fragment(&self) -> String {
-        let fields = self.0.iter().map(|(key, value)| format!("&{}={}", encode(key), encode(value)));
-        format!("{VERSION_KEY}={FORMAT_VERSION}{}", String::from_iter(fields))
-    }
-
-    /// None for a fragment that is not a scenario's.
-    pub fn from_fragment(fragment: &str) -> Option<Result<Self, Error>> {
-        let mut scenario = Self::default().with(fragment.trim_start_matches('#'));
-        let version = scenario.take(VERSION_KEY)?;
-        Some(check_version(version.parse().ok()).map(|()| scenario))
+    /// The key of a row or a button that makes these edits. `Scenario::apply_query` reads it.
+    pub fn to_query(&self) -> String {
+        let entry = |edit: &Edit| match &edit.value {
+            Some(value) => encoded_entry(&edit.key.name(), value),
+            None => edit.key.into(),
+        };
+        self.0.iter().map(entry).collect::<Vec<_>>().join("&")
     }
 }
 
-fn encode(text: &str) -> String {
-    let piece = |byte: u8| match byte.is_ascii_alphanumeric() || b"-._~".contains(&byte) {
-        true => char::from(byte).to_string(),
-        false => format!("%{byte:02X}"),
-    };
-    text.bytes().map(piece).collect()
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum PlanView {
+    Choose,
+    Size,
+    Step,
+    Video,
+    Accuracy,
+    /// This one is a tab of Analyze, where it stands beside a trace.
+    Floor,
 }
 
-fn decode(text: &str) -> String {
-    let mut pieces = text.split('%');
-    let mut bytes = Vec::from(pieces.next().unwrap_or_default());
-    for piece in pieces {
-        match piece.get(..2).and_then(|digits| u8::from_str_radix(digits, 16).ok()) {
-            Some(byte) => bytes.extend([byte].iter().chain(&piece.as_bytes()[2..])),
-            None => bytes.extend(b"%".iter().chain(piece.as_bytes())),
+impl PlanView {
+    /// The views of the Plan workspace.
+    pub const TABS: [Self; 5] = [Self::Choose, Self::Size, Self::Step, Self::Video, Self::Accuracy];
+
+    pub fn key(self) -> &'static str {
+        match self {
+            Self::Choose => "choose",
+            Self::Size => "size",
+            Self::Step => "step",
+            Self::Video => "video",
+            Self::Accuracy => "accuracy",
+            Self::Floor => "floor",
         }
     }
-    String::from_utf8_lossy(&bytes).into_owned()
+
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::Choose => "Choose a GPU",
+            Self::Size => "Size a deployment",
+            Self::Step => "Inside a step",
+            Self::Video => "Inside a video step",
+            Self::Accuracy => "Accuracy",
+            Self::Floor => "Roofline",
+        }
+    }
 }

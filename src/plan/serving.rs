@@ -1,34 +1,15 @@
 //! From steps to requests: the latency and rate of one replica under a steady load.
 
 use super::constants::Constant;
-use super::step::memory::Memory;
-use super::step::{Batch, Replica};
-use crate::knowledge::engines::Engine;
-use crate::knowledge::units::{Bytes, Seconds};
+use super::engine;
+use super::step::{Memory, Replica};
+use super::workload::Workload;
+use crate::knowledge::units::Seconds;
 
-/// The share of memory that benchmarks leave to the runtime.
-#[cfg(not(target_arch = "wasm32"))]
-pub const LEAN_RESERVE: f64 = 0.05;
+/// With this many other clients, a burst has half of its full size.
+const HALF_BURST_CLIENTS: f64 = 4.0;
 
-#[derive(Clone, Copy, Debug)]
-pub struct Workload {
-    /// Tokens of a prompt, its images' included.
-    pub input: f64,
-    pub output: f64,
-    pub images: f64,
-    pub tokens_per_image: f64,
-    /// The share of a prompt that the prefix cache holds.
-    pub prefix_hit: f64,
-    pub drafts: f64,
-    /// The chance that a draft token is kept, if those before it were.
-    pub acceptance: f64,
-    /// The most tokens in one step.
-    pub token_budget: f64,
-    /// The share of each GPU's memory that is kept for the runtime.
-    pub reserved: f64,
-}
-
-/// One replica at one load.
+/// What one replica gives at one load.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Service {
     pub ttft: Seconds,
@@ -36,56 +17,8 @@ pub struct Service {
     pub requests_per_s: f64,
 }
 
-impl Workload {
-    pub fn plain(input: f64, output: f64) -> Self {
-        let (token_budget, reserved) = (8192.0, 0.1);
-        Self {
-            input,
-            output,
-            token_budget,
-            reserved,
-            images: 0.0,
-            tokens_per_image: 0.0,
-            prefix_hit: 0.0,
-            drafts: 0.0,
-            acceptance: 0.0,
-        }
-    }
-
-    /// The last token is always computed, for its logits.
-    pub fn uncached(&self) -> f64 {
-        (self.input - (self.input * self.prefix_hit).floor()).max(1.0)
-    }
-
-    pub fn tokens_per_step(&self) -> f64 {
-        (0..=self.drafts as i32).map(|position| self.acceptance.powi(position)).sum()
-    }
-
-    /// After the first, which the prefill gives.
-    pub fn decoded(&self) -> f64 {
-        (self.output - 1.0).max(1.0)
-    }
-
-    pub fn mean_context(&self) -> f64 {
-        self.input + self.output / 2.0
-    }
-
-    pub fn batch(&self, decodes: f64, prompt_tokens: f64) -> Batch {
-        Batch {
-            decodes,
-            decode_context: self.mean_context(),
-            drafts: self.drafts,
-            prompt_tokens,
-            prompt_length: self.input,
-            cached_length: self.input - self.uncached(),
-            images_per_prompt: self.images,
-            tokens_per_image: self.tokens_per_image,
-        }
-    }
-}
-
 impl Replica<'_> {
-    /// With `concurrency` requests on the replica, each at `context` tokens.
+    /// The memory of one GPU with `concurrency` requests on the replica, each at `context` tokens.
     pub fn memory(&self, workload: &Workload, concurrency: f64, context: f64) -> Memory {
         let capacity = self.device().memory();
         Memory {
@@ -99,8 +32,8 @@ impl Replica<'_> {
 
     /// The most requests of `context` tokens that fit in memory.
     pub fn room(&self, workload: &Workload, context: f64) -> f64 {
-        let each = (self.memory(workload, 0.0, context).free() / self.cache(context)).floor().max(0.0);
-        each * f64::from(self.layout.dp)
+        let per_group = (self.memory(workload, 0.0, context).free() / self.cache(context)).floor().max(0.0);
+        per_group * f64::from(self.layout.dp)
     }
 
     /// The most requests whose decodes fit in the token budget, and leave half of it to prompts if there are any.
@@ -116,53 +49,60 @@ impl Replica<'_> {
     /// Prefill and decode share the replica, and each of `concurrency` clients sends a request as its last one ends.
     ///
     /// While a request decodes, every other one is prefilled once, in chunks that ride along with the decodes. So its
-    /// steps are a known mix of plain and mixed ones. Clients beyond what memory or the token budget admit wait.
+    /// steps are a known mix of plain and mixed ones. For one lane, this works out:
+    ///
+    /// 1. how many requests run at once. Clients beyond what memory or the token budget admit have to wait;
+    /// 2. how many chunks a prompt takes, and the time of a plain step and of a mixed one;
+    /// 3. the share of a request's steps that are mixed, which gives its time in decoding;
+    /// 4. its time before the first token, and from both the length of a client's cycle.
     pub fn aggregated(&self, workload: &Workload, concurrency: f64) -> Service {
         let constants = self.constants();
-        let (prompt, steps) = (workload.uncached(), workload.decoded() / workload.tokens_per_step());
+        let prompt = workload.uncached();
+        let steps = workload.decoded() / workload.tokens_per_step();
+
         let admitted = self.room(workload, workload.mean_context()).min(self.decode_slots(workload, true));
         let clients = self.per_lane(concurrency);
         let running = clients.min(self.per_lane(admitted));
-        let most_tokens = (workload.token_budget - running * (1.0 + workload.drafts)).max(1.0);
-        let running = running.min(1.0 + steps * most_tokens / prompt);
+        let most_prompt_tokens = (workload.token_budget - running * (1.0 + workload.drafts)).max(1.0);
+        let running = running.min(1.0 + steps * most_prompt_tokens / prompt);
 
         // Requests come in bursts, so some are prefilled ahead of this one, and do not interrupt it later.
         let others = running - 1.0;
-        let ahead = self.ahead(running);
-        // SGLang stops decoding to prefill, and takes all the prompts that wait.
-        let interrupts = self.pricer.engine == Engine::Sglang;
-        let together = (if interrupts { 1.0 + ahead } else { 1.0 }).max(running / steps);
-        let chunks = (together * prompt / most_tokens).max(1.0) / together;
-        let decode = self.time(&workload.batch(running, 0.0));
-        let mixed = if interrupts {
-            self.time(&workload.batch(0.0, prompt / chunks)) + decode
+        let ahead = self.requests_ahead(running);
+        let pauses_decodes = engine::traits(self.pricer.engine).pauses_decodes;
+        let prompts_at_once = (if pauses_decodes { 1.0 + ahead } else { 1.0 }).max(running / steps);
+        let chunks = (prompts_at_once * prompt / most_prompt_tokens).max(1.0) / prompts_at_once;
+        let plain_step = self.time(&workload.batch(running, 0.0));
+        let mixed_step = if pauses_decodes {
+            self.time(&workload.batch(0.0, prompt / chunks)) + plain_step
         } else {
-            self.time(&workload.batch(others, prompt / chunks)).max(decode)
+            self.time(&workload.batch(others, prompt / chunks)).max(plain_step)
         };
 
         // Lanes that step together all wait for any one of them that has a prompt.
-        let coupled = if self.model.moe.is_some() { self.layout.lanes() } else { f64::from(self.layout.pp) };
-        let coupled = coupled.min(concurrency).powf(constants[Constant::Lockstep]);
-        let mixed_share = 1.0 - (1.0 - ((others - ahead) * chunks / steps).min(1.0)).powf(coupled);
-        let decoding = (decode * (1.0 - mixed_share) + mixed * mixed_share) * steps;
-        let prefilling = mixed * ((1.0 + ahead) * chunks).max(1.0);
-        let served =
-            self.front_end() + decode * constants[Constant::StepsBefore] * others.min(1.0) + prefilling + decoding;
-        let cycle = served * (clients / running);
+        let coupled_lanes = if self.model.moe.is_some() { self.layout.lanes() } else { f64::from(self.layout.pp) };
+        let independent_lanes = coupled_lanes.min(concurrency).powf(constants[Constant::Lockstep]);
+        let mixed_share_alone = ((others - ahead) * chunks / steps).min(1.0);
+        let mixed_share = 1.0 - (1.0 - mixed_share_alone).powf(independent_lanes);
+        let decoding = (plain_step * (1.0 - mixed_share) + mixed_step * mixed_share) * steps;
+
+        let admitting = plain_step * constants[Constant::StepsBefore] * others.min(1.0);
+        let prefilling = mixed_step * ((1.0 + ahead) * chunks).max(1.0);
+        let cycle = (self.front_end() + admitting + prefilling + decoding) * (clients / running);
         Service { ttft: cycle - decoding, tpot: decoding / workload.decoded(), requests_per_s: concurrency / cycle.0 }
     }
 
     /// The requests that are prefilled before a new one, when `clients` keep a lane busy.
-    pub fn ahead(&self, clients: f64) -> f64 {
-        let (constants, others) = (self.constants(), (clients - 1.0).max(0.0));
-        let share =
-            constants[self.pricer.by_engine([Constant::VllmBurst, Constant::SglangBurst, Constant::TrtllmBurst])];
-        (share * others + constants[Constant::Burst] * others / (others + 4.0)).min(others)
+    pub fn requests_ahead(&self, clients: f64) -> f64 {
+        let constants = self.constants();
+        let others = (clients - 1.0).max(0.0);
+        let share = constants[engine::traits(self.pricer.engine).burst_share];
+        (share * others + constants[Constant::Burst] * others / (others + HALF_BURST_CLIENTS)).min(others)
     }
 
-    /// Receiving and tokenising a request, and streaming its first token.
+    /// The time to receive and tokenise a request, and to stream its first token.
     pub fn front_end(&self) -> Seconds {
-        Seconds::from_ms(self.constants()[Constant::Request])
+        Seconds::from_ms(self.constants()[Constant::RequestMs])
     }
 
     /// A replica that only prefills, so many prompts at once, and is never idle. Its TTFT has no queueing in it.
@@ -170,21 +110,20 @@ impl Replica<'_> {
         let tokens = self.per_lane(concurrency) * workload.uncached();
         let chunks = (tokens / workload.token_budget).ceil();
         let time = self.time(&workload.batch(0.0, tokens / chunks)) * chunks;
-        Service { ttft: self.front_end() + time, tpot: Seconds(0.0), requests_per_s: concurrency / time.0 }
+        Service { ttft: self.front_end() + time, tpot: Seconds::ZERO, requests_per_s: concurrency / time.0 }
     }
 
     pub fn decode_only(&self, workload: &Workload, concurrency: f64) -> Service {
         let tpot = self.time(&workload.batch(self.per_lane(concurrency), 0.0)) / workload.tokens_per_step();
-        Service { ttft: Seconds(0.0), tpot, requests_per_s: concurrency / (tpot.0 * workload.decoded()) }
+        Service { ttft: Seconds::ZERO, tpot, requests_per_s: concurrency / (tpot.0 * workload.decoded()) }
     }
 
-    /// Of one prompt's KV cache to a decode replica, each GPU sending its own part.
+    /// The time to send one prompt's KV cache to a decode replica. Each GPU sends its part.
     pub fn handover(&self, workload: &Workload) -> Seconds {
         let device = self.device();
         let spans_nodes = device.link_domain > device.per_node;
         let rate = if spans_nodes { device.link(device.link_domain) } else { device.network() };
-        let part: Bytes = self.cache(workload.input);
-        part / rate / self.constants()[Constant::LinkBandwidth]
+        self.cache(workload.input) / rate / self.constants()[Constant::LinkBandwidth]
     }
 }
 
@@ -196,10 +135,15 @@ pub fn queueing(service: Seconds, workers: f64, load: f64) -> Seconds {
 
 /// The largest whole number in `1..=most` that is acceptable, given that those below an acceptable one are too.
 pub fn largest(most: f64, is_acceptable: impl Fn(f64) -> bool) -> Option<f64> {
-    let (mut good, mut bad) = (0.0, most.floor() + 1.0);
+    let mut good = 0.0;
+    let mut bad = most.floor() + 1.0;
     while bad - good > 1.0 {
         let middle = ((good + bad) / 2.0).floor();
-        *(if is_acceptable(middle) { &mut good } else { &mut bad }) = middle;
+        if is_acceptable(middle) {
+            good = middle;
+        } else {
+            bad = middle;
+        }
     }
     (good > 0.0).then_some(good)
 }

@@ -8,7 +8,7 @@ pub struct Sheet {
 }
 
 #[derive(Clone, Copy)]
-pub struct Line<'a> {
+pub struct SheetLine<'a> {
     sheet: &'a Sheet,
     record: &'a csv::StringRecord,
 }
@@ -27,17 +27,17 @@ impl Sheet {
         Ok(Self { columns, records })
     }
 
-    pub fn lines(&self) -> impl Iterator<Item = Line<'_>> {
-        self.records.iter().map(|record| Line { sheet: self, record })
+    pub fn lines(&self) -> impl Iterator<Item = SheetLine<'_>> {
+        self.records.iter().map(|record| SheetLine { sheet: self, record })
     }
 }
 
-impl<'a> Line<'a> {
+impl<'a> SheetLine<'a> {
     pub fn text(self, column: &str) -> &'a str {
         self.sheet.columns.get(column).and_then(|index| self.record.get(*index)).unwrap_or_default()
     }
 
-    /// None for a blank or a zero, which these files write for "does not apply".
+    /// Returns `None` for a blank or a zero, which these files write for "does not apply".
     pub fn optional(self, column: &str) -> Result<Option<f64>, String> {
         match self.text(column) {
             "" => Ok(None),

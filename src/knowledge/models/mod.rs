@@ -1,12 +1,14 @@
-//! The shape of a language model: all that its cost depends on.
+//! The shape of a language model, which is all that its cost depends on.
 
 pub mod config;
+mod fields;
+pub mod video;
 
 use std::sync::LazyLock;
 
 use serde::Deserialize;
 
-use crate::knowledge::precision::Format;
+use crate::knowledge::precision::NumberFormat;
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -17,7 +19,7 @@ pub struct Model {
     pub hub: String,
     /// The format that it is published in.
     #[serde(default)]
-    pub format: Format,
+    pub format: NumberFormat,
     pub layers: u32,
     pub hidden: u32,
     pub vocabulary: u32,
@@ -27,14 +29,14 @@ pub struct Model {
     /// The width of the feed-forward layers that have no experts.
     #[serde(default)]
     pub ffn: u32,
-    /// Two feed-forward matrices, where most models have three.
+    /// Its feed-forward layers have two matrices, where most models have three.
     #[serde(default)]
     pub is_ungated: bool,
     /// The output head is the embedding.
     #[serde(default)]
     pub is_tied: bool,
     pub moe: Option<Moe>,
-    pub window: Option<Window>,
+    pub window: Option<SlidingWindow>,
     pub indexer: Option<Indexer>,
     pub recurrent: Option<Recurrent>,
     pub vision: Option<Vision>,
@@ -66,7 +68,7 @@ pub struct Moe {
 
 /// Layers that see only the latest tokens.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
-pub struct Window {
+pub struct SlidingWindow {
     pub layers: u32,
     pub tokens: u32,
 }
@@ -93,7 +95,7 @@ pub struct Vision {
     pub layers: u32,
     pub hidden: u32,
     pub ffn: u32,
-    /// In pixels.
+    /// The side of a patch, in pixels.
     pub patch: u32,
     /// A square of this many patches a side becomes one token.
     pub merge: u32,
@@ -116,6 +118,27 @@ impl Matrix {
     }
 }
 
+/// The two matrices of a block that widens the hidden state and narrows it again.
+#[derive(Clone, Copy)]
+pub struct MatrixPair {
+    /// This includes the gate, if there is one.
+    pub up: Matrix,
+    pub down: Matrix,
+}
+
+impl MatrixPair {
+    pub fn size(self) -> f64 {
+        self.up.size() + self.down.size()
+    }
+}
+
+/// A weight matrix of an attention layer.
+#[derive(Clone, Copy)]
+pub struct Projection {
+    pub name: &'static str,
+    pub matrix: Matrix,
+}
+
 #[derive(Deserialize)]
 struct Table {
     model: Vec<Model>,
@@ -132,62 +155,60 @@ impl Model {
         Self::all().iter().find(|model| model.id == id)
     }
 
-    /// From a repository's name, whoever published it and however it is tuned or quantised.
+    /// Finds a model by its repository's name, whoever published it and however it is tuned or quantised.
     #[cfg(not(target_arch = "wasm32"))]
     pub fn from_hub(path: &str) -> Option<&'static Self> {
-        const VARIANTS: [&str; 12] =
-            ["meta", "instruct", "chat", "hf", "v0.1", "fp8", "fp4", "nvfp4", "mxfp4", "bf16", "awq", "0528"];
-        let stem = |path: &str| {
-            let name = path.rsplit('/').next().unwrap_or(path).to_lowercase().replace("deepseek-v3.1", "deepseek-v3");
-            name.split('-').filter(|word| !VARIANTS.contains(word)).collect::<String>()
-        };
-        let wanted = stem(path);
-        Self::all().iter().find(|model| stem(&model.hub) == wanted)
+        let wanted = base_name(path);
+        Self::all().iter().find(|model| base_name(&model.hub) == wanted)
     }
 
     pub fn dense_layers(&self) -> u32 {
         self.layers - self.moe.map_or(0, |moe| moe.layers)
     }
 
-    /// Those with a KV cache.
+    /// The layers that have a KV cache.
     pub fn attention_layers(&self) -> u32 {
         self.layers - self.recurrent.map_or(0, |recurrent| recurrent.layers)
     }
 
     /// The four-bit checkpoints of expert models quantise the experts alone.
-    pub fn format_outside_experts(&self, weights: Format) -> Format {
-        if self.moe.is_some() && weights.is_four_bit() { Format::Bf16 } else { weights }
+    pub fn format_outside_experts(&self, weights: NumberFormat) -> NumberFormat {
+        if self.moe.is_some() && weights.is_four_bit() { NumberFormat::Bf16 } else { weights }
     }
 
-    /// Up (with its gate) and down.
-    pub fn feed_forward(&self, width: u32, split: u32) -> [Matrix; 2] {
-        let width = f64::from(width) / f64::from(split);
-        [Matrix::new(self.hidden, if self.is_ungated { width } else { 2.0 * width }), Matrix::new(width, self.hidden)]
+    /// One GPU's part of a feed-forward layer that is split over `gpus`.
+    pub fn feed_forward(&self, width: u32, gpus: u32) -> MatrixPair {
+        let width = f64::from(width) / f64::from(gpus);
+        let up_width = if self.is_ungated { width } else { 2.0 * width };
+        MatrixPair { up: Matrix::new(self.hidden, up_width), down: Matrix::new(width, self.hidden) }
     }
 
-    /// Of one attention layer. KV heads and latent projections are copied to the GPUs that they cannot be split over.
-    pub fn projections(&self, tp: u32) -> [Option<(&'static str, Matrix)>; 5] {
+    /// One GPU's part of an attention layer. What cannot be split over the GPUs is copied to each.
+    pub fn projections(&self, tp: u32) -> impl Iterator<Item = Projection> + use<> {
         let heads = f64::from(self.heads) / f64::from(tp);
         let per_head = |size: u32| heads * f64::from(size);
-        match self.attention {
+        let named = |name, matrix| Some(Projection { name, matrix });
+        // A search asks for these in each step that it prices, so they are not put on the heap.
+        let projections = match self.attention {
             Attention::Grouped { head_size, has_gate, .. } => {
                 let queries = per_head(head_size) * if has_gate { 2.0 } else { 1.0 };
                 let qkv = Matrix::new(self.hidden, queries + self.kv_width(tp));
                 let output = Matrix::new(per_head(head_size), self.hidden);
-                [Some(("QKV projection", qkv)), Some(("Output projection", output)), None, None, None]
+                [named("QKV projection", qkv), named("Output projection", output), None, None, None]
             }
             Attention::Latent { q_rank, kv_rank, plain_size, rope_size, value_size } => {
                 let query_source = if q_rank == 0 { self.hidden } else { q_rank };
-                let index = |indexer: Indexer| Matrix::new(query_source, indexer.heads * indexer.head_size);
+                let index = self.indexer.map(|indexer| Matrix::new(query_source, indexer.heads * indexer.head_size));
                 [
-                    Some(("Latent projection", Matrix::new(self.hidden, q_rank + kv_rank + rope_size))),
-                    Some(("Query projection", Matrix::new(query_source, per_head(plain_size + rope_size)))),
-                    Some(("Key and value projection", Matrix::new(kv_rank, per_head(plain_size + value_size)))),
-                    Some(("Output projection", Matrix::new(per_head(value_size), self.hidden))),
-                    self.indexer.map(|indexer| ("Indexer projection", index(indexer))),
+                    named("Latent projection", Matrix::new(self.hidden, q_rank + kv_rank + rope_size)),
+                    named("Query projection", Matrix::new(query_source, per_head(plain_size + rope_size))),
+                    named("Key and value projection", Matrix::new(kv_rank, per_head(plain_size + value_size))),
+                    named("Output projection", Matrix::new(per_head(value_size), self.hidden)),
+                    index.map(|matrix| Projection { name: "Indexer projection", matrix }),
                 ]
             }
-        }
+        };
+        projections.into_iter().flatten()
     }
 
     /// The values that one GPU caches for each token and layer.
@@ -198,23 +219,24 @@ impl Model {
         }
     }
 
-    /// Of all layers and on one GPU: those outside the routed experts and the embeddings.
+    /// One GPU's parameters in all layers, without the routed experts and the embeddings.
     pub fn common_parameters(&self, tp: u32) -> f64 {
-        let sum = |matrices: [Matrix; 2]| matrices[0].size() + matrices[1].size();
-        let attention: f64 = self.projections(tp).iter().flatten().map(|(_, matrix)| matrix.size()).sum();
-        let beside_experts =
-            |moe: Moe| sum(self.feed_forward(moe.shared_ffn, tp)) + Matrix::new(self.hidden, moe.experts).size();
-        attention * f64::from(self.attention_layers())
-            + sum(self.feed_forward(self.ffn, tp)) * f64::from(self.dense_layers())
-            + self.moe.map_or(0.0, |moe| beside_experts(moe) * f64::from(moe.layers))
-            + self.recurrent.map_or(0.0, |part| sum(part.projections(self.hidden, tp)) * f64::from(part.layers))
+        let attention: f64 = self.projections(tp).map(|projection| projection.matrix.size()).sum();
+        let mut parameters = attention * f64::from(self.attention_layers())
+            + self.feed_forward(self.ffn, tp).size() * f64::from(self.dense_layers());
+        if let Some(moe) = self.moe {
+            let router = Matrix::new(self.hidden, moe.experts);
+            parameters += (self.feed_forward(moe.shared_ffn, tp).size() + router.size()) * f64::from(moe.layers);
+        }
+        if let Some(recurrent) = self.recurrent {
+            parameters += recurrent.projections(self.hidden, tp).size() * f64::from(recurrent.layers);
+        }
+        parameters
     }
 
     pub fn expert_parameters(&self) -> f64 {
-        self.moe.map_or(0.0, |moe| {
-            let expert: f64 = self.feed_forward(moe.ffn, 1).iter().map(|matrix| matrix.size()).sum();
-            expert * f64::from(moe.experts) * f64::from(moe.layers)
-        })
+        let Some(moe) = self.moe else { return 0.0 };
+        self.feed_forward(moe.ffn, 1).size() * f64::from(moe.experts) * f64::from(moe.layers)
     }
 
     pub fn embedding_parameters(&self) -> f64 {
@@ -228,14 +250,25 @@ impl Model {
     }
 }
 
+/// A repository's name without its publisher, and without the words that mark a variant of the same shape.
+#[cfg(not(target_arch = "wasm32"))]
+fn base_name(path: &str) -> String {
+    const VARIANTS: [&str; 12] =
+        ["meta", "instruct", "chat", "hf", "v0.1", "fp8", "fp4", "nvfp4", "mxfp4", "bf16", "awq", "0528"];
+    let name = path.rsplit('/').next().unwrap_or(path).to_lowercase().replace("deepseek-v3.1", "deepseek-v3");
+    name.split('-').filter(|word| !VARIANTS.contains(word)).collect()
+}
+
 impl Recurrent {
-    pub fn projections(self, hidden: u32, tp: u32) -> [Matrix; 2] {
+    pub fn projections(self, hidden: u32, tp: u32) -> MatrixPair {
         let width = |heads: u32| f64::from(heads) * f64::from(self.head_size) / f64::from(tp);
-        let (keys, values) = (width(self.key_heads), width(self.value_heads));
-        [Matrix::new(hidden, 2.0 * (keys + values)), Matrix::new(values, hidden)]
+        let keys = width(self.key_heads);
+        let values = width(self.value_heads);
+        // Queries are as wide as keys, and the gate is as wide as values.
+        MatrixPair { up: Matrix::new(hidden, 2.0 * (keys + values)), down: Matrix::new(values, hidden) }
     }
 
-    /// The values of one sequence and layer, on one GPU.
+    /// The values in the state of one sequence and layer, on one GPU.
     pub fn state(self, tp: u32) -> f64 {
         f64::from(self.value_heads) * f64::from(self.head_size).powi(2) / f64::from(tp)
     }

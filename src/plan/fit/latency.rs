@@ -5,84 +5,97 @@ use std::collections::BTreeMap;
 use super::solver::Residual;
 use crate::knowledge::units::Seconds;
 use crate::plan::constants::Constants;
-use crate::plan::forecast::{COLUMNS, Case, Shape};
-use crate::plan::serving::Service;
-use crate::plan::sheet::{Line, Sheet};
+use crate::plan::forecast::{Benchmark, REQUIRED_COLUMNS, Topology, read_benchmark};
+use crate::plan::sheet::{Sheet, SheetLine};
 
 /// TTFT depends on how a benchmark paces its requests, which the table does not say, so it counts for less.
 const TTFT_WEIGHT: f64 = 0.3;
 
-pub struct Point {
-    pub row: String,
-    pub case: Case,
-    pub ttft: Seconds,
-    pub tpot: Seconds,
-}
-
-#[derive(Default)]
-pub struct Points {
-    /// Aggregated, on one node, and consistently labelled.
-    pub clean: Vec<Point>,
-    pub unanswered: usize,
-    /// Never fitted to.
-    pub disaggregated: Vec<Point>,
-}
-
-pub fn read(table: &str) -> Result<Points, String> {
-    let mut points = Points::default();
-    for line in Sheet::parse(table, &COLUMNS)?.lines().filter(|line| line.text("is_duplicate") != "1") {
-        let time = |column| line.number(column).map(Seconds::from_ms);
-        let point = Case::read(line).and_then(|case| {
-            Ok(Point {
-                row: line.text("row").into(),
-                case,
-                ttft: time("silicon_ttft_ms")?,
-                tpot: time("silicon_tpot_ms")?,
-            })
-        });
-        match (point, line.text("clean_single_node_agg") == "1") {
-            (Ok(point), true) => points.clean.push(point),
-            (Err(_), true) => points.unanswered += 1,
-            (Ok(point), false) if matches!(point.case.shape, Shape::Disaggregated { .. }) => {
-                points.disaggregated.push(point)
-            }
-            _ => {}
-        }
-    }
-    Ok(points)
-}
-
-impl Point {
-    /// Predicted over measured: TPOT, TTFT and throughput.
-    pub fn ratios(&self, constants: &Constants) -> [f64; 3] {
-        let Service { ttft, tpot, .. } = self.case.predict(constants);
-        let whole = |ttft: Seconds, tpot: Seconds| ttft + tpot * self.case.workload.decoded();
-        [tpot / self.tpot, ttft / self.ttft, whole(self.ttft, self.tpot) / whole(ttft, tpot)]
-    }
-}
-
-pub fn residuals(points: &[&Point], constants: &Constants) -> Vec<Residual> {
-    let ratios = points.iter().map(|point| point.ratios(constants));
-    ratios.flat_map(|[tpot, ttft, _]| [(tpot.ln(), 1.0), (ttft.ln(), TTFT_WEIGHT)]).collect()
-}
-
-/// What aiconfigurator predicts for a row.
-pub struct Peer {
+#[derive(Clone, Copy)]
+pub struct Latencies {
     ttft: Seconds,
     tpot: Seconds,
 }
 
-/// By row, for those that it answered.
-pub fn read_peer(table: &str) -> Result<BTreeMap<String, Peer>, String> {
-    let read = |line: Line| {
-        let time = |column| line.number(column).ok().map(Seconds::from_ms);
-        Some((line.text("row").into(), Peer { ttft: time("aic_ttft_ms")?, tpot: time("aic_tpot_ms")? }))
-    };
-    Ok(Sheet::parse(table, &["row"])?.lines().filter_map(read).collect())
+impl Latencies {
+    /// Reads the two columns whose names begin with `source`.
+    fn read(line: SheetLine, source: &str) -> Result<Self, String> {
+        let time = |figure: &str| line.number(&format!("{source}_{figure}_ms")).map(Seconds::from_ms);
+        Ok(Self { ttft: time("ttft")?, tpot: time("tpot")? })
+    }
 }
 
-impl Peer {
-    pub fn ratios(&self, point: &Point) -> [f64; 2] {
-        [self.tpot / point.tpot, self.ttft / point.ttft]
+pub struct LatencyRow {
+    pub id: String,
+    pub benchmark: Benchmark,
+    measured: Latencies,
+}
+
+#[derive(Default)]
+pub struct LatencyRows {
+    /// These are aggregated, on one node, and consistently labelled.
+    pub clean: Vec<LatencyRow>,
+    /// How many more clean rows could not be read.
+    pub unanswered: usize,
+    /// These are scored, but never fitted to.
+    pub disaggregated: Vec<LatencyRow>,
+}
+
+/// Each is a prediction over its measurement.
+#[derive(Clone, Copy)]
+pub struct LatencyRatios {
+    pub tpot: f64,
+    pub ttft: f64,
+    pub throughput: f64,
+}
+
+pub fn read(table: &str) -> Result<LatencyRows, String> {
+    let mut rows = LatencyRows::default();
+    for line in Sheet::parse(table, &REQUIRED_COLUMNS)?.lines().filter(|line| line.text("is_duplicate") != "1") {
+        let is_clean = line.text("clean_single_node_agg") == "1";
+        match LatencyRow::read(line) {
+            Ok(row) if is_clean => rows.clean.push(row),
+            Err(_) if is_clean => rows.unanswered += 1,
+            Ok(row) if matches!(row.benchmark.topology, Topology::Disaggregated { .. }) => rows.disaggregated.push(row),
+            Ok(_) | Err(_) => {}
+        }
     }
+    Ok(rows)
+}
+
+impl LatencyRow {
+    fn read(line: SheetLine) -> Result<Self, String> {
+        let benchmark = read_benchmark(line)?;
+        Ok(Self { id: line.text("row").into(), benchmark, measured: Latencies::read(line, "silicon")? })
+    }
+
+    pub fn ratios(&self, constants: &Constants) -> LatencyRatios {
+        let service = self.benchmark.predict(constants);
+        self.ratios_of(Latencies { ttft: service.ttft, tpot: service.tpot })
+    }
+
+    pub fn ratios_of(&self, predicted: Latencies) -> LatencyRatios {
+        // With a fixed number of clients, throughput is inverse to the time of a whole request.
+        let request_time = |latencies: Latencies| latencies.ttft + latencies.tpot * self.benchmark.workload.decoded();
+        LatencyRatios {
+            tpot: predicted.tpot / self.measured.tpot,
+            ttft: predicted.ttft / self.measured.ttft,
+            throughput: request_time(self.measured) / request_time(predicted),
+        }
+    }
+}
+
+pub fn residuals(rows: &[&LatencyRow], constants: &Constants) -> Vec<Residual> {
+    let ratios = rows.iter().map(|row| row.ratios(constants));
+    ratios
+        .flat_map(|ratios| [Residual::of(ratios.tpot), Residual { weight: TTFT_WEIGHT, ..Residual::of(ratios.ttft) }])
+        .collect()
+}
+
+/// What aiconfigurator predicts, by the id of each row that it answered.
+pub type PeerPredictions = BTreeMap<String, Latencies>;
+
+pub fn read_peer(table: &str) -> Result<PeerPredictions, String> {
+    let entry = |line: SheetLine| Some((line.text("row").into(), Latencies::read(line, "aic").ok()?));
+    Ok(Sheet::parse(table, &["row"])?.lines().filter_map(entry).collect())
 }

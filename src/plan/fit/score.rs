@@ -1,127 +1,161 @@
-//! The errors of held-out predictions.
+//! The errors of held-out predictions. Throughout, a ratio is a prediction over its measurement.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
-use super::Presets;
-use super::latency::{Peer, Point, Points};
-use super::mlperf::{Task, VideoResult};
+use super::dataset::{Dataset, FittedPresets};
+use super::latency::{LatencyRatios, LatencyRow};
+use super::mlperf::MlperfTask;
 
-/// GPU Perf Prophet's own test: these GPUs and benchmarks, offline and server, as the mean over GPUs.
+/// GPU Perf Prophet, another predictor, reports its mean error over these GPUs and benchmarks, offline and server.
 const PROPHET_NVIDIA: [&str; 2] = ["h100_sxm", "h200_sxm"];
 const PROPHET_AMD: [&str; 3] = ["mi300x", "mi325x", "mi355x"];
 const PROPHET_BENCHMARKS: [&str; 5] = ["gptj", "llama2-70b", "mixtral-8x7b", "llama3.1-405b", "llama3.1-8b"];
 
-/// A ratio is a prediction over its measurement.
+/// Four in five measurements lie between these quantiles.
+const BAND_LOW: f64 = 0.1;
+const BAND_HIGH: f64 = 0.9;
+
+type Figure = fn(&LatencyRatios) -> f64;
+const TPOT: Figure = |ratios| ratios.tpot;
+const TTFT: Figure = |ratios| ratios.ttft;
+const THROUGHPUT: Figure = |ratios| ratios.throughput;
+
 #[derive(Default)]
 pub struct Scores<'a> {
-    mlperf: Vec<(&'a Task, f64)>,
-    /// TPOT, TTFT and throughput.
-    clean: Vec<(&'a Point, [f64; 3])>,
-    disaggregated: Vec<[f64; 3]>,
+    mlperf: Vec<MlperfScore<'a>>,
+    clean: Vec<LatencyScore<'a>>,
+    disaggregated: Vec<LatencyRatios>,
     video: Vec<f64>,
 }
 
-/// In percent.
-fn mean_error(ratios: &[f64]) -> f64 {
+struct MlperfScore<'a> {
+    task: &'a MlperfTask,
+    ratio: f64,
+}
+
+struct LatencyScore<'a> {
+    row: &'a LatencyRow,
+    ratios: LatencyRatios,
+}
+
+/// The ratios that one error band is made from.
+struct BandRatios {
+    key: &'static str,
+    title: &'static str,
+    ratios: Vec<f64>,
+}
+
+fn mean_error_percent(ratios: &[f64]) -> f64 {
     100.0 * ratios.iter().map(|ratio| (ratio - 1.0).abs()).sum::<f64>() / ratios.len() as f64
 }
 
 fn quantile(values: impl Iterator<Item = f64>, share: f64) -> f64 {
-    let mut values = Vec::from_iter(values);
+    let mut values: Vec<_> = values.collect();
     values.sort_by(f64::total_cmp);
     values.get((share * (values.len() as f64 - 1.0)).round() as usize).copied().unwrap_or(f64::NAN)
 }
 
+fn error_row(title: &str, ratios: &[f64]) -> String {
+    let median = 100.0 * quantile(ratios.iter().map(|ratio| (ratio - 1.0).abs()), 0.5);
+    format!("| {title} | {} | {:.1}% | {median:.1}% |\n", ratios.len(), mean_error_percent(ratios))
+}
+
+fn error_cell(ratios: &[f64]) -> String {
+    if ratios.is_empty() { String::new() } else { format!("{:.1}% ({})", mean_error_percent(ratios), ratios.len()) }
+}
+
 impl<'a> Scores<'a> {
-    pub fn add(
-        &mut self,
-        device: &str,
-        presets: &Presets,
-        tasks: &'a [Task],
-        points: &'a Points,
-        videos: &[VideoResult],
-    ) {
-        for task in tasks.iter().filter(|task| task.device.id == device) {
-            let ratios = task.ratios(task.best_layout(&presets.tuned), &presets.tuned);
-            self.mlperf.extend(ratios.map(|ratio| (task, ratio)));
+    /// Scores one device's measurements, by presets that were fitted without them.
+    pub fn add(&mut self, dataset: &'a Dataset, device_id: &str, presets: &FittedPresets) {
+        let FittedPresets { serving, tuned } = presets;
+        for task in dataset.tasks.iter().filter(|task| task.device.id == device_id) {
+            self.mlperf.extend(task.ratios(task.best_layout(tuned), tuned).map(|ratio| MlperfScore { task, ratio }));
         }
-        let is_own = |point: &&Point| point.case.device.id == device;
-        self.clean.extend(points.clean.iter().filter(is_own).map(|point| (point, point.ratios(&presets.serving))));
-        self.disaggregated
-            .extend(points.disaggregated.iter().filter(is_own).map(|point| point.ratios(&presets.serving)));
-        self.video.extend(videos.iter().filter(|own| own.device.id == device).map(|own| own.ratio(&presets.serving)));
+        for row in dataset.latencies.clean.iter().filter(|row| row.benchmark.device.id == device_id) {
+            self.clean.push(LatencyScore { row, ratios: row.ratios(serving) });
+        }
+        for row in dataset.latencies.disaggregated.iter().filter(|row| row.benchmark.device.id == device_id) {
+            self.disaggregated.push(row.ratios(serving));
+        }
+        for result in dataset.videos.iter().filter(|result| result.device.id == device_id) {
+            self.video.push(result.ratio(serving));
+        }
     }
 
-    fn mlperf(&self, is_wanted: impl Fn(&Task) -> bool) -> Vec<f64> {
-        self.mlperf.iter().filter(|(task, _)| is_wanted(task)).map(|(_, ratio)| *ratio).collect()
+    fn mlperf(&self, is_wanted: impl Fn(&MlperfTask) -> bool) -> Vec<f64> {
+        self.mlperf.iter().filter(|score| is_wanted(score.task)).map(|score| score.ratio).collect()
     }
 
-    fn clean(&self, figure: usize, is_wanted: impl Fn(&Point) -> bool) -> Vec<f64> {
-        self.clean.iter().filter(|(point, _)| is_wanted(point)).map(|(_, ratios)| ratios[figure]).collect()
+    fn clean(&self, figure: Figure, is_wanted: impl Fn(&LatencyRow) -> bool) -> Vec<f64> {
+        self.clean.iter().filter(|score| is_wanted(score.row)).map(|score| figure(&score.ratios)).collect()
     }
 
-    /// Each with its key in the table of bands, and its title.
-    fn sets(&self) -> [(&'static str, &'static str, Vec<f64>); 8] {
-        let disaggregated = |figure: usize| self.disaggregated.iter().map(|ratios| ratios[figure]).collect();
+    fn band_ratios(&self) -> [BandRatios; 8] {
+        let band = |key, title, ratios| BandRatios { key, title, ratios };
+        let disaggregated = |figure: Figure| self.disaggregated.iter().map(figure).collect();
         [
-            ("mlperf", "MLPerf throughput, all GPUs", self.mlperf(|_| true)),
-            ("tpot", "TPOT", self.clean(0, |_| true)),
-            ("ttft", "TTFT under load", self.clean(1, |_| true)),
-            ("throughput", "Throughput at a given concurrency", self.clean(2, |_| true)),
-            ("disaggregated_tpot", "Disaggregated TPOT (never fitted)", disaggregated(0)),
-            ("disaggregated_ttft", "Disaggregated TTFT (never fitted)", disaggregated(1)),
-            ("disaggregated_throughput", "Disaggregated throughput (never fitted)", disaggregated(2)),
-            ("video", "Wan 2.2 video latency", self.video.clone()),
+            band("mlperf", "MLPerf throughput, all GPUs", self.mlperf(|_| true)),
+            band("tpot", "TPOT", self.clean(TPOT, |_| true)),
+            band("ttft", "TTFT under load", self.clean(TTFT, |_| true)),
+            band("throughput", "Throughput at a given concurrency", self.clean(THROUGHPUT, |_| true)),
+            band("disaggregated_tpot", "Disaggregated TPOT (never fitted)", disaggregated(TPOT)),
+            band("disaggregated_ttft", "Disaggregated TTFT (never fitted)", disaggregated(TTFT)),
+            band("disaggregated_throughput", "Disaggregated throughput (never fitted)", disaggregated(THROUGHPUT)),
+            band("video", "Wan 2.2 video latency", self.video.clone()),
         ]
     }
 
+    /// The `[bands]` table of `fitted.toml`.
     pub fn bands(&self) -> String {
-        let line = |(key, _, ratios): (&str, &str, Vec<f64>)| {
-            let [low, high] = [0.1, 0.9].map(|share| quantile(ratios.iter().map(|ratio| 1.0 / ratio), share));
-            let (error, rows) = (mean_error(&ratios), ratios.len());
-            format!("{key} = {{ low = {low:.3}, high = {high:.3}, error = {error:.1}, rows = {rows} }}\n")
-        };
-        self.sets().map(line).concat()
+        let mut toml = String::new();
+        for BandRatios { key, ratios, .. } in self.band_ratios() {
+            let [low, high] =
+                [BAND_LOW, BAND_HIGH].map(|share| quantile(ratios.iter().map(|ratio| 1.0 / ratio), share));
+            let error = mean_error_percent(&ratios);
+            let rows = ratios.len();
+            toml += &format!("{key} = {{ low = {low:.3}, high = {high:.3}, error = {error:.1}, rows = {rows} }}\n");
+        }
+        toml
     }
 
-    pub fn tables(&self, unanswered: usize, peer: &BTreeMap<String, Peer>) -> String {
-        let line = |title: &str, ratios: &[f64]| {
-            let median = 100.0 * quantile(ratios.iter().map(|ratio| (ratio - 1.0).abs()), 0.5);
-            format!("| {title} | {} | {:.1}% | {median:.1}% |\n", ratios.len(), mean_error(ratios))
-        };
+    pub fn tables(&self, dataset: &Dataset) -> String {
         let mut text = String::from("| Held out by GPU | Rows | Mean error | Median |\n|---|--:|--:|--:|\n");
-        text.extend(self.sets().map(|(_, title, ratios)| line(title, &ratios)));
-        for (vendor, devices) in [("NVIDIA", &PROPHET_NVIDIA[..]), ("AMD", &PROPHET_AMD[..])] {
-            let is_in_test =
-                |task: &Task| PROPHET_BENCHMARKS.contains(&&*task.benchmark) && task.scenario != "Interactive";
-            let folds: Vec<_> =
-                devices.iter().map(|id| self.mlperf(|task| task.device.id == *id && is_in_test(task))).collect();
-            let mean = folds.iter().map(|fold| mean_error(fold)).sum::<f64>() / folds.len() as f64;
-            text += &format!("| MLPerf, Prophet's {vendor} GPUs | {} | {mean:.1}% | |\n", folds.concat().len());
-        }
-        for (figure, name) in ["TPOT", "TTFT"].into_iter().enumerate() {
-            let theirs = self.clean.iter().filter_map(|(point, _)| Some(peer.get(&point.row)?.ratios(point)[figure]));
-            let ours = self.clean(figure, |point| peer.contains_key(&point.row));
-            text += &line(&format!("{name}, rows that aiconfigurator answered"), &ours);
-            text += &line(&format!("{name}, aiconfigurator 0.12 on those rows"), &Vec::from_iter(theirs));
-        }
-        text += &format!("\nClean latency rows that could not be answered: {unanswered}.\n\n");
-        text + &self.by_device()
+        text.extend(self.band_ratios().map(|band| error_row(band.title, &band.ratios)));
+        text += &self.prophet_row("NVIDIA", &PROPHET_NVIDIA);
+        text += &self.prophet_row("AMD", &PROPHET_AMD);
+        text += &self.peer_rows(dataset, "TPOT", TPOT);
+        text += &self.peer_rows(dataset, "TTFT", TTFT);
+        text += &format!("\nClean latency rows that could not be answered: {}.\n\n", dataset.latencies.unanswered);
+        text + &self.table_by_device()
     }
 
-    fn by_device(&self) -> String {
-        let cell = |ratios: Vec<f64>| match ratios.len() {
-            0 => String::new(),
-            rows => format!("{:.1}% ({rows})", mean_error(&ratios)),
-        };
-        let names: BTreeSet<_> = self.mlperf.iter().map(|(task, _)| &task.device.name).collect();
-        let lines = names.into_iter().map(|name| {
-            let [tpot, ttft] = [0, 1].map(|figure| cell(self.clean(figure, |point| point.case.device.name == *name)));
-            format!("| {name} | {} | {tpot} | {ttft} |\n", cell(self.mlperf(|task| task.device.name == *name)))
-        });
-        format!(
-            "| GPU held out | MLPerf (rows) | TPOT (rows) | TTFT (rows) |\n|---|--:|--:|--:|\n{}",
-            String::from_iter(lines)
-        )
+    fn prophet_row(&self, vendor: &str, device_ids: &[&str]) -> String {
+        let is_in_test =
+            |task: &MlperfTask| PROPHET_BENCHMARKS.contains(&&*task.benchmark) && task.scenario != "Interactive";
+        let by_device: Vec<_> =
+            device_ids.iter().map(|id| self.mlperf(|task| task.device.id == *id && is_in_test(task))).collect();
+        let mean = by_device.iter().map(|ratios| mean_error_percent(ratios)).sum::<f64>() / by_device.len() as f64;
+        format!("| MLPerf, Prophet's {vendor} GPUs | {} | {mean:.1}% | |\n", by_device.concat().len())
+    }
+
+    fn peer_rows(&self, dataset: &Dataset, name: &str, figure: Figure) -> String {
+        let peer_ratio = |score: &LatencyScore| Some(figure(&score.row.ratios_of(*dataset.peer.get(&score.row.id)?)));
+        let theirs: Vec<_> = self.clean.iter().filter_map(peer_ratio).collect();
+        let ours = self.clean(figure, |row| dataset.peer.contains_key(&row.id));
+        error_row(&format!("{name}, rows that aiconfigurator answered"), &ours)
+            + &error_row(&format!("{name}, aiconfigurator 0.12 on those rows"), &theirs)
+    }
+
+    fn table_by_device(&self) -> String {
+        let mut text =
+            String::from("| GPU held out | MLPerf (rows) | TPOT (rows) | TTFT (rows) |\n|---|--:|--:|--:|\n");
+        let names: BTreeSet<_> = self.mlperf.iter().map(|score| &score.task.device.name).collect();
+        for name in names {
+            let mlperf = error_cell(&self.mlperf(|task| task.device.name == *name));
+            let [tpot, ttft] =
+                [TPOT, TTFT].map(|figure| error_cell(&self.clean(figure, |row| row.benchmark.device.name == *name)));
+            text += &format!("| {name} | {mlperf} | {tpot} | {ttft} |\n");
+        }
+        text
     }
 }

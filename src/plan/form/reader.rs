@@ -1,104 +1,115 @@
 //! Turns typed text into values. A bad value is noted at its field and a stand-in is returned, so that one pass finds
 //! every problem.
 
-use super::{Field, Group, Problem};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::fields::{Field, FieldGroup};
+use super::numbers;
+use crate::plan::key::Key;
 use crate::plan::scenario::Scenario;
-use crate::text::{count, quoted};
+use crate::text::quoted;
 
-const MOST_ITEMS: usize = 16;
+/// What is wrong with the value of a field.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Problem {
+    pub key: Key,
+    pub message: String,
+}
 
-pub struct Reader<'a> {
+pub struct FormReader<'a> {
     pub scenario: &'a Scenario,
-    groups: &'a [Group],
+    groups: &'a [FieldGroup],
     pub problems: Vec<Problem>,
 }
 
-impl<'a> Reader<'a> {
-    pub fn new(scenario: &'a Scenario, groups: &'a [Group]) -> Self {
+impl<'a> FormReader<'a> {
+    pub fn new(scenario: &'a Scenario, groups: &'a [FieldGroup]) -> Self {
         Self { scenario, groups, problems: Vec::new() }
     }
 
-    fn field(&self, key: &str) -> Option<&'a Field> {
+    fn field(&self, key: Key) -> Option<&'a Field> {
         self.groups.iter().flat_map(|group| &group.fields).find(|field| field.key == key)
     }
 
-    /// Only a field's first problem is kept.
-    pub fn refuse(&mut self, key: &str, message: impl Into<String>) {
-        if self.problems.iter().all(|(own, _)| own != key) {
-            self.problems.push((key.into(), message.into()));
-        }
-    }
-
-    pub fn text(&self, key: &str) -> &'a str {
-        self.scenario.get(key).or_else(|| Some(&self.field(key)?.default)).unwrap_or_default().trim()
-    }
-
-    /// Of the field's own choices.
-    pub fn choices(&mut self, key: &str) -> Vec<&'a str> {
-        let typed = Vec::from_iter(self.text(key).split(',').map(str::trim).filter(|item| !item.is_empty()));
-        let known =
-            Vec::from_iter(self.field(key).into_iter().flat_map(|field| &field.choices).map(|choice| &*choice.0));
-        if let Some(unknown) = typed.iter().find(|item| !known.contains(item)) {
-            self.refuse(key, format!("{} is not one of the choices.", quoted(unknown)));
-        }
-        known.into_iter().filter(|choice| typed.contains(choice)).collect()
-    }
-
-    pub fn choice(&mut self, key: &str) -> &'a str {
-        if let [only] = self.choices(key)[..] {
-            return only;
-        }
-        self.refuse(key, "Choose one.");
+    fn default_text(&self, key: Key) -> &'a str {
         self.field(key).map_or("", |field| &field.default)
     }
 
-    /// Empty only where the field may be left blank.
-    pub fn numbers(&mut self, key: &str) -> Vec<f64> {
-        let Some(field) = self.field(key) else { return Vec::new() };
-        parse(field, self.text(key)).unwrap_or_else(|message| {
+    /// Only a field's first problem is kept.
+    pub fn refuse(&mut self, key: Key, message: impl Into<String>) {
+        if self.problems.iter().all(|problem| problem.key != key) {
+            self.problems.push(Problem { key, message: message.into() });
+        }
+    }
+
+    pub fn text(&self, key: Key) -> &'a str {
+        self.scenario.get(key).unwrap_or_else(|| self.default_text(key)).trim()
+    }
+
+    /// The chosen values, in the order in which the field offers them.
+    fn chosen_ids(&mut self, key: Key) -> Vec<&'a str> {
+        let typed: Vec<_> = self.text(key).split(',').map(str::trim).filter(|item| !item.is_empty()).collect();
+        let choices = self.field(key).map_or(&[][..], |field| &field.choices);
+        let offered: Vec<_> = choices.iter().map(|choice| choice.value.as_str()).collect();
+        if let Some(unknown) = typed.iter().find(|item| !offered.contains(item)) {
+            self.refuse(key, format!("{} is not one of the choices.", quoted(unknown)));
+        }
+        offered.into_iter().filter(|id| typed.contains(id)).collect()
+    }
+
+    /// The one chosen value, for a field whose choices are the rows of a table.
+    pub fn chosen_id(&mut self, key: Key) -> &'a str {
+        if let [only] = self.chosen_ids(key)[..] {
+            return only;
+        }
+        self.refuse(key, "Choose one.");
+        self.default_text(key)
+    }
+
+    /// The one chosen value, for a field whose choices are the variants of an enum.
+    pub fn choice<T: DeserializeOwned>(&mut self, key: Key) -> Option<T> {
+        let id = self.chosen_id(key);
+        self.variant(key, id)
+    }
+
+    pub fn choices<T: DeserializeOwned>(&mut self, key: Key) -> Vec<T> {
+        self.chosen_ids(key).into_iter().filter_map(|id| self.variant(key, id)).collect()
+    }
+
+    /// This fails only if the form offers a choice that the enum lacks.
+    fn variant<T: DeserializeOwned>(&mut self, key: Key, id: &str) -> Option<T> {
+        let variant = serde_json::from_value(id.into()).ok();
+        if variant.is_none() {
+            self.refuse(key, format!("{} is not supported.", quoted(id)));
+        }
+        variant
+    }
+
+    /// The list is empty only where the field may be left blank.
+    pub fn numbers(&mut self, key: Key) -> Vec<f64> {
+        let Some(field) = self.field(key) else {
+            self.refuse(key, format!("This view has no field {}.", quoted(&key.name())));
+            return Vec::new();
+        };
+        numbers::parse(field, self.text(key)).unwrap_or_else(|message| {
             self.refuse(key, message);
-            parse(field, &field.default).unwrap_or_default()
+            numbers::parse(field, &field.default).unwrap_or_default()
         })
     }
 
-    pub fn optional(&mut self, key: &str) -> Option<f64> {
+    pub fn optional(&mut self, key: Key) -> Option<f64> {
         self.numbers(key).first().copied()
     }
 
-    pub fn number(&mut self, key: &str) -> f64 {
-        self.optional(key).unwrap_or(1.0)
+    pub fn number(&mut self, key: Key) -> f64 {
+        self.optional(key).unwrap_or_else(|| {
+            self.refuse(key, "Enter a number.");
+            1.0
+        })
     }
-}
 
-fn parse(field: &Field, text: &str) -> Result<Vec<f64>, String> {
-    let (least, most) = field.range.unwrap_or((f64::MIN, f64::MAX));
-    let bound = |value: f64| if value.fract() == 0.0 { count(value as u64) } else { value.to_string() };
-    let kind = if field.is_whole { "a whole number" } else { "a number" };
-    let wanted = format!("Enter {kind} from {} to {}", bound(least), bound(most));
-    if has_ambiguous_comma(text, field.is_whole) {
-        return Err("Write numbers as `8192` or `0.5`, and put a space after the commas of a list.".into());
+    pub fn whole_number(&mut self, key: Key) -> u32 {
+        self.number(key) as u32
     }
-    let mut values = Vec::new();
-    for item in text.split([',', ' ', ';']).filter(|item| !item.is_empty()) {
-        let is_valid = |value: &f64| (least..=most).contains(value) && (!field.is_whole || value.fract() == 0.0);
-        let value = item.parse().ok().filter(is_valid).ok_or_else(|| format!("{wanted}, not {}.", quoted(item)))?;
-        values.extend((!values.contains(&value)).then_some(value));
-    }
-    match values.len() {
-        0 if field.blank.is_none() => Err(format!("{wanted}.")),
-        2.. if !field.is_list => Err("Enter one number, not a list.".into()),
-        length if length > MOST_ITEMS => Err(format!("A list may have {MOST_ITEMS} values at most.")),
-        _ => Ok(values),
-    }
-}
-
-/// "8,192" may be one number or two, and so may "12,5" where fractions are allowed.
-fn has_ambiguous_comma(text: &str, is_whole: bool) -> bool {
-    let is_digits = |part: &str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit());
-    text.split_whitespace().any(|word| match Vec::from_iter(word.trim_end_matches(',').split(','))[..] {
-        [first, second] if is_digits(first) && is_digits(second) => {
-            second.len() == 3 && (first.len() < 3 || second.starts_with('0')) || !is_whole && second.len() == 1
-        }
-        _ => false,
-    })
 }

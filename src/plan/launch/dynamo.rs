@@ -1,62 +1,77 @@
 //! The Kubernetes resource that NVIDIA Dynamo deploys.
 
-use super::Launch;
-use crate::plan::engine_key;
-use crate::plan::search::{Pool, Role};
+use serde_json::{Value, json};
 
-/// A JSON string is a YAML string, whatever it holds. YAML also breaks lines at three characters that JSON leaves be.
-fn scalar(text: &str) -> String {
-    serde_json::Value::from(text.replace(['\u{85}', '\u{2028}', '\u{2029}'], "?")).to_string()
+use super::flags::{worker_flags, worker_module, worker_phase};
+use super::server::Server;
+use crate::knowledge::engines::Engine;
+use crate::plan::engine;
+use crate::plan::search::Role;
+
+/// Kubernetes reads YAML 1.1, which breaks lines at these too. The writer, for YAML 1.2, does not escape them.
+const YAML_1_1_LINE_BREAKS: [char; 2] = ['\u{2028}', '\u{2029}'];
+
+/// Each sentence of `summary` heads the resource as a comment.
+pub fn dynamo_yaml(engine: Engine, servers: &[Server], summary: &[&str]) -> String {
+    let mut yaml = String::new();
+    for sentence in summary {
+        // A line break in a name that the user typed would end the comment.
+        let line = sentence.replace(|letter: char| letter.is_control() || letter.is_whitespace(), " ");
+        yaml += &format!("# {line}\n");
+    }
+    let options = serde_saphyr::ser_options! { compact_list_indent: false, prefer_block_scalars: false };
+    // Writing a JSON value to memory cannot fail.
+    yaml += serde_saphyr::to_string_with_options(&resource(engine, servers), options).unwrap_or_default().trim_end();
+    yaml
 }
 
-impl Launch<'_> {
-    /// `summary` heads it, as comments.
-    pub fn yaml(&self, summary: &[String]) -> String {
-        let engine = engine_key(self.engine());
-        let comment =
-            |line: &String| format!("# {}", line.replace(|own: char| own.is_control() || own.is_whitespace(), " "));
-        let mut lines = Vec::from_iter(summary.iter().map(comment));
-        lines.extend([
-            "apiVersion: nvidia.com/v1alpha1".into(),
-            "kind: DynamoGraphDeployment".into(),
-            "metadata:".into(),
-            format!("  name: {engine}-{}", if self.pools.len() > 1 { "disagg" } else { "agg" }),
-            "spec:".into(),
-            format!("  backendFramework: {engine}"),
-            "  services:".into(),
-            "    Frontend:".into(),
-            "      componentType: frontend".into(),
-            "      replicas: 1".into(),
-        ]);
-        lines.extend(self.container());
-        lines.extend(self.pools.iter().flat_map(|pool| self.service(pool)));
-        lines.join("\n")
+fn resource(engine: Engine, servers: &[Server]) -> Value {
+    let framework = engine::traits(engine).key;
+    let image = format!("YOUR_DYNAMO_{}_IMAGE", framework.to_uppercase());
+    let mut services = json!({
+        "Frontend": {
+            "componentType": "frontend",
+            "replicas": 1,
+            "extraPodSpec": { "mainContainer": { "image": image } },
+        },
+    });
+    for server in servers {
+        let name = match server.instance.role {
+            Role::Both => "Worker",
+            Role::Prefill => "PrefillWorker",
+            Role::Decode => "DecodeWorker",
+        };
+        services[name] = worker(server, &image);
     }
+    let mode = if servers.len() > 1 { "disagg" } else { "agg" };
+    json!({
+        "apiVersion": "nvidia.com/v1alpha1",
+        "kind": "DynamoGraphDeployment",
+        "metadata": { "name": format!("{framework}-{mode}") },
+        "spec": { "backendFramework": framework, "services": services },
+    })
+}
 
-    fn container(&self) -> [String; 3] {
-        let image = format!("          image: YOUR_DYNAMO_{}_IMAGE", engine_key(self.engine()).to_uppercase());
-        ["      extraPodSpec:".into(), "        mainContainer:".into(), image]
+fn worker(server: &Server, image: &str) -> Value {
+    let mut worker = json!({ "componentType": "worker" });
+    if let Some(phase) = worker_phase(server.instance.role) {
+        worker["subComponentType"] = phase.into();
     }
-
-    fn service(&self, Pool { instance, replicas }: &Pool) -> Vec<String> {
-        let name = ["Worker", "PrefillWorker", "DecodeWorker"][instance.role as usize];
-        let mut lines = vec![format!("    {name}:"), "      componentType: worker".into()];
-        if instance.role != Role::Both {
-            lines.push(format!("      subComponentType: {}", name.trim_end_matches("Worker").to_lowercase()));
-        }
-        lines.extend(["      envFromSecret: hf-token-secret".into(), format!("      replicas: {replicas}")]);
-        let nodes = self.nodes(instance);
-        if nodes > 1 {
-            lines.extend(["      multinode:".into(), format!("        nodeCount: {nodes}")]);
-        }
-        let gpus = format!("          gpu: \"{}\"", instance.gpus().div_ceil(nodes));
-        lines.extend(["      resources:".into(), "        limits:".into(), gpus]);
-        lines.extend(self.container());
-        lines.extend([format!("          command: [python3, -m, {}]", self.worker_module()), "          args:".into()]);
-        for (flag, value) in self.worker_flags(instance) {
-            lines.push(format!("            - {flag}"));
-            lines.extend(value.map(|value| format!("            - {}", scalar(&value))));
-        }
-        lines
+    worker["envFromSecret"] = "hf-token-secret".into();
+    worker["replicas"] = server.replicas.into();
+    if server.nodes() > 1 {
+        worker["multinode"] = json!({ "nodeCount": server.nodes() });
     }
+    let gpus_per_node = server.instance.gpus().div_ceil(server.nodes());
+    worker["resources"] = json!({ "limits": { "gpu": gpus_per_node.to_string() } });
+    let mut arguments = Vec::new();
+    for flag in worker_flags(server).0 {
+        arguments.push(flag.name.to_owned());
+        if let Some(value) = flag.value {
+            arguments.push(value.replace(YAML_1_1_LINE_BREAKS, "?"));
+        }
+    }
+    let command = ["python3", "-m", &worker_module(server)];
+    worker["extraPodSpec"] = json!({ "mainContainer": { "image": image, "command": command, "args": arguments } });
+    worker
 }

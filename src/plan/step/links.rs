@@ -1,49 +1,62 @@
 //! The time of a collective: a latency for each doubling of its ranks, and its bytes over the links that it crosses.
 
-use super::pricing::{Bound, Operator, Pricer};
+use super::operator::{Bound, Operator};
+use super::pricing::Pricer;
 use crate::knowledge::units::{Bytes, Flops, Seconds};
 use crate::plan::constants::Constant;
 use crate::trace::Category;
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Pattern {
+pub enum Exchange {
     AllReduce,
-    /// Reduce-scatter too. The size is that of the whole.
+    /// This stands for a reduce-scatter too. The size is that of the whole.
     AllGather,
     /// The size is what each rank holds.
     AllToAll,
-    /// To the next pipeline stage, of a replica with that many ranks.
+    /// This goes to the next pipeline stage. The ranks are those of the whole replica.
     Send,
 }
 
+/// The shares of a collective's size that one rank sends inside its link domain, and over the network.
+struct Traffic {
+    near: f64,
+    far: f64,
+}
+
+impl Exchange {
+    fn traffic(self, ranks: f64, near_ranks: f64, domains: f64) -> Traffic {
+        // Between domains, each rank carries its part of the data on a network port of its own.
+        let gather = Traffic { near: (near_ranks - 1.0) / near_ranks, far: (domains - 1.0) / domains / near_ranks };
+        match self {
+            Self::AllReduce => Traffic { near: 2.0 * gather.near, far: 2.0 * gather.far },
+            Self::AllGather => gather,
+            Self::AllToAll => Traffic { near: (near_ranks - 1.0) / ranks, far: (ranks - near_ranks) / ranks },
+            Self::Send if domains > 1.0 => Traffic { near: 0.0, far: 1.0 },
+            Self::Send => Traffic { near: 1.0, far: 0.0 },
+        }
+    }
+}
+
 impl Pricer<'_> {
-    pub fn collective(&self, name: &'static str, pattern: Pattern, ranks: u32, size: Bytes) -> Operator {
+    pub fn collective(&self, name: &'static str, exchange: Exchange, ranks: u32, size: Bytes) -> Operator {
         let near_ranks = ranks.min(self.device.link_domain);
-        let (all, near) = (f64::from(ranks), f64::from(near_ranks));
-        let domains = (all / near).ceil();
-        // Between domains, each rank carries its own part of the data on its own network port.
-        let gather = ((near - 1.0) / near, (domains - 1.0) / domains / near);
-        let (near_share, far_share) = match pattern {
-            Pattern::AllReduce => (2.0 * gather.0, 2.0 * gather.1),
-            Pattern::AllGather => gather,
-            Pattern::AllToAll => ((near - 1.0) / all, (all - near) / all),
-            Pattern::Send if domains > 1.0 => (0.0, 1.0),
-            Pattern::Send => (1.0, 0.0),
-        };
-        let (inside, outside) =
-            (size * near_share / self.device.link(near_ranks), size * far_share / self.device.network());
+        let domains = (f64::from(ranks) / f64::from(near_ranks)).ceil();
+        let traffic = exchange.traffic(ranks.into(), near_ranks.into(), domains);
+        let inside = size * traffic.near / self.device.link(near_ranks);
+        let outside = size * traffic.far / self.device.network();
         let inside_share = if self.device.is_on_pcie() { Constant::PcieBandwidth } else { Constant::LinkBandwidth };
         let transfer = inside / self.constants[inside_share] + outside / self.constants[Constant::LinkBandwidth];
-        let hops = if pattern == Pattern::Send { 1.0 } else { near.log2() };
+        let hops = if exchange == Exchange::Send { 1.0 } else { f64::from(near_ranks).log2() };
         let latency = Seconds::from_us(
-            self.constants[Constant::LinkLatency] * hops + self.constants[Constant::NetworkLatency] * domains.log2(),
+            self.constants[Constant::LinkLatencyUs] * hops
+                + self.constants[Constant::NetworkLatencyUs] * domains.log2(),
         );
         Operator {
             name,
             category: Some(Category::Collective),
             count: 1.0,
             flops: Flops(0.0),
-            bytes: size * (near_share + far_share),
+            bytes: size * (traffic.near + traffic.far),
             floor: inside.max(outside),
             time: transfer + latency,
             bound: if latency > transfer { Bound::Latency } else { Bound::Link },

@@ -1,12 +1,9 @@
 //! What one GPU of a replica holds.
 
-use super::Replica;
-use super::pricing::VALUE;
-use crate::knowledge::precision::Format;
+use super::pricing::{ACTIVATION_SIZE, STATE_SIZE};
+use super::replica::Replica;
+use crate::knowledge::precision::NumberFormat;
 use crate::knowledge::units::Bytes;
-
-/// Recurrent states are kept in FP32.
-pub const STATE_VALUE: Bytes = Bytes(4.0);
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Memory {
@@ -22,49 +19,57 @@ impl Memory {
         self.weights + self.cache + self.activations + self.reserved
     }
 
-    /// Negative when it does not fit.
+    /// This is negative when the contents do not fit.
     pub fn free(&self) -> Bytes {
         self.capacity - self.used()
+    }
+
+    pub fn fits(&self) -> bool {
+        self.free().0 >= 0.0
     }
 }
 
 impl Replica<'_> {
-    /// Of the layers, on the fullest pipeline stage.
+    /// The share of the layers that is on the fullest pipeline stage.
     fn stage_share(&self) -> f64 {
         f64::from(self.model.layers.div_ceil(self.layout.pp)) / f64::from(self.model.layers)
     }
 
     pub fn weights(&self, has_draft_layer: bool) -> Bytes {
-        let (model, layout, format) = (self.model, self.layout, self.precision.weights);
+        let Self { model, layout, .. } = *self;
+        let format = self.precision.weights;
         let layers = model.format_outside_experts(format).size() * model.common_parameters(layout.tp)
             + format.size() * model.expert_parameters() / f64::from(layout.stage_gpus());
         let draft = if has_draft_layer { 1.0 / f64::from(model.layers) } else { 0.0 };
         // The first stage has the embedding and the last has the head.
         let ends = if layout.pp > 1 && !model.is_tied { 0.5 } else { 1.0 };
         let unquantised = model.embedding_parameters() * ends + model.vision.map_or(0.0, |vision| vision.parameters());
-        layers * (self.stage_share() + draft) + Format::Bf16.size() * unquantised / f64::from(layout.tp)
+        layers * (self.stage_share() + draft) + NumberFormat::Bf16.size() * unquantised / f64::from(layout.tp)
     }
 
-    /// Of one sequence, on one GPU of its attention group.
+    /// The KV cache and recurrent state of one sequence, on one GPU of its attention group.
     pub fn cache(&self, context: f64) -> Bytes {
-        let (model, tp) = (self.model, self.layout.tp);
+        let model = self.model;
+        let tp = self.layout.tp;
         let layers = f64::from(model.attention_layers());
         let forgotten =
             model.window.map_or(0.0, |window| f64::from(window.layers) * (context - f64::from(window.tokens)).max(0.0));
-        let index = model.indexer.map_or(0.0, |indexer| f64::from(indexer.head_size));
+        let index_width = model.indexer.map_or(0.0, |indexer| f64::from(indexer.head_size));
         let state = model.recurrent.map_or(0.0, |recurrent| f64::from(recurrent.layers) * recurrent.state(tp));
-        let token = self.precision.kv.size() * model.kv_width(tp) + Format::Fp8.size() * index;
-        (token * (layers * context - forgotten) + STATE_VALUE * state) * self.stage_share()
+        let per_token = self.precision.kv.size() * model.kv_width(tp) + NumberFormat::Fp8.size() * index_width;
+        (per_token * (layers * context - forgotten) + STATE_SIZE * state) * self.stage_share()
     }
 
     /// The live tensors at the widest point of a layer, in a step of so many tokens.
     pub fn activations(&self, tokens: f64) -> Bytes {
-        let (model, layout, hidden) = (self.model, self.layout, f64::from(self.model.hidden));
+        let Self { model, layout, .. } = *self;
+        let hidden = f64::from(model.hidden);
+        // A feed-forward layer holds its gate, its up projection and their product.
         let dense = 3.0 * f64::from(model.ffn) / f64::from(layout.tp);
         let experts = model.moe.map_or(0.0, |moe| {
             let rows = f64::from(moe.active) * f64::from(layout.dp) / f64::from(layout.ep);
             rows * (hidden + 3.0 * f64::from(moe.ffn) / f64::from(layout.expert_tp()))
         });
-        VALUE * tokens * (4.0 * hidden + dense.max(experts))
+        ACTIVATION_SIZE * tokens * (4.0 * hidden + dense.max(experts))
     }
 }

@@ -1,16 +1,19 @@
+//! Steps, memory and serving, against arithmetic that is shown.
+
 use super::*;
-use crate::knowledge::precision::Format;
+use crate::knowledge::precision::NumberFormat;
 use crate::knowledge::units::{Bytes, Seconds};
-use crate::plan::serving::{Workload, largest, queueing};
-use crate::plan::step::links::Pattern;
-use crate::plan::step::pricing::{Bound, Operator};
+use crate::plan::constants::Constant;
+use crate::plan::serving::{largest, queueing};
+use crate::plan::step::{Bound, Exchange, Operator, StepBatch};
 use crate::plan::video::{self, Guidance, StepCache, Video};
+use crate::plan::workload::Workload;
 use crate::trace::Category;
 
-const ONE: Layout = Layout::tensor(1);
+const ONE_GPU: GpuLayout = GpuLayout::tensor(1);
 
 fn sum(operators: &[Operator], category: Category, figure: fn(&Operator) -> f64) -> f64 {
-    operators.iter().filter(|own| own.category == Some(category)).map(figure).sum()
+    operators.iter().filter(|operator| operator.category == Some(category)).map(figure).sum()
 }
 
 #[test]
@@ -33,7 +36,7 @@ fn models_have_the_sizes_that_their_publishers_give() {
 
 #[test]
 fn the_cache_follows_the_kind_of_attention() {
-    let cache = |model, tp| replica(model, Layout::tensor(tp)).cache(1000.0).0;
+    let cache = |model, tp| replica(model, GpuLayout::tensor(tp)).cache(1000.0).0;
     // Layers, then keys and values, KV heads, head size and bytes.
     assert_eq!(cache("llama-3.1-8b", 1), 1000.0 * f64::from(32 * 2 * 8 * 128 * 2));
     // Sixteen GPUs cannot split eight heads further than eight can.
@@ -46,25 +49,33 @@ fn the_cache_follows_the_kind_of_attention() {
 
 #[test]
 fn one_decode_reads_the_weights_and_a_prefill_multiplies_by_them() {
-    let (llama, workload) = (replica("llama-3.1-8b", ONE), Workload::plain(4096.0, 2.0));
-    let (layers, head) = (32.0 * (4096.0 * (6144.0 + 4096.0) + 3.0 * 4096.0 * 14336.0), 4096.0 * 128_256.0);
+    let llama = replica("llama-3.1-8b", ONE_GPU);
+    let workload = Workload::plain(4096.0, 2.0);
+    // Each of 32 layers has the QKV and output projections, and three feed-forward matrices.
+    let layers = 32.0 * (4096.0 * (6144.0 + 4096.0) + 3.0 * 4096.0 * 14336.0);
+    let head = 4096.0 * 128_256.0;
     let decode = llama.operators(&workload.batch(1.0, 0.0));
-    assert_near(sum(&decode, Category::Gemm, |own| own.floor.0), 2.0 * (layers + head) / 3350e9, 0.001);
+    assert_near(sum(&decode, Category::Gemm, |operator| operator.floor.0), 2.0 * (layers + head) / 3350e9, 0.001);
     let prefill = llama.operators(&workload.batch(0.0, 4096.0));
-    assert_near(sum(&prefill, Category::Gemm, |own| own.flops.0), 2.0 * (4096.0 * layers + head), 1e-9);
+    assert_near(sum(&prefill, Category::Gemm, |operator| operator.flops.0), 2.0 * (4096.0 * layers + head), 1e-9);
     // Two products of two operations each, on half of the square.
-    assert_near(sum(&prefill, Category::Attention, |own| own.flops.0), 32.0 * 4.0 * 4096f64.powi(3) / 2.0, 1e-9);
-    let bound = |operators: &[Operator]| operators.iter().find(|own| own.name == "Down projection").unwrap().bound;
-    assert_eq!((bound(&decode), bound(&prefill)), (Bound::Memory, Bound::Compute));
+    assert_near(
+        sum(&prefill, Category::Attention, |operator| operator.flops.0),
+        32.0 * 4.0 * 4096f64.powi(3) / 2.0,
+        1e-9,
+    );
+    let bound =
+        |operators: &[Operator]| operators.iter().find(|operator| operator.name == "Down projection").unwrap().bound;
+    assert_eq!(bound(&decode), Bound::Memory);
+    assert_eq!(bound(&prefill), Bound::Compute);
 }
 
 #[test]
 fn a_cached_prefix_is_attended_to_but_not_computed() {
     let flops = |prefix_hit, category| {
         let workload = Workload { prefix_hit, ..Workload::plain(4000.0, 2.0) };
-        sum(&replica("llama-3.1-8b", ONE).operators(&workload.batch(0.0, workload.uncached())), category, |own| {
-            own.flops.0
-        })
+        let operators = replica("llama-3.1-8b", ONE_GPU).operators(&workload.batch(0.0, workload.uncached()));
+        sum(&operators, category, |operator| operator.flops.0)
     };
     assert_near(flops(0.5, Category::Gemm) / flops(0.0, Category::Gemm), 0.5, 0.001);
     assert_near(flops(0.5, Category::Attention) / flops(0.0, Category::Attention), 0.75, 1e-9);
@@ -73,8 +84,8 @@ fn a_cached_prefix_is_attended_to_but_not_computed() {
 #[test]
 fn one_token_reads_its_own_experts_and_many_read_all() {
     let bytes = |decodes| {
-        let operators = replica("mixtral-8x7b", ONE).operators(&Workload::plain(10.0, 2.0).batch(decodes, 0.0));
-        sum(&operators, Category::Moe, |own| own.bytes.0)
+        let operators = replica("mixtral-8x7b", ONE_GPU).operators(&Workload::plain(10.0, 2.0).batch(decodes, 0.0));
+        sum(&operators, Category::Moe, |operator| operator.bytes.0)
     };
     let expert = 32.0 * 3.0 * 4096.0 * 14336.0 * 2.0;
     assert_near(bytes(1.0), 2.0 * expert, 0.001);
@@ -83,7 +94,8 @@ fn one_token_reads_its_own_experts_and_many_read_all() {
 
 #[test]
 fn an_all_reduce_sends_what_a_ring_does() {
-    let floor = |ranks| replica("qwen3-8b", ONE).pricer.collective("", Pattern::AllReduce, ranks, Bytes(1e9)).floor.0;
+    let floor =
+        |ranks| replica("qwen3-8b", ONE_GPU).pricer.collective("", Exchange::AllReduce, ranks, Bytes(1e9)).floor.0;
     assert_near(floor(8), 2.0 * 7.0 / 8.0 / 450.0, 1e-9);
 }
 
@@ -93,10 +105,40 @@ fn drafts_are_kept_until_the_first_is_refused() {
     assert_eq!(workload.tokens_per_step(), 1.0 + 0.5 + 0.25 + 0.125);
 }
 
+/// The formula takes means over a request's steps. This plays the steps one by one, as continuous batching does.
 #[test]
-fn clients_in_a_closed_loop_obey_littles_law() {
-    let service = replica("qwen3-32b", Layout::tensor(2)).aggregated(&Workload::plain(2000.0, 301.0), 48.0);
-    assert_near(service.requests_per_s * (service.ttft.0 + 300.0 * service.tpot.0), 48.0, 1e-9);
+fn a_closed_loop_has_the_latencies_of_a_step_by_step_simulation() {
+    const CLIENTS: usize = 50;
+    const DECODE_STEPS: usize = 299;
+    const INPUT: f64 = 2000.0;
+    // The simulation has no front end, and its requests are evenly spaced.
+    let mut constants = *Preset::Serving.constants();
+    for constant in [Constant::RequestMs, Constant::StepsBefore, Constant::Burst, Constant::VllmBurst] {
+        constants[constant] = 0.0;
+    }
+    let mut qwen = replica("qwen3-32b", GpuLayout::tensor(4));
+    qwen.pricer = Pricer::new(qwen.device(), Engine::Vllm, &constants);
+
+    // A client is prefilled at age 0 and decodes at every other age. The first client goes through one whole request.
+    let cycle = DECODE_STEPS + 1;
+    let step_time = |step: usize| {
+        let ages = (0..CLIENTS).map(|client| (step + client * cycle / CLIENTS) % cycle);
+        let contexts: Vec<_> = ages.filter(|age| *age > 0).map(|age| INPUT + age as f64).collect();
+        qwen.time(&StepBatch {
+            decodes: contexts.len() as f64,
+            decode_context: contexts.iter().sum::<f64>() / contexts.len() as f64,
+            prompt_tokens: (CLIENTS - contexts.len()) as f64 * INPUT,
+            prompt_length: INPUT,
+            ..StepBatch::default()
+        })
+    };
+    let prefilling = step_time(0);
+    let decoding: Seconds = (1..cycle).map(step_time).sum();
+
+    let service = qwen.aggregated(&Workload::plain(INPUT, cycle as f64), CLIENTS as f64);
+    assert_near(service.ttft.0, prefilling.0, 0.005);
+    assert_near(service.tpot.0, decoding.0 / DECODE_STEPS as f64, 0.005);
+    assert_near(service.requests_per_s, CLIENTS as f64 / (prefilling + decoding).0, 0.005);
 }
 
 #[test]
@@ -113,16 +155,17 @@ fn bisection_finds_the_edge() {
 fn a_wan_video_has_its_known_size_however_it_is_split() {
     let pricer = video::pricer(Device::find("h200_sxm").unwrap());
     for (ulysses, guidance) in [(1, Guidance::Batched), (8, Guidance::Batched), (4, Guidance::Parallel)] {
-        let video = Video { guidance, ..Video::benchmark(Format::Bf16, ulysses) };
+        let video = Video { guidance, ..Video::benchmark(NumberFormat::Bf16, ulysses) };
         assert_eq!(video.tokens(), 21.0 * 80.0 * 45.0);
-        let flops: f64 = video.operators(&pricer, false).iter().map(|own| own.flops.0).sum();
+        let flops: f64 = video.operators(&pricer, false).iter().map(|operator| operator.flops.0).sum();
         assert_near(flops * 20.0 * f64::from(video.gpus()), 261e15, 0.005);
     }
 }
 
 #[test]
 fn step_caching_skips_its_blocks_in_its_steps() {
-    let (pricer, plain) = (video::pricer(Device::find("h200_sxm").unwrap()), Video::benchmark(Format::Bf16, 4));
+    let pricer = video::pricer(Device::find("h200_sxm").unwrap());
+    let plain = Video::benchmark(NumberFormat::Bf16, 4);
     // Of twelve steps, eight skip half of the blocks.
     let cached = Video { cache: StepCache { interval: 3, steps: 4..16, blocks: 0..20 }, ..plain.clone() };
     assert_near(cached.time(&pricer) / plain.time(&pricer), (12.0 + 8.0 / 2.0) / 20.0, 0.002);

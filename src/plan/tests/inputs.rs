@@ -1,39 +1,37 @@
+//! Links, typed values, dropped configs and benchmark tables.
+
 use proptest::prelude::*;
 use proptest::sample::select;
 use serde_json::json;
 
 use super::*;
-use crate::plan::scenario::View;
-use crate::plan::{files, forecast, form};
+use crate::plan::forecast;
+use crate::plan::form::{self, FormReader};
+use crate::plan::key::Key;
+use crate::plan::scenario::PlanView;
+use crate::plan::views::Screen;
 use crate::testing::seeded;
-
-fn dropped(json: &Value) -> Result<Scenario, String> {
-    files::open(Scenario::default(), "file", json.to_string().as_bytes()).map_err(|error| error.to_string())
-}
 
 fn llama_8b() -> Value {
     json!({
-        "model_type": "llama", "num_hidden_layers": 32, "hidden_size": 4096, "num_attention_heads": 32, "num_key_value_heads": 8,
-        "intermediate_size": 14336, "vocab_size": 128_256, "max_position_embeddings": 131_072
-    })
-}
-
-/// Four GPUs prefill 4,000 tokens in 100 ms, and two decode 2,000 tokens a second each.
-fn sweep() -> Value {
-    json!({
-        "prefill": { "table": { "data": [[4, 100.0, 10_000.0, "yaml"]] } },
-        "decode": { "table": { "data": [[2, 20.0, 2000.0, "yaml"]] } },
-        "cost": { "chart": { "title": "Cost Per 1000 i4000o1000 requests" } }
+        "model_type": "llama",
+        "num_hidden_layers": 32,
+        "hidden_size": 4096,
+        "num_attention_heads": 32,
+        "num_key_value_heads": 8,
+        "intermediate_size": 14336,
+        "vocab_size": 128_256,
+        "max_position_embeddings": 131_072,
     })
 }
 
 #[test]
 fn a_scenario_of_version_1_opens_as_a_link_and_as_a_file() {
-    let link = Scenario::from_fragment(
-        "#plan=1&view=size&model=llama-3.1-8b&device=h100_sxm&mode=aggregated&gpus=4&tp=2&pp=1&input=1000%2C%202000",
-    );
-    let file = br#"{"format_version":1,"scenario":{"view":"size","model":"llama-3.1-8b","device":"h100_sxm","mode":"aggregated","gpus":"4","tp":"2","pp":"1","input":"1000, 2000"}}"#;
-    for scenario in [link.unwrap().unwrap(), files::open(Scenario::default(), "plan.json", file).unwrap()] {
+    let link = "#plan=1&view=size&model=llama-3.1-8b&device=h100_sxm&mode=aggregated&gpus=4&tp=2&pp=1\
+        &input=1000%2C%202000";
+    let file = br#"{"format_version":1,"scenario":{"view":"size","model":"llama-3.1-8b","device":"h100_sxm",
+        "mode":"aggregated","gpus":"4","tp":"2","pp":"1","input":"1000, 2000"}}"#;
+    for scenario in [Scenario::from_fragment(link).unwrap().unwrap(), dropped_bytes(file).unwrap()] {
         let headline = answer(&scenario).headline;
         assert!(
             headline.starts_with("4 × H100 SXM serve Llama 3.1 8B") && headline.ends_with("2 replicas of TP2."),
@@ -41,6 +39,45 @@ fn a_scenario_of_version_1_opens_as_a_link_and_as_a_file() {
         );
         assert_eq!(rows(&scenario, "workloads").len(), 2);
     }
+}
+
+#[test]
+fn a_link_keeps_its_plus_signs_and_the_keys_of_later_versions() {
+    let scenario = Scenario::from_fragment("#plan=1&floor=1e+3&later=a%20b&price.l4=0.5").unwrap().unwrap();
+    assert_eq!(scenario.get(Key::ThroughputFloor), Some("1e+3"));
+    assert_eq!(scenario.to_fragment(), "plan=1&floor=1e%2B3&later=a%20b&price.l4=0.5");
+}
+
+#[test]
+fn a_number_that_the_view_does_not_have_is_a_problem() {
+    let scenario = Scenario::default();
+    let groups = form::groups(PlanView::Size, &scenario);
+    let mut form = FormReader::new(&scenario, &groups);
+    form.number(Key::Frames);
+    assert_eq!(form.problems[0].message, "This view has no field `frames`.");
+}
+
+#[test]
+fn every_choice_that_the_form_offers_is_answered() {
+    for view in PlanView::TABS {
+        let base = scenario(&format!("view={}&vendors=&gpus=2", view.key()));
+        for field in form::groups(view, &base).iter().flat_map(|group| &group.fields) {
+            for choice in &field.choices {
+                let mut scenario = base.clone();
+                scenario.set(field.key, &choice.value);
+                let screen = screen(&scenario);
+                assert!(screen.answer.is_some(), "{}: {:?}", scenario.to_fragment(), screen.problems);
+            }
+        }
+    }
+}
+
+#[test]
+fn a_screen_survives_the_way_from_the_worker_to_the_page() {
+    let sent = screen(&scenario("device=custom&price.l4=-1"));
+    let received: Screen = serde_json::from_value(json!(sent)).unwrap();
+    assert_eq!(received.groups, sent.groups);
+    assert_eq!(received.problems[0].key, Key::Price("l4"));
 }
 
 #[test]
@@ -71,7 +108,8 @@ fn each_invalid_value_is_reported_at_its_field() {
     ];
     for (fields, key, words) in cases {
         let screen = screen(&scenario(fields));
-        let is_reported = matches!(&screen.problems[..], [(own, message)] if own == key && message.contains(words));
+        let is_reported =
+            matches!(&screen.problems[..], [only] if only.key.name() == key && only.message.contains(words));
         assert!(is_reported && screen.answer.is_none(), "{fields}: {:?}", screen.problems);
     }
 }
@@ -84,13 +122,13 @@ fn experts_share_the_gpus_of_attention() {
 
 #[test]
 fn a_dropped_config_is_planned_like_the_built_in_model() {
-    let own = dropped(&llama_8b()).unwrap().with("view=step");
-    assert_eq!(rows(&own, "operators"), rows(&scenario("view=step&model=llama-3.1-8b"), "operators"));
+    let from_config = changed(&dropped(&llama_8b()).unwrap(), "view=step");
+    assert_eq!(rows(&from_config, "operators"), rows(&scenario("view=step&model=llama-3.1-8b"), "operators"));
 }
 
 #[test]
 fn a_file_that_cannot_be_used_is_refused_with_the_cause() {
-    let changed = |key: &str, value| {
+    let llama_with = |key: &str, value| {
         let mut config = llama_8b();
         config[key] = value;
         config
@@ -101,45 +139,15 @@ fn a_file_that_cannot_be_used_is_refused_with_the_cause() {
             "`MambaForCausalLM` is not supported",
         ),
         (json!({ "_class_name": "FluxTransformer2DModel" }), "`FluxTransformer2DModel` is not supported"),
-        (changed("hidden_size", Value::Null), "no `hidden_size`"),
-        (changed("num_hidden_layers", json!(-3)), "`num_hidden_layers` is not a whole number"),
-        (changed("quantization_config", json!({ "quant_method": "aqlm" })), "`aqlm` is not supported"),
+        (llama_with("hidden_size", Value::Null), "no `hidden_size`"),
+        (llama_with("num_hidden_layers", json!(-3)), "`num_hidden_layers` is not a whole number"),
+        (llama_with("quantization_config", json!({ "quant_method": "aqlm" })), "`aqlm` is not supported"),
         (json!({ "prefill_isl": [1, 2], "prefill_ttft": [1], "prefill_thpt_per_gpu": [1, 2] }), "differ in length"),
         (json!({ "traceEvents": [] }), "Traces open in Analyze"),
     ];
     for (file, words) in cases {
         assert!(dropped(&file).unwrap_err().contains(words), "{:?}", dropped(&file));
     }
-}
-
-#[test]
-fn a_profile_is_measured_and_its_gpus_are_counted_once() {
-    let best =
-        &rows(&dropped(&sweep()).unwrap(), "deployments").into_iter().find(|row| row["basis"] == "measured").unwrap();
-    assert_near(
-        number(best, "gpu_hours_per_1000_requests"),
-        1000.0 * (4000.0 / 10_000.0 + 1000.0 / 2000.0) / 3600.0,
-        1e-9,
-    );
-    // A decode replica ends 4 requests a second, and a prefill replica 10.
-    assert_eq!(best["deployment"], "P 0.40 × 4 GPUs + D 1 × 2 GPUs");
-    assert!(best.get("likely_range").is_none());
-}
-
-#[test]
-fn a_profile_is_not_stretched_to_other_lengths() {
-    let other = dropped(&sweep()).unwrap().with("input=5000");
-    assert!(rows(&other, "deployments").iter().all(|row| row["basis"] != "measured"));
-    assert!(answer(&other).warnings.concat().contains("None of it is in use"));
-}
-
-#[test]
-fn a_raw_profile_in_seconds_is_interpolated_in_milliseconds() {
-    let raw =
-        json!({ "prefill_isl": [2000, 6000], "prefill_ttft": [0.1, 0.3], "prefill_thpt_per_gpu": [10_000, 10_000] });
-    let row =
-        rows(&dropped(&raw).unwrap(), "prefill_replicas").into_iter().find(|row| row["basis"] == "measured").unwrap();
-    assert_eq!((number(&row, "gpus"), number(&row, "ttft_ms").round()), (2.0, 200.0));
 }
 
 #[test]
@@ -151,7 +159,8 @@ fn a_forecast_answers_each_row_and_never_reads_the_measurements() {
         );
         forecast(text.as_bytes()).unwrap()
     };
-    let (blank, lines) = (table(""), table("99.5").csv);
+    let blank = table("");
+    let lines = table("99.5").csv;
     assert_eq!(blank.csv, lines);
     assert!(
         lines.starts_with("row,ttft_ms,tpot_ms\n7,") && lines.ends_with("\n8,,\n") && !lines.contains("7,,"),
@@ -161,8 +170,8 @@ fn a_forecast_answers_each_row_and_never_reads_the_measurements() {
     assert!(forecast(b"a,b\n").err().unwrap().to_string().contains("no `row` column"));
 }
 
-fn field_keys() -> Vec<String> {
-    let groups = [View::Size, View::Video]
+fn field_keys() -> Vec<Key> {
+    let groups = [PlanView::Size, PlanView::Video]
         .into_iter()
         .flat_map(|view| form::groups(view, &scenario("device=custom&calibrated_for=")));
     groups.flat_map(|group| group.fields).filter(|field| field.skip_key.is_none()).map(|field| field.key).collect()
@@ -170,13 +179,31 @@ fn field_keys() -> Vec<String> {
 
 const ODD_VALUES: [&str; 14] = ["", "0", "1", "2", "3", "16", "64", "95", "100", "4096", "1e6", "1e7", "0.1", "1, 2"];
 
+/// The last of these is how an infinite count would begin.
+const NOT_NUMBERS: [&str; 3] = ["NaN", " inf", "18,446,744"];
+
+const DIMENSIONS: [&str; 12] = [
+    "hidden_size",
+    "num_hidden_layers",
+    "num_attention_heads",
+    "head_dim",
+    "num_experts",
+    "num_experts_per_tok",
+    "sliding_window",
+    "first_k_dense_replace",
+    "n_shared_experts",
+    "intermediate_size",
+    "vocab_size",
+    "num_key_value_heads",
+];
+
 proptest! {
     #![proptest_config(seeded(150))]
 
     #[test]
-    fn any_text_survives_a_link(key in "[a-z.]{5,9}", value in ".*") {
+    fn any_text_survives_a_link(value in ".*") {
         let mut scenario = Scenario::default();
-        scenario.set(&key, value);
+        scenario.set(Key::Hub, value);
         prop_assert_eq!(Scenario::from_fragment(&scenario.to_fragment()).unwrap().unwrap(), scenario);
     }
 
@@ -187,9 +214,11 @@ proptest! {
         fields in prop::collection::vec((select(field_keys()), select(&ODD_VALUES)), 0..4),
     ) {
         let mut scenario = scenario(&format!("view={view}&model={model}&device=custom&vendors="));
-        fields.iter().for_each(|(key, value)| scenario.set(key, *value));
+        for (key, value) in fields {
+            scenario.set(key, value);
+        }
         match export::file(&scenario, FileKind::Markdown) {
-            Ok((_, text)) => prop_assert!(!text.contains("NaN") && !text.contains(" inf") && !text.contains("18,446,744"), "{text}"),
+            Ok((_, text)) => prop_assert!(!NOT_NUMBERS.iter().any(|sign| text.contains(sign)), "{text}"),
             Err(_) => prop_assert!(!screen(&scenario).problems.is_empty()),
         }
     }
@@ -197,16 +226,15 @@ proptest! {
     #[test]
     fn no_config_panics(
         family in select(&["llama", "deepseek_v32", "qwen3_next", "gemma3_text", "gptj"]),
-        changes in prop::collection::vec((select(&[
-            "hidden_size", "num_hidden_layers", "num_attention_heads", "head_dim", "num_experts", "num_experts_per_tok", "sliding_window",
-            "first_k_dense_replace", "n_shared_experts", "intermediate_size", "vocab_size", "num_key_value_heads",
-        ]), select(&[0, 1, 7, 4096, 1 << 24, i64::MAX])), 1..5),
+        changes in prop::collection::vec((select(&DIMENSIONS), select(&[0, 1, 7, 4096, 1 << 24, i64::MAX])), 1..5),
     ) {
         let mut config = llama_8b();
         config["model_type"] = family.into();
-        changes.into_iter().for_each(|(key, value)| config[key] = value.into());
+        for (key, value) in changes {
+            config[key] = value.into();
+        }
         match dropped(&config) {
-            Ok(scenario) => prop_assert!(!answer(&scenario.with("view=step&vendors=")).headline.contains("NaN")),
+            Ok(scenario) => prop_assert!(!answer(&changed(&scenario, "view=step&vendors=")).headline.contains("NaN")),
             Err(message) => prop_assert!(message.contains("cannot be used")),
         }
     }

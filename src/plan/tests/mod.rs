@@ -3,26 +3,28 @@
 mod engine;
 mod inputs;
 mod physics;
+mod profiles;
+mod snapshots;
+mod traces;
 mod views;
 
 use serde_json::Value;
 
-use super::constants::Preset;
-use super::export;
 use super::export::FileKind;
-use super::layout::Layout;
+use super::fitted::Preset;
+use super::layout::GpuLayout;
 use super::scenario::Scenario;
-use super::step::Replica;
-use super::step::pricing::Pricer;
+use super::step::{Pricer, Replica};
 use super::views::{Answer, screen};
+use super::{export, files};
 use crate::knowledge::engines::Engine;
 use crate::knowledge::hardware::Device;
 use crate::knowledge::models::Model;
 use crate::knowledge::precision::Precision;
-use crate::view::Block;
+use crate::view::{Block, Table};
 
-/// In BF16, on H100s, under vLLM.
-fn replica(model: &str, layout: Layout) -> Replica<'static> {
+/// A replica in BF16, on H100s, under vLLM.
+fn replica(model: &str, layout: GpuLayout) -> Replica<'static> {
     let pricer = Pricer::new(Device::find("h100_sxm").unwrap(), Engine::Vllm, Preset::Serving.constants());
     Replica::new(Model::find(model).unwrap(), layout, Precision::default(), pricer)
 }
@@ -32,8 +34,23 @@ fn assert_near(actual: f64, expected: f64, tolerance: f64) {
     assert!((actual / expected - 1.0).abs() <= tolerance, "{actual} is not within {tolerance} of {expected}");
 }
 
-fn scenario(fields: &str) -> Scenario {
-    Scenario::default().with(fields)
+/// Tests write scenarios as links do.
+fn scenario(query: &str) -> Scenario {
+    changed(&Scenario::default(), query)
+}
+
+fn changed(scenario: &Scenario, query: &str) -> Scenario {
+    let mut changed = scenario.clone();
+    changed.apply_query(query);
+    changed
+}
+
+fn dropped_bytes(bytes: &[u8]) -> Result<Scenario, String> {
+    files::open(Scenario::default(), "file", bytes).map_err(|error| error.to_string())
+}
+
+fn dropped(json: &Value) -> Result<Scenario, String> {
+    dropped_bytes(json.to_string().as_bytes())
 }
 
 fn answer(scenario: &Scenario) -> Answer {
@@ -51,12 +68,32 @@ fn rows(scenario: &Scenario, table: &str) -> Vec<Value> {
     json["tables"][table].as_array().unwrap().clone()
 }
 
+#[track_caller]
+fn row_where(rows: &[Value], key: &str, text: &str) -> Value {
+    rows.iter().find(|row| row[key] == text).unwrap_or_else(|| panic!("no row's {key} is {text}")).clone()
+}
+
 fn number(row: &Value, key: &str) -> f64 {
     row[key].as_f64().unwrap_or_else(|| panic!("no {key} in {row}"))
 }
 
-/// The engine's command, then the YAML.
-fn commands(scenario: &Scenario) -> Vec<String> {
-    let text = |block| if let Block::Command(text) = block { Some(text) } else { None };
-    export::flattened(&answer(scenario).blocks).into_iter().filter_map(text).collect()
+fn table(answer: &Answer, title: &str) -> Table {
+    let found = export::flattened(&answer.blocks).into_iter().find_map(|block| match block {
+        Block::Table(table) if table.title == title => Some(table),
+        _ => None,
+    });
+    found.unwrap_or_else(|| panic!("no {title}: {}", answer.headline))
+}
+
+struct LaunchTexts {
+    command: String,
+    yaml: String,
+}
+
+fn launch_texts(scenario: &Scenario) -> LaunchTexts {
+    let mut texts = export::flattened(&answer(scenario).blocks).into_iter().filter_map(|block| match block {
+        Block::Command(text) => Some(text),
+        _ => None,
+    });
+    LaunchTexts { command: texts.next().unwrap(), yaml: texts.next().unwrap() }
 }

@@ -1,286 +1,211 @@
 //! Choose a GPU: the best aggregated deployment on each, compared.
 
-use super::trust::{Trust, range};
-use super::{Answer, Asked, relax, sweep, words};
+use super::answer::{Action, Answer};
+use super::offer::{Offer, Ranking, Standing};
+use super::relax::{self, Searched};
+use super::sweep::{self, Winner};
+use super::{picks, summary, words};
 use crate::knowledge::hardware::Vendor;
-use crate::plan::form::Reader;
-use crate::plan::search::{Deployment, Mode, Role, Search};
-use crate::view::*;
+use crate::plan::form::FormReader;
+use crate::plan::key::Key;
+use crate::plan::search::{Mode, Search};
+use crate::view::{Bars, Block, Cell, Mark, Part, Plot, TableOf, Unit, axis, bar, bars, series, table};
 
 const MODES: &[Mode] = &[Mode::Aggregated];
+const MOST_BARS: usize = 12;
 
-const CHARTED: usize = 12;
+pub fn answer(search: Search, form: &mut FormReader) -> Option<Answer> {
+    let ranking = form.choice(Key::Rank)?;
+    let study = search.study;
+    let searched = search_each_device(search);
+    let offers = ranked_offers(&searched, ranking);
+    let workloads = sweep::block(search, &|search| {
+        let top = *ranked_offers(&search_each_device(search), ranking).first()?;
+        Some(Winner { search: top.search, deployment: top.best })
+    });
+    let Some(top) = offers.first() else {
+        let mut blocks = Vec::from_iter(workloads);
+        blocks.extend([relax::block(search, form.scenario, &searched, MODES), rejected(search, &searched)]);
+        let headline = format!("No GPU runs {} inside these limits.", study.model.name);
+        return Some(Answer { headline, blocks, ..Answer::default() });
+    };
 
-#[derive(Clone, Copy, PartialEq)]
-enum Rank {
-    Dollar,
-    Second,
-    Watt,
-    Million,
+    let comparison = OfferComparison { offers: &offers, ranking };
+    let mut blocks = vec![summary::tiles(top.search, &top.best, summary::per_million_tile(top.search, &top.best))];
+    blocks.extend(workloads);
+    blocks.push(comparison.charts());
+    blocks.extend(comparison.tables());
+    blocks.push(rejected(search, &searched));
+    let mut warnings = summary::device_warnings(top.search, &top.best.decode.instance.setup);
+    warnings.extend(comparison.close_call_warning());
+    warnings.extend(comparison.mixed_prices_warning());
+    let claim = match top.figure(ranking) {
+        Some(_) => format!("gives the {}", ranking.superlative()),
+        None => "is the fastest (none that fits has a price or power to rank by)".into(),
+    };
+    let deployment = words::spelled_out(study, &top.best);
+    Some(Answer {
+        headline: format!("For {}, the {} {claim}, as {deployment}.", study.model.name, top.name()),
+        grounds: Some(top.trust().grounds(top.search)),
+        warnings,
+        actions: vec![Action::new("Size it and get the command", &top.sizing())],
+        blocks,
+        ..Answer::default()
+    })
 }
 
-impl Rank {
-    fn title(self) -> &'static str {
-        ["Tokens per dollar", "Tokens per second", "Tokens/s per watt", "Cost per million tokens"][self as usize]
-    }
-
-    fn superlative(self) -> &'static str {
-        ["most tokens per dollar", "most tokens per second", "most tokens per watt", "lowest cost per million tokens"]
-            [self as usize]
-    }
-
-    fn unit(self) -> Unit {
-        if self == Self::Million { Unit::Dollars } else { Unit::Estimate }
-    }
+fn search_each_device(search: Search<'_>) -> Vec<Searched<'_>> {
+    search.on_each_device().map(|search| Searched::run(search, MODES)).collect()
 }
 
-/// A GPU, and its best deployment.
-#[derive(Clone, Copy)]
-struct Offer<'a> {
-    search: Search<'a>,
-    best: Deployment,
-}
-
-impl Offer<'_> {
-    fn name(&self) -> &str {
-        &self.search.device.name
-    }
-
-    fn usd_per_hour(&self) -> Option<f64> {
-        self.search.device.usd_per_hour().map(|price| price * self.best.gpus)
-    }
-
-    fn watts(&self) -> Option<f64> {
-        self.search.device.watts.map(|watts| watts * self.best.gpus)
-    }
-
-    fn figure(&self, rank: Rank) -> Option<f64> {
-        match rank {
-            Rank::Dollar => self.search.device.usd_per_hour().map(|price| self.best.tokens_per_dollar(price)),
-            Rank::Second => Some(self.best.tokens_per_s),
-            Rank::Watt => self.watts().map(|watts| self.best.tokens_per_s / watts),
-            Rank::Million => words::usd_per_million(self.search, &self.best),
-        }
-    }
-
-    fn range(&self, rank: Rank) -> Option<String> {
-        let band = self.trust().throughput.map(|band| if rank == Rank::Million { band.inverse() } else { band });
-        range(band, rank.unit(), self.figure(rank)?)
-    }
-
-    /// More is better.
-    fn merit(&self, rank: Rank) -> f64 {
-        self.figure(if rank == Rank::Million { Rank::Dollar } else { rank }).unwrap_or(0.0)
-    }
-
-    fn trust(&self) -> Trust {
-        Trust::of(self.search, &self.best)
-    }
-
-    /// Less is better in each. None where one is unknown.
-    fn costs(&self) -> Option<[f64; 3]> {
-        Some([-self.best.tokens_per_s, self.usd_per_hour()?, self.watts()?])
-    }
-
-    fn dominates(&self, other: &Self) -> bool {
-        let costs = self.costs().zip(other.costs());
-        costs.is_some_and(|(own, other)| own != other && own.iter().zip(other).all(|(own, other)| *own <= other))
-    }
-
-    fn key(&self) -> String {
-        format!("device={}&view=size&mode=aggregated&{}", self.search.device.id, words::deployment_key(&self.best))
-    }
-}
-
-fn search_all(asked: Asked<'_>) -> Vec<(Search<'_>, Vec<Deployment>)> {
-    let able = asked.study.devices.compared.iter().filter(|device| device.runs(asked.study.engine));
-    able.map(|device| (asked.on(device), asked.on(device).run(MODES).deployments)).collect()
-}
-
-fn ranked<'a>(found: &[(Search<'a>, Vec<Deployment>)], rank: Rank) -> Vec<Offer<'a>> {
-    let mut offers = Vec::from_iter(
-        found.iter().filter_map(|(search, all)| Some(Offer { search: *search, best: *search.best(all)? })),
-    );
+fn ranked_offers<'a>(searched: &[Searched<'a>], ranking: Ranking) -> Vec<Offer<'a>> {
+    let offer = |searched: &Searched<'a>| Some(Offer { search: searched.search, best: *searched.best()? });
+    let mut offers: Vec<_> = searched.iter().filter_map(offer).collect();
     offers.sort_by(|a, b| {
-        b.merit(rank).total_cmp(&a.merit(rank)).then(b.best.tokens_per_s.total_cmp(&a.best.tokens_per_s))
+        b.score(ranking).total_cmp(&a.score(ranking)).then(b.best.tokens_per_s.total_cmp(&a.best.tokens_per_s))
     });
     offers
 }
 
-pub fn answer(asked: Asked, form: &mut Reader) -> Answer {
-    let rank = match form.choice("rank") {
-        "second" => Rank::Second,
-        "watt" => Rank::Watt,
-        "million" => Rank::Million,
-        _ => Rank::Dollar,
-    };
-    let found = search_all(asked);
-    let offers = ranked(&found, rank);
-    let swept =
-        sweep::block(asked, &|asked| ranked(&search_all(asked), rank).first().map(|top| (top.search.device, top.best)));
-    let Some(top) = offers.first() else {
-        let blocks = swept.into_iter().chain([relax::block(asked, &found, MODES), rejected(asked, &found)]).collect();
-        return Answer {
-            headline: format!("No GPU runs {} inside these limits.", asked.study.model.name),
-            blocks,
-            ..Answer::default()
-        };
-    };
-    let rival = |offer: &Offer| offers.iter().find(|other| other.dominates(offer)).map(|other| other.name().to_owned());
-    let (comparable, unknown): (Vec<&Offer>, Vec<_>) = offers.iter().partition(|offer| offer.costs().is_some());
-    let (pareto, dominated): (Vec<&Offer>, Vec<_>) = comparable.iter().partition(|offer| rival(offer).is_none());
-    let of_vendor = |vendor| offers.iter().find(|offer| offer.search.device.vendor == vendor);
-    let list = |title, about, offers: Vec<_>| listing(title, about, offers, rank, &rival);
-    let mut blocks = Vec::from_iter([words::tiles(top.search, &top.best, None)].into_iter().chain(swept));
-    blocks.extend([
-        Block::Choice(vec![
-            ("Ranking".into(), vec![ranking(&offers, &pareto, rank)]),
-            (
-                "Against price".into(),
-                vec![scatter(&pareto, &dominated, "Price per hour", Unit::Dollars, Offer::usd_per_hour)],
-            ),
-            ("Against power".into(), vec![scatter(&pareto, &dominated, "Rated watts", Unit::Count, Offer::watts)]),
-        ]),
-        list(
-            "Pareto set",
-            "No other GPU is as good in throughput, price and power at once. Each runs its best aggregated deployment.",
-            pareto,
-        )
-        .csv("gpus")
-        .block(),
-        list("Best of each vendor", "", Vec::from_iter(Vendor::ALL.into_iter().filter_map(of_vendor))).block(),
-        list("Dominated", "Another GPU is at least as fast, for no more money and power.", dominated)
-            .csv("gpus")
-            .block(),
-        list(
-            "Not compared",
-            "These meet the limits, but their price or power is unknown. Prices can be typed in the form.",
-            unknown,
-        )
-        .csv("gpus")
-        .block(),
-        rejected(asked, &found),
-    ]);
-    let claim = match top.figure(rank) {
-        Some(_) => format!("gives the {}", rank.superlative()),
-        None => "is the fastest (none that fits has a price or power to rank by)".into(),
-    };
-    Answer {
-        headline: format!(
-            "For {}, the {} {claim}, as {}.",
-            asked.study.model.name,
-            top.name(),
-            words::spelled_out(asked.study, &top.best)
-        ),
-        basis: top.trust().explained(top.search),
-        warnings: words::caveats(top.search, &top.best.decode.instance.setup)
-            .into_iter()
-            .chain(close_call(&offers, rank))
-            .chain(mixed_prices(&offers, rank))
-            .collect(),
-        actions: vec![("Size it and get the command".into(), top.key())],
-        blocks,
-        ..Answer::default()
+fn rejected(search: Search, searched: &[Searched]) -> Block {
+    let engine = search.study.engine;
+    let mut reasons = Vec::new();
+    for searched in searched.iter().filter(|searched| searched.best().is_none()) {
+        reasons.push((searched.search.device, relax::reason(searched)));
     }
-}
-
-fn close_call(offers: &[Offer], rank: Rank) -> Option<String> {
-    let (top, next) = (offers.first()?, offers.get(1)?);
-    let share = next.merit(rank) / top.merit(rank);
-    (share > top.trust().throughput?.low).then(|| {
-        format!(
-            "The {} is within {:.0}% of it, which is less than the error. Measure both before you commit.",
-            next.name(),
-            (100.0 * (1.0 - share)).ceil().max(1.0)
-        )
-    })
-}
-
-fn mixed_prices(offers: &[Offer], rank: Rank) -> Option<String> {
-    let mut priced = offers.iter().filter_map(|offer| Some((offer.name(), offer.search.device.price.as_ref()?)));
-    let (top, price) = priced.next().filter(|_| matches!(rank, Rank::Dollar | Rank::Million))?;
-    let (other, other_price) = priced.find(|(_, own)| own.basis != price.basis)?;
-    let (basis, other_basis) = (&price.basis, &other_price.basis);
-    Some(format!(
-        "The prices are not alike: {basis} for the {top}, but {other_basis} for the {other}. Type the ones that you would pay."
-    ))
-}
-
-fn listing<'a>(
-    title: &str,
-    about: &str,
-    offers: Vec<&'a Offer<'a>>,
-    rank: Rank,
-    rival: &dyn Fn(&Offer) -> Option<String>,
-) -> TableOf<&'a Offer<'a>> {
-    let memory_used = |offer: &Offer| {
-        let instance = offer.best.decode.instance;
-        let memory = offer.search.memory(&instance.setup, Role::Both, instance.concurrency);
-        100.0 * (memory.used() / memory.capacity)
-    };
-    table(title, about, offers)
-        .column("GPU", |offer| offer.name().to_owned())
-        .column("Basis", |offer| offer.trust().basis)
-        .column("Beaten by", |offer| rival(offer))
-        .column("Deployment", |offer| words::deployment(offer.search.study, &offer.best))
-        .column(rank.title(), |offer| rank.unit().of(offer.figure(rank).filter(|_| rank != Rank::Second)))
-        .column("Tokens/s", |offer| Unit::Estimate.of(offer.best.tokens_per_s))
-        .column("Likely range", |offer| offer.range(Rank::Second))
-        .column("Per hour", |offer| Unit::Dollars.of(offer.usd_per_hour()))
-        .column("Watts", |offer| Unit::Count.of(offer.watts()))
-        .column("TPOT", |offer| offer.best.tpot)
-        .column("Memory used", |offer| Unit::Percent.of(memory_used(offer)))
-        .picks("Size", |offer| offer.key())
-}
-
-fn rejected(asked: Asked, found: &[(Search, Vec<Deployment>)]) -> Block {
-    let over = found
-        .iter()
-        .filter(|(search, all)| search.best(all).is_none())
-        .map(|(search, all)| (search.device, relax::reason(*search, all)));
-    let engine = asked.study.engine;
-    let unable = asked.study.devices.compared.iter().filter(|device| !device.runs(engine));
-    table("Rejected", "", over.chain(unable.map(|device| (device, format!("{} does not run on it.", engine.name())))))
+    for device in search.study.devices.compared.iter().filter(|device| !device.runs(engine)) {
+        reasons.push((device, format!("{} does not run on it.", engine.name())));
+    }
+    table("Rejected", "", reasons)
         .column("GPU", |(device, _)| &*device.name)
         .column("Reason", |(_, reason)| Cell::Prose(reason.clone()))
         .csv("gpus")
         .block()
 }
 
-fn ranking(offers: &[Offer], pareto: &[&Offer], rank: Rank) -> Block {
-    let row = |offer: &Offer| {
-        let (name, tone) = match pareto.iter().any(|own| std::ptr::eq(*own, offer)) {
-            true => ("In the Pareto set", "compute"),
-            false if offer.costs().is_some() => ("Dominated", "glue"),
-            false => ("Not compared", "idle"),
-        };
-        let value = offer.figure(rank)?;
-        let note = format!("{} ({})", rank.unit().format(value), offer.range(rank).unwrap_or_default());
-        Some(bar(offer.name(), [Part { name: name.into(), tone: tone.into(), value }], note))
-    };
-    let about = "Of output tokens, with the likely range.";
-    Block::Bars(Bars { unit: rank.unit(), ..bars(rank.title(), about, offers.iter().filter_map(row).take(CHARTED)) })
+/// The GPUs that meet the limits, with the best first.
+struct OfferComparison<'a> {
+    offers: &'a [Offer<'a>],
+    ranking: Ranking,
 }
 
-fn scatter<'a>(
-    pareto: &[&Offer<'a>],
-    dominated: &[&Offer<'a>],
-    title: &str,
-    unit: Unit,
-    cost: fn(&Offer<'a>) -> Option<f64>,
-) -> Block {
-    let dot = |offer: &&Offer<'a>| {
-        let pick = Some(Pick { key: offer.key(), verb: String::new() });
-        Some(Point { label: Some(offer.name().into()), pick, ..point(cost(offer)?, offer.best.tokens_per_s) })
-    };
-    Block::Plot(Plot {
-        title: format!("Throughput against {}", title.to_lowercase()),
-        about: "Of each GPU's best deployment. Click one to size it.".into(),
-        x: axis(title, unit),
-        y: axis("Output tokens/s", Unit::Estimate),
-        series: vec![
-            series("In the Pareto set", "compute", Mark::Named, pareto.iter().filter_map(dot)),
-            series("Dominated", "glue", Mark::Named, dominated.iter().filter_map(dot)),
-        ],
-    })
+impl<'a> OfferComparison<'a> {
+    fn pareto(&self) -> impl Iterator<Item = &'a Offer<'a>> {
+        self.offers.iter().filter(|offer| offer.standing(self.offers) == Standing::Pareto)
+    }
+
+    fn dominated(&self) -> impl Iterator<Item = &'a Offer<'a>> {
+        self.offers.iter().filter(|offer| matches!(offer.standing(self.offers), Standing::DominatedBy(_)))
+    }
+
+    fn close_call_warning(&self) -> Option<String> {
+        let [top, next, ..] = self.offers else { return None };
+        let share = next.score(self.ranking) / top.score(self.ranking);
+        if share > top.trust().throughput?.low {
+            let percent = (100.0 * (1.0 - share)).ceil().max(1.0);
+            return Some(format!(
+                "The {} is within {percent:.0}% of it, which is less than the error. Measure both before you commit.",
+                next.name()
+            ));
+        }
+        None
+    }
+
+    fn mixed_prices_warning(&self) -> Option<String> {
+        if !self.ranking.depends_on_price() {
+            return None;
+        }
+        let mut priced =
+            self.offers.iter().filter_map(|offer| Some((offer.name(), &offer.search.device.price.as_ref()?.basis)));
+        let (top, top_basis) = priced.next()?;
+        let (other, other_basis) = priced.find(|(_, basis)| *basis != top_basis)?;
+        Some(format!(
+            "The prices are not alike: {top_basis} for the {top}, but {other_basis} for the {other}. Type the ones \
+             that you would pay."
+        ))
+    }
+
+    fn tables(&self) -> [Block; 4] {
+        let best_of = |vendor| self.offers.iter().find(|offer| offer.search.device.vendor == vendor);
+        let not_compared = self.offers.iter().filter(|offer| offer.standing(self.offers) == Standing::NotCompared);
+        let about_pareto = "No other GPU is as good in throughput, price and power at once. Each runs its best \
+            aggregated deployment.";
+        let about_dominated = "Another GPU is at least as fast, for no more money and power.";
+        let about_not_compared = "These meet the limits, but their price or power is unknown. Prices can be typed in \
+            the form.";
+        [
+            self.table("Pareto set", about_pareto, self.pareto()).csv("gpus").block(),
+            self.table("Best of each vendor", "", Vendor::ALL.into_iter().filter_map(best_of)).block(),
+            self.table("Dominated", about_dominated, self.dominated()).csv("gpus").block(),
+            self.table("Not compared", about_not_compared, not_compared).csv("gpus").block(),
+        ]
+    }
+
+    fn table(&self, title: &str, about: &str, offers: impl Iterator<Item = &'a Offer<'a>>) -> TableOf<&'a Offer<'a>> {
+        let ranking = self.ranking;
+        table(title, about, offers)
+            .column("GPU", |offer| offer.name())
+            .column("Basis", |offer| offer.trust().basis)
+            .column("Beaten by", |offer| match offer.standing(self.offers) {
+                Standing::DominatedBy(rival) => rival.into(),
+                Standing::Pareto | Standing::NotCompared => Cell::Empty,
+            })
+            .column("Deployment", |offer| words::deployment(offer.search.study, &offer.best))
+            .column(ranking.title(), |offer| match ranking {
+                // The next column has this figure.
+                Ranking::TokensPerSecond => Cell::Empty,
+                _ => ranking.unit().of(offer.figure(ranking)),
+            })
+            .column("Tokens/s", |offer| Unit::Estimate.of(offer.best.tokens_per_s))
+            .column("Likely range", |offer| offer.range(Ranking::TokensPerSecond))
+            .column("Per hour", |offer| Unit::Dollars.of(offer.usd_per_hour()))
+            .column("Watts", |offer| Unit::Count.of(offer.watts()))
+            .column("TPOT", |offer| offer.best.tpot)
+            .column("Memory used", |offer| Unit::Percent.of(offer.memory_used_percent()))
+            .picks("Size", |offer| offer.sizing().to_query())
+    }
+
+    fn charts(&self) -> Block {
+        Block::Choice(vec![
+            ("Ranking".into(), vec![self.bar_chart()]),
+            ("Against price".into(), vec![self.scatter("Price per hour", Unit::Dollars, Offer::usd_per_hour)]),
+            ("Against power".into(), vec![self.scatter("Rated watts", Unit::Count, Offer::watts)]),
+        ])
+    }
+
+    fn bar_chart(&self) -> Block {
+        let ranking = self.ranking;
+        let row = |offer: &Offer<'a>| {
+            let value = offer.figure(ranking)?;
+            let part = |name: &str, tone: &str| Part { name: name.into(), tone: tone.into(), value };
+            let part = match offer.standing(self.offers) {
+                Standing::Pareto => part("In the Pareto set", "compute"),
+                Standing::DominatedBy(_) => part("Dominated", "glue"),
+                Standing::NotCompared => part("Not compared", "idle"),
+            };
+            let note = format!("{} ({})", ranking.unit().format(value), offer.range(ranking).unwrap_or_default());
+            Some(bar(offer.name(), [part], note))
+        };
+        let rows = self.offers.iter().filter_map(row).take(MOST_BARS);
+        Block::Bars(Bars {
+            unit: ranking.unit(),
+            ..bars(ranking.title(), "Of output tokens, with the likely range.", rows)
+        })
+    }
+
+    fn scatter(&self, title: &str, unit: Unit, cost: fn(&Offer<'a>) -> Option<f64>) -> Block {
+        let dot = |offer: &Offer<'a>| {
+            Some(picks::point(cost(offer)?, offer.best.tokens_per_s, offer.name().into(), &offer.sizing()))
+        };
+        Block::Plot(Plot {
+            title: format!("Throughput against {}", title.to_lowercase()),
+            about: "Of each GPU's best deployment. Click one to size it.".into(),
+            x: axis(title, unit),
+            y: axis("Output tokens/s", Unit::Estimate),
+            series: vec![
+                series("In the Pareto set", "compute", Mark::Named, self.pareto().filter_map(dot)),
+                series("Dominated", "glue", Mark::Named, self.dominated().filter_map(dot)),
+            ],
+        })
+    }
 }

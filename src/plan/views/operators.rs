@@ -1,186 +1,171 @@
 //! A list of operators and a GPU's memory, shown alike for language and video models.
 
-use crate::knowledge::units::Seconds;
-use crate::plan::step::memory::Memory;
-use crate::plan::step::pricing::{Bound, Operator};
+use super::words;
+use crate::knowledge::units::{Bytes, Seconds};
+use crate::plan::step::{Bound, Memory, Operator, total_floor, total_time, total_time_where};
 use crate::text::percent;
 use crate::trace::Category;
-use crate::view::*;
+use crate::view::{Bars, Block, Cell, Part, Tile, Tone, Unit, bar, bars, table, tile};
 
-const BOUNDS: [(Bound, &str, &str); 5] = [
-    (Bound::Compute, "compute", "compute"),
-    (Bound::Memory, "memory", "attention"),
-    (Bound::Link, "the link", "collective"),
-    (Bound::Latency, "fixed costs", "glue"),
-    (Bound::Host, "the host", "wait"),
-];
+/// A bound with less of the step than this is not mentioned.
+const LEAST_MENTIONED_SHARE: f64 = 0.005;
 
-impl Bound {
-    pub fn name(self) -> &'static str {
-        BOUNDS[self as usize].1
-    }
+fn bound_tag(bound: Bound) -> Cell {
+    let tone = match bound {
+        Bound::Compute => "compute",
+        Bound::Memory => "attention",
+        Bound::Link => "collective",
+        Bound::Latency => "glue",
+        Bound::Host => "wait",
+    };
+    Cell::Tag(bound.name().into(), tone.into())
 }
 
-pub fn total(operators: &[Operator], is_counted: impl Fn(&Operator) -> bool) -> Seconds {
-    operators.iter().filter(|own| is_counted(own)).map(|own| own.time).sum()
+fn share_bound_by(operators: &[Operator], bound: Bound) -> f64 {
+    total_time_where(operators, |operator| operator.bound == bound) / total_time(operators)
 }
 
-pub fn floor(operators: &[Operator]) -> Seconds {
-    operators.iter().map(|own| own.floor).sum()
-}
-
-/// What bounds the most time, as a clause.
+/// A clause that says what bounds the most time.
 pub fn verdict(operators: &[Operator]) -> String {
-    let shares =
-        BOUNDS.map(|(bound, ..)| (bound, total(operators, |own| own.bound == bound) / total(operators, |_| true)));
-    let (bound, share) = shares.into_iter().fold(shares[0], |most, own| if own.1 > most.1 { own } else { most });
-    format!("{:.0}% of it is bound by {}", 100.0 * share, bound.name())
+    let share = |bound| share_bound_by(operators, bound);
+    let chief =
+        Bound::ALL.into_iter().fold(Bound::Compute, |most, next| if share(next) > share(most) { next } else { most });
+    format!("{:.0}% of it is bound by {}", 100.0 * share(chief), chief.name())
 }
 
-fn category_cell(category: Option<Category>) -> Cell {
-    category.map_or(Cell::Tag("Idle".into(), "idle".into()), Cell::from)
+/// Every category, and last `None`, which stands for the time in which the GPU waits.
+pub fn categories_and_idle() -> impl Iterator<Item = Option<Category>> {
+    Category::ALL.into_iter().map(Some).chain([None])
 }
 
-fn categories(operators: &[Operator]) -> impl Iterator<Item = Option<Category>> {
-    Category::ALL
-        .into_iter()
-        .map(Some)
-        .chain([None])
-        .filter(|category| operators.iter().any(|own| own.category == *category))
+pub fn category_tone(category: Option<Category>) -> Tone {
+    category.map_or("idle".into(), Tone::from)
 }
 
+fn category_name(category: Option<Category>) -> &'static str {
+    category.map_or("Idle", Category::title)
+}
+
+fn category_tag(category: Option<Category>) -> Cell {
+    Cell::Tag(category_name(category).into(), category_tone(category))
+}
+
+struct CategoryGroup {
+    category: Option<Category>,
+    operators: Vec<Operator>,
+}
+
+fn by_category(operators: &[Operator]) -> impl Iterator<Item = CategoryGroup> {
+    let group = |category| {
+        let members = operators.iter().filter(|operator| operator.category == category);
+        CategoryGroup { category, operators: members.copied().collect() }
+    };
+    categories_and_idle().map(group).filter(|group| !group.operators.is_empty())
+}
+
+/// The parts of a step's bar.
 pub fn parts(operators: &[Operator]) -> impl Iterator<Item = Part> {
-    categories(operators).map(|category| Part {
-        name: category_cell(category).text(),
-        tone: category.map_or("idle".into(), Tone::from),
-        value: total(operators, |own| own.category == category).ns(),
+    by_category(operators).map(|group| Part {
+        name: category_name(group.category).into(),
+        tone: category_tone(group.category),
+        value: total_time(&group.operators).ns(),
     })
 }
 
-pub fn breakdown(operators: &[Operator]) -> [Block; 2] {
-    let whole = total(operators, |_| true);
-    let by_bound = BOUNDS.map(|(bound, name, _)| (name, total(operators, |own| own.bound == bound)));
-    let bounds = by_bound
-        .iter()
-        .filter(|own| own.1 / whole >= 0.005)
-        .map(|(name, time)| format!("{name} {}", percent(100.0 * (*time / whole))));
-    let about = format!("Bound by {}.", Vec::from_iter(bounds).join(", "));
-    let chart = Bars {
-        normalised: true,
-        ..bars("Where the time goes", about, [bar("Step", parts(operators), super::words::time(whole))])
-    };
-    let mut sorted = operators.to_vec();
-    sorted.sort_by(|a, b| b.time.0.total_cmp(&a.time.0));
-    let share = |time: Seconds| Unit::Percent.of(100.0 * (time / whole));
-    let nonzero = |value: f64| Some(value).filter(|value| *value > 0.0);
-    let about = "On one GPU, over all layers. The floor is the time at the data sheet's rates.";
-    let each = table("Operators", about, sorted)
-        .column("Operator", |own| own.name)
-        .column("Category", |own| category_cell(own.category))
-        .column("Bound by", |own| Cell::Tag(own.bound.name().into(), BOUNDS[own.bound as usize].2.into()))
-        .column("Runs", |own| Unit::Count.of(nonzero(own.count)))
-        .column("GFLOP", |own| Unit::Number.of(nonzero(own.flops.0 / 1e9)))
-        .column("Data moved", |own| Unit::Bytes.of(nonzero(own.bytes.0)))
-        .column("Floor", |own| own.floor)
-        .column("Time", |own| own.time)
-        .column("Share", |own| share(own.time));
-    let members = |category| Vec::from_iter(operators.iter().copied().filter(|own| own.category == category));
-    let mut groups =
-        Vec::from_iter(categories(operators).map(|category| (category, total(&members(category), |_| true))));
-    groups.sort_by(|a, b| b.1.0.total_cmp(&a.1.0));
-    let grouped = table("Categories", "", groups)
-        .column("Category", |own| category_cell(own.0))
-        .column("Verdict", |own| verdict(&members(own.0)))
-        .column("Floor", |own| floor(&members(own.0)))
-        .column("Time", |own| own.1)
-        .column("Share", |own| share(own.1));
-    let tables = vec![
-        ("Operators".into(), vec![each.csv("operators").block()]),
-        ("Categories".into(), vec![grouped.csv("categories").block()]),
-    ];
-    [Block::Bars(chart), Block::Choice(tables)]
+/// `step` is what the tile's note calls the step.
+pub fn communication_tile(operators: &[Operator], step: &str) -> Tile {
+    let time = total_time_where(operators, |operator| operator.category == Some(Category::Collective));
+    tile("Communication", time, format!("{:.0}% of {step}", 100.0 * (time / total_time(operators))))
 }
 
-/// `cache` names what the cache holds. A deficit is shown as one, never hidden.
-pub fn memory(memory: &Memory, cache: &str) -> [Block; 2] {
-    let uses = [
-        ("Weights", "compute", memory.weights),
-        (cache, "kvcache", memory.cache),
-        ("Activations", "activation", memory.activations),
-        ("Reserved", "glue", memory.reserved),
-        ("Free", "idle", memory.free()),
+pub fn breakdown(operators: &[Operator]) -> [Block; 2] {
+    let tables = vec![
+        ("Operators".into(), vec![operator_table(operators)]),
+        ("Categories".into(), vec![category_table(operators)]),
     ];
-    let part = |(name, tone, size): &(&str, &str, crate::knowledge::units::Bytes)| Part {
-        name: (*name).into(),
-        tone: (*tone).into(),
-        value: size.0.max(0.0),
-    };
+    [time_chart(operators), Block::Choice(tables)]
+}
+
+fn time_chart(operators: &[Operator]) -> Block {
+    let mut bounds = Vec::new();
+    for bound in Bound::ALL {
+        let share = share_bound_by(operators, bound);
+        if share >= LEAST_MENTIONED_SHARE {
+            bounds.push(format!("{} {}", bound.name(), percent(100.0 * share)));
+        }
+    }
+    let step = bar("Step", parts(operators), words::time(total_time(operators)));
+    let about = format!("Bound by {}.", bounds.join(", "));
+    Block::Bars(Bars { normalised: true, ..bars("Where the time goes", about, [step]) })
+}
+
+fn share_of_step(time: Seconds, operators: &[Operator]) -> Cell {
+    Unit::Percent.of(100.0 * (time / total_time(operators)))
+}
+
+fn unless_zero(unit: Unit, value: f64) -> Cell {
+    if value > 0.0 { unit.of(value) } else { Cell::Empty }
+}
+
+fn operator_table(operators: &[Operator]) -> Block {
+    let mut longest_first = operators.to_vec();
+    longest_first.sort_by(|a, b| b.time.0.total_cmp(&a.time.0));
+    table("Operators", "On one GPU, over all layers. The floor is the time at the data sheet's rates.", longest_first)
+        .column("Operator", |operator| operator.name)
+        .column("Category", |operator| category_tag(operator.category))
+        .column("Bound by", |operator| bound_tag(operator.bound))
+        .column("Runs", |operator| unless_zero(Unit::Count, operator.count))
+        .column("GFLOP", |operator| unless_zero(Unit::Number, operator.flops.0 / 1e9))
+        .column("Data moved", |operator| unless_zero(Unit::Bytes, operator.bytes.0))
+        .column("Floor", |operator| operator.floor)
+        .column("Time", |operator| operator.time)
+        .column("Share", |operator| share_of_step(operator.time, operators))
+        .csv("operators")
+        .block()
+}
+
+fn category_table(operators: &[Operator]) -> Block {
+    let mut groups: Vec<_> = by_category(operators).collect();
+    groups.sort_by(|a, b| total_time(&b.operators).0.total_cmp(&total_time(&a.operators).0));
+    table("Categories", "", groups)
+        .column("Category", |group| category_tag(group.category))
+        .column("Verdict", |group| verdict(&group.operators))
+        .column("Floor", |group| total_floor(&group.operators))
+        .column("Time", |group| total_time(&group.operators))
+        .column("Share", |group| share_of_step(total_time(&group.operators), operators))
+        .csv("categories")
+        .block()
+}
+
+struct MemoryUse<'a> {
+    name: &'a str,
+    tone: &'a str,
+    size: Bytes,
+}
+
+/// A deficit shows in the tiles as negative free memory.
+pub fn memory(memory: &Memory, cache_name: &str) -> [Block; 2] {
+    let uses = [
+        MemoryUse { name: "Weights", tone: "compute", size: memory.weights },
+        MemoryUse { name: cache_name, tone: "kvcache", size: memory.cache },
+        MemoryUse { name: "Activations", tone: "activation", size: memory.activations },
+        MemoryUse { name: "Reserved", tone: "glue", size: memory.reserved },
+        MemoryUse { name: "Free", tone: "idle", size: memory.free() },
+    ];
+    let parts =
+        uses.iter().map(|part| Part { name: part.name.into(), tone: part.tone.into(), value: part.size.0.max(0.0) });
     let note = format!("{} of {}", Unit::Memory.format(memory.used().0), Unit::Memory.format(memory.capacity.0));
-    let chart = Bars {
-        unit: Unit::Memory,
-        normalised: true,
-        ..bars("Memory of one GPU", "", [bar("In use", uses.iter().map(part), note)])
-    };
-    let tiles = uses.iter().filter(|own| own.2.0 != 0.0).map(|(name, _, size)| tile(name, Unit::Memory.of(size.0), ""));
+    let chart =
+        Bars { unit: Unit::Memory, normalised: true, ..bars("Memory of one GPU", "", [bar("In use", parts, note)]) };
+    let tiles =
+        uses.iter().filter(|part| part.size.0 != 0.0).map(|part| tile(part.name, Unit::Memory.of(part.size.0), ""));
     [Block::Bars(chart), Block::Tiles(tiles.collect())]
 }
 
-pub fn deficit(memory: &Memory) -> Option<String> {
-    let short = Unit::Memory.format(-memory.free().0);
-    (memory.free().0 < 0.0)
-        .then(|| format!("It does not fit: each GPU is {short} short of memory. The times are as if it did."))
-}
-
-/// A step on one GPU, beside the same on others.
-pub struct Column {
-    pub name: String,
-    pub basis: super::trust::Basis,
-    pub operators: Vec<Operator>,
-    pub memory: Memory,
-    pub range: Option<String>,
-}
-
-/// The first is the main device. Of the others, those that have the memory come first, and the quickest of them.
-pub fn side_by_side(mut columns: Vec<Column>) -> Block {
-    const CHARTED: usize = 12;
-    const TABULATED: usize = 6;
-    let time = |own: &Column| total(&own.operators, |_| true);
-    if let [_, others @ ..] = &mut columns[..] {
-        others.sort_by(|a, b| {
-            (a.memory.free().0 < 0.0).cmp(&(b.memory.free().0 < 0.0)).then(time(a).0.total_cmp(&time(b).0))
-        });
+pub fn deficit_warning(memory: &Memory) -> Option<String> {
+    if memory.fits() {
+        return None;
     }
-    let row = |own: &Column| {
-        let note = format!(
-            "{}{}",
-            if own.memory.free().0 < 0.0 { "does not fit, " } else { "" },
-            super::words::time(time(own))
-        );
-        bar(&*own.name, parts(&own.operators), note)
-    };
-    let about = "The form's list of GPUs to compare decides which are here.";
-    let chart = bars("The same step on other GPUs", about, columns.iter().take(CHARTED).map(row));
-    let totals = table("Step times", "", &columns)
-        .column("GPU", |own| &*own.name)
-        .column("Basis", |own| own.basis)
-        .column("Time", |own| time(own))
-        .column("Likely range", |own| own.range.clone())
-        .column("Floor", |own| floor(&own.operators))
-        .column("Free memory", |own| Unit::Memory.of(own.memory.free().0))
-        .column("Verdict", |own| verdict(&own.operators));
-    let mut names = Vec::new();
-    columns
-        .iter()
-        .flat_map(|own| &own.operators)
-        .for_each(|own| names.extend((!names.contains(&own.name)).then_some(own.name)));
-    let by_operator = columns
-        .iter()
-        .take(TABULATED)
-        .fold(table("Operator times", about, names).column("Operator", |name| *name), |table, column| {
-            table.column(&column.name, |name| total(&column.operators, |own| own.name == *name))
-        });
-    Block::Choice(vec![
-        ("By GPU".into(), vec![Block::Bars(chart), totals.csv("devices").block()]),
-        ("By GPU and operator".into(), vec![by_operator.block()]),
-    ])
+    let deficit = Unit::Memory.format(-memory.free().0);
+    Some(format!("It does not fit: each GPU is {deficit} short of memory. The times are as if it did."))
 }

@@ -1,217 +1,219 @@
 //! Size a deployment: the frontiers on one GPU, and what starts the picked deployment.
 
-use super::frontiers::{Cost, deployment_table};
-use super::trust::{Trust, range, ranged};
-use super::{Answer, Asked, frontiers, relax, sweep, words};
-use crate::plan::form::Reader;
-use crate::plan::launch::Launch;
-use crate::plan::search::{Candidates, Deployment, Instance, Mode, Pool, Role, Search};
-use crate::text::{count, listed, significant};
-use crate::view::*;
+use serde::Deserialize;
 
-pub fn answer(asked: Asked, form: &mut Reader) -> Answer {
-    let (mode, wants_money, search) = (form.choice("mode"), form.choice("cost") == "money", asked.main());
-    let modes = Vec::from_iter(Mode::ALL.into_iter().filter(|own| mode == "all" || mode == own.key()));
-    let cost = Cost { usd_per_gpu_hour: search.device.usd_per_hour().filter(|_| wants_money) };
-    let found = search.run(&modes);
-    // A ratio meets any limit on size, so it is an answer only where nothing else was asked for.
-    let answering = Vec::from_iter(modes.iter().copied().filter(|mode| *mode != Mode::Ratio || modes.len() == 1));
-    let answers = Vec::from_iter(found.deployments.iter().filter(|own| answering.contains(&own.mode)).copied());
-    let (best, picked) = (recommended(search, &answers), picked(asked, &found, &modes));
-    let mut answer = match picked.or(best) {
-        Some(own) => describe(search, &own, cost),
-        None => {
-            let (model, device) = (&search.study.model.name, &search.device.name);
-            let headline =
-                format!("{model} does not meet these limits on the {device}. {}", relax::reason(search, &answers));
-            Answer { headline, ..Answer::default() }
+use super::answer::{Action, Answer};
+use super::cost_frontier::{self, CostMeasure, DeploymentKind};
+use super::relax::{self, Searched};
+use super::sweep::{self, Winner};
+use super::trust::{Trust, tile_with_range};
+use super::{other_devices, picks, replica_frontier, summary, words};
+use crate::plan::form::FormReader;
+use crate::plan::key::Key;
+use crate::plan::launch;
+use crate::plan::profile::Profile;
+use crate::plan::scenario::{Edits, PlanView};
+use crate::plan::search::{Candidates, Deployment, Mode, Role, Search};
+use crate::text::{count, listed, significant};
+use crate::view::{Block, table};
+
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum ModeChoice {
+    All,
+    #[serde(untagged)]
+    Only(Mode),
+}
+
+impl ModeChoice {
+    fn shown(self) -> Vec<Mode> {
+        match self {
+            Self::All => Mode::ALL.into(),
+            Self::Only(mode) => vec![mode],
         }
+    }
+
+    /// A ratio meets any limit on size, so it is an answer only where nothing else was asked for.
+    fn answering(self) -> Vec<Mode> {
+        match self {
+            Self::All => vec![Mode::Aggregated, Mode::Disaggregated],
+            Self::Only(mode) => vec![mode],
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum CostChoice {
+    Hours,
+    Money,
+}
+
+pub fn answer(search: Search, form: &mut FormReader) -> Option<Answer> {
+    let modes: ModeChoice = form.choice(Key::Mode)?;
+    let wants_money = form.choice::<CostChoice>(Key::Cost)? == CostChoice::Money;
+    let cost = match search.device.usd_per_hour() {
+        Some(per_gpu_hour) if wants_money => CostMeasure::Dollars { per_gpu_hour },
+        _ => CostMeasure::GpuHours,
+    };
+    let found = search.run(&modes.shown());
+    let answering = modes.answering();
+    let deployments = found.deployments.iter().filter(|deployment| answering.contains(&deployment.mode));
+    let eligible = Searched { search, deployments: deployments.copied().collect() };
+    let best = recommended(&eligible);
+    let shown = picks::picked_deployment(search, form.scenario, &found, &modes.shown()).or(best);
+
+    let mut answer = match &shown {
+        Some(deployment) => describe(search, deployment, cost),
+        None => describe_failure(&eligible),
     };
     if best.is_none() {
-        answer.blocks.push(relax::block(asked, &[(search, answers)], &answering));
+        answer.blocks.push(relax::block(search, form.scenario, &[eligible], &answering));
     }
-    answer.blocks.extend(sweep::block(asked, &|asked| {
-        Some((asked.main().device, recommended(asked.main(), &asked.main().run(&answering).deployments)?))
+    answer.blocks.extend(sweep::block(search, &|search| {
+        Some(Winner { search, deployment: recommended(&Searched::run(search, &answering))? })
     }));
-    answer.blocks.extend((modes.len() > 1).then(|| by_mode(search, &found, cost)));
+    if modes == ModeChoice::All {
+        answer.blocks.push(best_of_each_mode(search, &found, cost));
+    }
     if !found.deployments.is_empty() {
-        let roles = if modes == [Mode::Aggregated] { &[Role::Both][..] } else { &[Role::Prefill, Role::Decode] };
-        let chart = |role: &Role| {
-            (
-                ["Throughput", "Prefill", "Decode"][*role as usize].into(),
-                frontiers::of_role(search, &found.instances, *role),
-            )
-        };
-        let charts = [("Cost".into(), frontiers::of_cost(search, &found.deployments, cost))]
-            .into_iter()
-            .chain(roles.iter().map(chart));
-        answer.blocks.push(Block::Choice(charts.collect()));
+        answer.blocks.push(frontiers(search, &found, modes, cost));
     }
-    if let Some(own) = picked.or(best) {
-        answer.blocks.extend(launch(search, &own, &answer.headline));
-        answer.blocks.extend(across_devices(asked, &own));
-    }
-    if picked.zip(best).is_some_and(|(picked, best)| words::deployment_key(&picked) != words::deployment_key(&best)) {
-        answer.actions.push(("Back to the best".into(), "pick_both&pick_prefill&pick_decode&pick_mode".into()));
+    if let Some(deployment) = &shown {
+        answer.blocks.extend(launch_blocks(search, deployment, &answer.headline));
+        if deployment.is_predicted() {
+            answer.blocks.push(other_devices::block(search, deployment));
+        }
+        if best.is_some_and(|best| picks::deployment(&best) != picks::deployment(deployment)) {
+            let no_picks = picks::no_instance().and(Edits::resetting(&[Key::PickMode]));
+            answer.actions.push(Action::new("Back to the best", &no_picks));
+        }
     }
     if !search.study.concurrencies.is_empty() {
-        answer.actions.push(("Search all loads".into(), "concurrency&pick_both&pick_prefill&pick_decode".into()));
+        let any_load = Edits::resetting(&[Key::Concurrency]).and(picks::no_instance());
+        answer.actions.push(Action::new("Search all loads", &any_load));
     }
-    if wants_money && cost.usd_per_gpu_hour.is_none() {
-        answer
-            .warnings
-            .push(format!("The {} has no price, so cost is in GPU-hours. Type one in the form.", search.device.name));
+    if wants_money && cost == CostMeasure::GpuHours {
+        let device = &search.device.name;
+        answer.warnings.push(format!("The {device} has no price, so cost is in GPU-hours. Type one in the form."));
     }
-    note_profile(search, &found, &mut answer);
-    answer
+    if let Some(profile) = &search.study.profile {
+        answer.warnings.push(profile_note(profile, &found));
+        answer.actions.push(Action::new("Remove the profile", &Edits::resetting(&[Key::Profile])));
+    }
+    Some(answer)
 }
 
 /// What was measured comes before what is predicted.
-fn recommended(search: Search, deployments: &[Deployment]) -> Option<Deployment> {
-    search.best(deployments.iter().filter(|own| own.is_measured())).or_else(|| search.best(deployments)).copied()
+fn recommended(searched: &Searched) -> Option<Deployment> {
+    let measured = searched.deployments.iter().filter(|deployment| deployment.is_measured());
+    searched.search.best(measured).or_else(|| searched.best()).copied()
 }
 
-/// Where only a prefill or a decode row is picked, its partner is the best for it.
-fn picked(asked: Asked, found: &Candidates, modes: &[Mode]) -> Option<Deployment> {
-    let search = asked.main();
-    let of_role = |role| found.instances.iter().filter(move |own| own.role == role);
-    let named = |name, role| asked.scenario.get(name).and_then(|key| of_role(role).find(|own| own.key() == key));
-    if let Some(both) = named("pick_both", Role::Both) {
-        return Some(search.aggregated(both));
-    }
-    let mut splits = modes.iter().filter(|mode| **mode != Mode::Aggregated);
-    let mode = *splits.clone().find(|mode| Some(mode.key()) == asked.scenario.get("pick_mode")).or(splits.next())?;
-    let (prefill, decode) = (named("pick_prefill", Role::Prefill), named("pick_decode", Role::Decode));
-    let half = prefill.or(decode)?;
-    let partners = of_role(if prefill.is_some() { Role::Decode } else { Role::Prefill });
-    let pairs = partners
-        .filter(|own| own.setup.precision == half.setup.precision)
-        .filter_map(|partner| search.split(mode, prefill.unwrap_or(partner), decode.unwrap_or(partner)));
-    let pairs = Vec::from_iter(pairs);
-    let alike = || pairs.iter().filter(|own| own.pools().all(|pool| pool.instance.is_measured == half.is_measured));
-    let nearest = || pairs.iter().min_by_key(|own| (search.breaches(own).count(), -own.tokens_per_gpu_s() as i64));
-    search.best(alike()).or_else(|| search.best(&pairs)).or_else(nearest).copied()
+fn describe_failure(searched: &Searched) -> Answer {
+    let model = &searched.search.study.model.name;
+    let device = &searched.search.device.name;
+    let headline = format!("{model} does not meet these limits on the {device}. {}", relax::reason(searched));
+    Answer { headline, ..Answer::default() }
 }
 
-fn describe(search: Search, own: &Deployment, cost: Cost) -> Answer {
-    let (study, device, trust) = (search.study, &search.device.name, Trust::of(search, own));
-    let replica = |pool: &Pool| words::instance(study, &pool.instance);
-    let headline = match &own.prefill {
-        Some(prefill) if own.mode == Mode::Ratio => format!(
-            "For {} on the {device}, run {} prefill replicas ({}) for each decode replica ({}).",
-            study.model.name,
-            significant(prefill.replicas),
-            replica(prefill),
-            replica(&own.decode)
-        ),
-        _ => format!(
-            "{} × {device} serve {} at {} requests/s, as {}.",
-            count(own.gpus as u64),
-            study.model.name,
-            significant(own.requests_per_s),
-            words::spelled_out(study, own)
-        ),
-    };
-    let mut warnings = if own.is_measured() { Vec::new() } else { words::caveats(search, &own.decode.instance.setup) };
-    if own.mode == Mode::Ratio && study.usd_per_hour.or(study.least_tokens_per_s).is_some() {
-        warnings.push("A ratio has no size, so the budget and the throughput floor are not held against it.".into());
+fn describe(search: Search, deployment: &Deployment, cost: CostMeasure) -> Answer {
+    let trust = Trust::of(search, deployment);
+    let mut actions = Vec::new();
+    if !deployment.decode.instance.is_measured {
+        let its_step = Edits::setting(Key::View, PlanView::Step.key()).and(picks::deployment(deployment));
+        actions.push(Action::new("Look inside its step", &its_step));
     }
-    let broken = words::breaches(search, own);
-    warnings.extend((!broken.is_empty()).then(|| format!("This pick is outside the limits: {broken}.")));
-    if own.pools().any(|pool| pool.instance.setup.precision != own.decode.instance.setup.precision) {
-        warnings.push("The picked prefill and decode rows differ in precision, which engines may not accept.".into());
-    }
-    let cost = ranged(cost.title(), trust.throughput.map(|band| band.inverse()), cost.unit(), cost.of(own));
-    let inside = ("Look inside its step".into(), format!("view=step&{}", words::deployment_key(own)));
+    let mut picked: Vec<_> = deployment.pools().map(|pool| picks::instance(&pool.instance).to_query()).collect();
+    picked.push(picks::deployment(deployment).to_query());
+    let cost_tile = tile_with_range(cost.title(), trust.cost(), cost.unit(), cost.of(deployment));
     Answer {
-        headline,
-        basis: trust.explained(search),
-        warnings,
-        actions: Vec::from_iter((!own.decode.instance.is_measured).then_some(inside)),
-        picked: own
-            .pools()
-            .map(|pool| words::instance_key(&pool.instance))
-            .chain([words::deployment_key(own)])
-            .collect(),
-        blocks: vec![words::tiles(search, own, Some(cost))],
+        headline: headline(search, deployment),
+        grounds: Some(trust.grounds(search)),
+        warnings: warnings(search, deployment),
+        actions,
+        picked,
+        blocks: vec![summary::tiles(search, deployment, cost_tile)],
         ..Answer::default()
     }
 }
 
-fn by_mode(search: Search, found: &Candidates, cost: Cost) -> Block {
-    let best = |(is_measured, mode)| {
-        search.best(found.deployments.iter().filter(|own| own.mode == mode && own.is_measured() == is_measured))
-    };
-    let kinds = [true, false].into_iter().flat_map(|is_measured| Mode::ALL.map(|mode| (is_measured, mode)));
-    let about = "The most tokens per second in all, inside the limits. The ideal ratio has fractions of replicas and no queue, so it bounds what disaggregation can give.";
-    deployment_table(table("Best of each mode", about, kinds.filter_map(best)), search, cost, |own| **own)
-        .csv("modes")
-        .block()
+fn headline(Search { study, device, .. }: Search, deployment: &Deployment) -> String {
+    let model = &study.model.name;
+    let device = &device.name;
+    match &deployment.prefill {
+        Some(prefill) if deployment.mode == Mode::Ratio => format!(
+            "For {model} on the {device}, run {} prefill replicas ({}) for each decode replica ({}).",
+            significant(prefill.replicas),
+            words::instance(study, &prefill.instance),
+            words::instance(study, &deployment.decode.instance)
+        ),
+        _ => format!(
+            "{} × {device} serve {model} at {} requests/s, as {}.",
+            count(deployment.gpus as u64),
+            significant(deployment.requests_per_s),
+            words::spelled_out(study, deployment)
+        ),
+    }
 }
 
-fn launch(search: Search, own: &Deployment, headline: &str) -> [Block; 3] {
-    let launch = Launch::new(search, own);
+fn warnings(search: Search, deployment: &Deployment) -> Vec<String> {
+    let setup = &deployment.decode.instance.setup;
+    let mut warnings = if deployment.is_measured() { Vec::new() } else { summary::device_warnings(search, setup) };
+    let has_size_limit = search.study.most_usd_per_hour.is_some() || search.study.least_tokens_per_s.is_some();
+    if deployment.mode == Mode::Ratio && has_size_limit {
+        warnings.push("A ratio has no size, so the budget and the throughput floor are not held against it.".into());
+    }
+    if !search.is_inside_limits(deployment) {
+        warnings.push(format!("This pick is outside the limits: {}.", words::breaches(search, deployment)));
+    }
+    if deployment.prefill.is_some_and(|prefill| prefill.instance.setup.precision != setup.precision) {
+        warnings.push("The picked prefill and decode rows differ in precision, which engines may not accept.".into());
+    }
+    warnings
+}
+
+fn best_of_each_mode(search: Search, found: &Candidates, cost: CostMeasure) -> Block {
+    let measured_first = DeploymentKind::each_mode(true).chain(DeploymentKind::each_mode(false));
+    let best = measured_first.filter_map(|kind| search.best(kind.select(&found.deployments)));
+    let about = "The most tokens per second in all, inside the limits. The ideal ratio has fractions of replicas and \
+        no queue, so it bounds what disaggregation can give.";
+    let rows = table("Best of each mode", about, best);
+    cost_frontier::with_deployment_columns(rows, search, cost, |deployment| **deployment).csv("modes").block()
+}
+
+fn frontiers(search: Search, found: &Candidates, modes: ModeChoice, cost: CostMeasure) -> Block {
+    let mut charts = vec![("Cost".into(), cost_frontier::blocks(search, &found.deployments, cost))];
+    if modes == ModeChoice::Only(Mode::Aggregated) {
+        charts.push(("Throughput".into(), replica_frontier::blocks(search, found, Role::Both)));
+    } else {
+        charts.push(("Prefill".into(), replica_frontier::blocks(search, found, Role::Prefill)));
+        charts.push(("Decode".into(), replica_frontier::blocks(search, found, Role::Decode)));
+    }
+    Block::Choice(charts)
+}
+
+fn launch_blocks(search: Search, deployment: &Deployment, headline: &str) -> [Block; 3] {
+    let engine = search.study.engine;
+    let servers = launch::servers(search, deployment);
     let figures = format!(
         "{}: TTFT {}, TPOT {}, {} output tokens/s per GPU.",
-        if own.is_measured() { "Measured" } else { "Predicted" },
-        words::time(own.ttft),
-        words::time(own.tpot),
-        significant(own.tokens_per_gpu_s())
+        if deployment.is_measured() { "Measured" } else { "Predicted" },
+        words::time(deployment.ttft),
+        words::time(deployment.tpot),
+        significant(deployment.tokens_per_gpu_s())
     );
+    let yaml = launch::dynamo_yaml(engine, &servers, &[headline, &figures]);
     let options = vec![
-        (format!("{} command", search.study.engine.name()), vec![Block::Command(launch.commands())]),
-        ("DynamoGraphDeployment".into(), vec![Block::Command(launch.yaml(&[headline.into(), figures]))]),
+        (format!("{} command", engine.name()), vec![Block::Command(launch::commands(&servers))]),
+        ("DynamoGraphDeployment".into(), vec![Block::Command(yaml)]),
     ];
-    [Block::Heading("Launch it".into()), Block::Choice(options), Block::Text(launch.caveats().join(" "))]
+    [Block::Heading("Launch it".into()), Block::Choice(options), Block::Text(launch::caveats(&servers).join(" "))]
 }
 
-/// The same replicas at the same batch. Only their numbers are matched anew.
-fn across_devices(asked: Asked, own: &Deployment) -> Option<Block> {
-    let moved = |search: Search| {
-        let instance = |Pool { instance: Instance { setup, role, concurrency, .. }, .. }: &Pool| {
-            let free = search.memory(setup, *role, *concurrency).free().0;
-            (free >= 0.0)
-                .then(|| search.instance(setup, *role, *concurrency))
-                .ok_or_else(|| format!("{} short", Unit::Memory.format(-free)))
-        };
-        let decode = instance(&own.decode)?;
-        match &own.prefill {
-            Some(prefill) => search.split(own.mode, &instance(prefill)?, &decode).ok_or_else(|| "TTFT".to_owned()),
-            None => Ok(search.assemble(own.mode, None, Pool { instance: decode, ..own.decode })),
-        }
-    };
-    let able = asked.study.devices.compared.iter().filter(|device| device.runs(asked.study.engine));
-    let mut rows = Vec::from_iter(able.map(|device| (asked.on(device), moved(asked.on(device)))));
-    let rate = |row: &(Search, Result<Deployment, String>)| row.1.as_ref().ok().map(Deployment::tokens_per_gpu_s);
-    rows.sort_by(|a, b| rate(b).unwrap_or(0.0).total_cmp(&rate(a).unwrap_or(0.0)));
-    let figure = |row: &(Search, Result<Deployment, String>), cell: &dyn Fn(&Deployment) -> Cell| {
-        row.1.as_ref().map_or(Cell::Empty, cell)
-    };
-    let table = table(
-        "The same replicas on other GPUs",
-        "At the same batch. Prefill and decode replicas are matched anew.",
-        rows,
-    )
-    .column("GPU", |row| &*row.0.device.name)
-    .column("Limits", |row| {
-        row.1.as_ref().map_or_else(|reason| Cell::Tag(reason.clone(), "high".into()), |own| words::verdict(row.0, own))
-    })
-    .column("Deployment", |row| figure(row, &|own| words::deployment(asked.study, own).into()))
-    .column("TTFT", |row| figure(row, &|own| own.ttft.into()))
-    .column("TPOT", |row| figure(row, &|own| own.tpot.into()))
-    .column("Tokens/s per GPU", |row| Unit::Estimate.of(rate(row)))
-    .column("Likely range", |row| {
-        figure(row, &|own| range(Trust::of(row.0, own).throughput, Unit::Estimate, own.tokens_per_gpu_s()).into())
-    })
-    .column("Per million", |row| figure(row, &|own| Unit::Dollars.of(words::usd_per_million(row.0, own))))
-    .column("Basis", |row| figure(row, &|own| Trust::of(row.0, own).basis.into()));
-    own.pools().all(|pool| !pool.instance.is_measured).then(|| table.csv("devices").block())
-}
-
-fn note_profile(search: Search, found: &Candidates, answer: &mut Answer) {
-    let Some(profile) = &search.study.profile else { return };
-    let has = |role| found.instances.iter().any(|own| own.is_measured && own.role == role);
-    let state = match (has(Role::Prefill), has(Role::Decode)) {
+fn profile_note(profile: &Profile, found: &Candidates) -> String {
+    let is_measured = |role| found.with_role(role).any(|instance| instance.is_measured);
+    let gaps = match (is_measured(Role::Prefill), is_measured(Role::Decode)) {
         (true, true) => "",
         (true, false) => " It has no decode point for this workload, so decode is predicted.",
         (false, true) => " It has no prefill point for this workload, so prefill is predicted.",
@@ -219,9 +221,8 @@ fn note_profile(search: Search, found: &Candidates, answer: &mut Answer) {
             " None of it is in use: it needs those lengths, no speculation or images, and a disaggregated mode."
         }
     };
-    answer.warnings.push(format!(
-        "The imported profile covers {}.{state} It names no model or GPU, so set those that it was measured with.",
+    format!(
+        "The imported profile covers {}.{gaps} It names no model or GPU, so set those that it was measured with.",
         listed(&profile.coverage())
-    ));
-    answer.actions.push(("Remove the profile".into(), "profile".into()));
+    )
 }

@@ -1,50 +1,62 @@
 //! The best deployment for each of several swept workloads.
 
-use super::trust::{Trust, range};
-use super::{Asked, words};
-use crate::knowledge::hardware::Device;
-use crate::plan::search::Deployment;
-use crate::view::*;
+use super::trust::{Trust, rate_range};
+use super::{picks, summary, words};
+use crate::plan::search::{Deployment, Search};
+use crate::plan::study::{CaseField, WorkloadCase};
+use crate::view::{Block, Unit, table};
 
-/// In the order of `CASE_KEYS`.
-const TITLES: [&str; 7] =
-    ["Input", "Output", "Cache hits, %", "Images", "Acceptance, %", "TTFT limit, ms", "TPOT limit, ms"];
-
-pub fn key(index: usize) -> String {
-    format!("pick_both&pick_prefill&pick_decode&case={index}")
+/// The best deployment for a workload, and the search that found it.
+#[derive(Clone, Copy)]
+pub struct Winner<'a> {
+    pub search: Search<'a>,
+    pub deployment: Deployment,
 }
 
-/// None where nothing is swept.
-pub fn block<'a>(asked: Asked<'a>, best: &dyn Fn(Asked<'a>) -> Option<(&'a Device, Deployment)>) -> Option<Block> {
-    let cases = &asked.study.cases;
-    let (first, last) = (cases.first()?, cases.get(1).and(cases.last())?);
-    let rows = cases.iter().enumerate().map(|(index, case)| {
-        let asked = Asked { case, ..asked };
-        (index, case, best(asked).map(|(device, own)| (asked.on(device), own)))
-    });
-    let mut table =
-        table("Workloads", "The best for each swept workload. The rest of the page is about the picked one.", rows);
-    for (column, title) in
-        TITLES.into_iter().enumerate().filter(|(column, _)| first.typed[*column] != last.typed[*column])
-    {
-        table = table.column(title, |row| row.1.typed[column].map(|value| Unit::Id.of(value)));
+struct CaseRow<'a> {
+    index: usize,
+    case: &'a WorkloadCase,
+    winner: Option<Winner<'a>>,
+}
+
+fn title(field: CaseField) -> &'static str {
+    match field {
+        CaseField::Input => "Input",
+        CaseField::Output => "Output",
+        CaseField::PrefixHit => "Cache hits, %",
+        CaseField::Images => "Images",
+        CaseField::Acceptance => "Acceptance, %",
+        CaseField::Ttft => "TTFT limit, ms",
+        CaseField::Tpot => "TPOT limit, ms",
+    }
+}
+
+/// Returns `None` where nothing is swept.
+pub fn block<'a>(search: Search<'a>, winner: &dyn Fn(Search<'a>) -> Option<Winner<'a>>) -> Option<Block> {
+    let study = search.study;
+    let [first, .., last] = &study.cases[..] else { return None };
+    let row = |(index, case)| CaseRow { index, case, winner: winner(Search { case, ..search }) };
+    let about = "The best for each swept workload. The rest of the page is about the picked one.";
+    let mut table = table("Workloads", about, study.cases.iter().enumerate().map(row));
+    // Cases are a product of lists, so the first and the last differ in every list that is swept.
+    for (field, first_value) in first.typed {
+        if first_value != last.typed[field] {
+            table = table.column(title(field), |row| Unit::Id.of(row.case.typed[field]));
+        }
     }
     let table = table
-        .column("GPU", |row| row.2.map(|(search, _)| &*search.device.name))
-        .column("Basis", |row| row.2.map(|(search, own)| Trust::of(search, &own).basis))
-        .column("Deployment", |row| {
-            row.2.map_or("Nothing meets the limits".into(), |(_, own)| words::deployment(asked.study, &own))
+        .column("GPU", |row| row.winner.map(|best| &*best.search.device.name))
+        .column("Basis", |row| row.winner.map(|best| Trust::of(best.search, &best.deployment).basis))
+        .column("Deployment", |row| match row.winner {
+            Some(best) => words::deployment(study, &best.deployment),
+            None => "Nothing meets the limits".into(),
         })
-        .column("Tokens/s per GPU", |row| Unit::Estimate.of(row.2.map(|(_, own)| own.tokens_per_gpu_s())))
-        .column("Likely range", |row| {
-            row.2.and_then(|(search, own)| {
-                range(Trust::of(search, &own).throughput, Unit::Estimate, own.tokens_per_gpu_s())
-            })
-        })
-        .column("TTFT", |row| row.2.map(|(_, own)| own.ttft))
-        .column("TPOT", |row| row.2.map(|(_, own)| own.tpot))
+        .column("Tokens/s per GPU", |row| Unit::Estimate.of(row.winner.map(|best| best.deployment.tokens_per_gpu_s())))
+        .column("Likely range", |row| row.winner.and_then(|best| rate_range(best.search, &best.deployment)))
+        .column("TTFT", |row| row.winner.map(|best| best.deployment.ttft))
+        .column("TPOT", |row| row.winner.map(|best| best.deployment.tpot))
         .column("Per million", |row| {
-            Unit::Dollars.of(row.2.and_then(|(search, own)| words::usd_per_million(search, &own)))
+            Unit::Dollars.of(row.winner.and_then(|best| summary::usd_per_million_tokens(best.search, &best.deployment)))
         });
-    Some(table.picks("Pick", |row| key(row.0)).csv("workloads").block())
+    Some(table.picks("Pick", |row| picks::case(row.index).to_query()).csv("workloads").block())
 }

@@ -33,38 +33,48 @@ pub struct Planner {
     pub of_trace: RwSignal<Scenario>,
     /// When the running search began.
     searching_since: RwSignal<Option<f64>>,
-    errands: RwSignal<u32>,
+    /// How many files the worker is opening or exporting.
+    file_jobs: RwSignal<u32>,
     worker: StoredValue<Option<Client>, LocalStorage>,
 }
 
 impl Planner {
-    /// `run` changes whenever another trace is opened.
-    pub fn new(run: RwSignal<u32>) -> Self {
-        let (is_shown, scenario, error, is_private, of_trace, searching_since, errands) = Default::default();
-        let (pane, worker) = (Pane::new(scenario), StoredValue::new_local(None));
-        let planner = Self { is_shown, pane, error, is_private, of_trace, searching_since, errands, worker };
+    /// `runs_opened` changes whenever another trace is opened.
+    pub fn new(runs_opened: RwSignal<u32>) -> Self {
+        let planner = Self {
+            is_shown: RwSignal::new(false),
+            pane: Pane::new(RwSignal::default()),
+            error: RwSignal::new(None),
+            is_private: RwSignal::new(false),
+            of_trace: RwSignal::default(),
+            searching_since: RwSignal::new(None),
+            file_jobs: RwSignal::new(0),
+            worker: StoredValue::new_local(None),
+        };
         planner.read_url();
         dom::on_window(ev::hashchange, move |_| planner.read_url());
         Effect::new(move || {
-            run.track();
-            of_trace.set(Scenario::default());
+            runs_opened.track();
+            planner.of_trace.set(Scenario::default());
         });
         Effect::new(move || planner.write_url());
         Effect::new(move || {
-            if is_shown.get() {
-                scenario.track();
+            if planner.is_shown.get() {
+                planner.pane.scenario.track();
                 untrack(|| planner.search());
             }
         });
         planner
     }
 
-    /// For `<body data-state>`.
+    /// The value of `<body data-state>`.
     pub fn state(self) -> &'static str {
-        match self.error.with(Option::is_some) {
-            _ if self.is_searching() || self.errands.get() > 0 || self.pane.is_behind() => "working",
-            true => "error",
-            false => "ready",
+        if self.is_searching() || self.file_jobs.get() > 0 || self.pane.is_behind() {
+            "working"
+        } else if self.error.with(Option::is_some) {
+            "error"
+        } else {
+            "ready"
         }
     }
 
@@ -72,8 +82,16 @@ impl Planner {
         self.searching_since.get().is_some()
     }
 
-    /// `is_private` is for a scenario with figures from a trace.
-    pub fn show(self, scenario: Scenario, is_private: bool) {
+    pub fn show(self, scenario: Scenario) {
+        self.replace_scenario(scenario, false);
+    }
+
+    /// Shows a scenario that has figures from a trace.
+    pub fn show_private(self, scenario: Scenario) {
+        self.replace_scenario(scenario, true);
+    }
+
+    fn replace_scenario(self, scenario: Scenario, is_private: bool) {
         self.is_private.set(is_private);
         self.error.set(None);
         self.pane.scenario.set(scenario);
@@ -83,7 +101,7 @@ impl Planner {
     /// Does nothing for a fragment that is not a scenario's.
     pub fn open_fragment(self, fragment: &str) {
         match Scenario::from_fragment(fragment) {
-            Some(Ok(scenario)) => self.show(scenario, false),
+            Some(Ok(scenario)) => self.show(scenario),
             Some(Err(error)) => {
                 self.is_shown.set(true);
                 self.error.set(Some(error));
@@ -107,6 +125,7 @@ impl Planner {
         }
     }
 
+    /// Starts a worker if there is none, or if the last one was ended.
     fn worker(self) -> Client {
         let worker =
             self.worker.get_value().filter(|worker| !worker.has_ended()).unwrap_or_else(|| Client::start(drop));
@@ -117,7 +136,8 @@ impl Planner {
     /// One search runs at a time, and edits that come meanwhile are answered together by the next.
     fn search(self) {
         if let Some(since) = self.searching_since.get_untracked() {
-            if js_sys::Date::now() - since > PATIENCE_MS && self.errands.get_untracked() == 0 {
+            // Ending the worker would also end the opening or the export of a file.
+            if js_sys::Date::now() - since > PATIENCE_MS && self.file_jobs.get_untracked() == 0 {
                 self.worker().end();
             }
             return;
@@ -133,6 +153,7 @@ impl Planner {
                     self.pane.give_up(&scenario);
                     self.error.set(Some(error));
                 }
+                // The search was ended for a newer one.
                 Err(None) => {}
             }
             if untrack(|| self.pane.is_behind()) {
@@ -141,24 +162,24 @@ impl Planner {
         });
     }
 
-    fn errand<Q: Question + 'static>(self, question: Q, finish: impl FnOnce(Q::Answer) + 'static) {
+    fn run_file_job<Q: Question + 'static>(self, question: Q, finish: impl FnOnce(Q::Answer) + 'static) {
         self.error.set(None);
-        self.errands.update(|count| *count += 1);
+        self.file_jobs.update(|count| *count += 1);
         spawn_local(async move {
             match self.worker().ask(question).await {
                 Ok(answer) => finish(answer),
                 Err(failure) => self.error.set(failure.error()),
             }
-            self.errands.update(|count| *count -= 1);
+            self.file_jobs.update(|count| *count -= 1);
         });
     }
 
     pub fn open(self, files: Vec<NamedBlob>) {
         let scenario = self.pane.scenario;
-        self.errand(AddToPlan { scenario: scenario.get_untracked(), files }, move |opened| scenario.set(opened));
+        self.run_file_job(AddToPlan { scenario: scenario.get_untracked(), files }, move |opened| scenario.set(opened));
     }
 
     pub fn export(self, kind: FileKind) {
-        self.errand(ExportPlan { scenario: self.pane.scenario.get_untracked(), kind }, |file| dom::save(&file));
+        self.run_file_job(ExportPlan { scenario: self.pane.scenario.get_untracked(), kind }, |file| dom::save(&file));
     }
 }

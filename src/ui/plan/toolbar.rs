@@ -4,68 +4,84 @@ use std::time::Duration;
 
 use leptos::ev;
 use leptos::prelude::*;
-use wasm_bindgen::JsCast;
 
-use super::{Planner, history};
+use super::history;
+use super::state::Planner;
 use crate::plan::export::FileKind;
-use crate::plan::scenario::{Scenario, View};
+use crate::plan::key::Key;
+use crate::plan::scenario::{PlanView, Scenario};
 use crate::ui::{dom, widgets};
 
-const EXPORTS: [(FileKind, &str); 4] = [
-    (FileKind::Markdown, "Markdown"),
-    (FileKind::Json, "JSON"),
-    (FileKind::Csv, "CSV"),
-    (FileKind::ChromeTrace, "Chrome trace"),
-];
+/// How long the Save button says "Saved".
+const SAVED_NOTICE: Duration = Duration::from_secs(2);
 
-/// Between the two workspaces.
+/// The switch between the two workspaces.
 pub fn switch(planner: Planner) -> AnyView {
-    let button = move |(name, is_plan): (&'static str, bool)| {
-        view! { <button aria-pressed=move || (planner.is_shown.get() == is_plan).to_string() on:click=move |_| planner.is_shown.set(is_plan)>{name}</button> }
+    let button = move |name: &'static str, is_plan: bool| {
+        let is_pressed = move || (planner.is_shown.get() == is_plan).to_string();
+        view! { <button aria-pressed=is_pressed on:click=move |_| planner.is_shown.set(is_plan)>{name}</button> }
     };
-    view! { <div class="switch workspaces" role="group" aria-label="Workspace">{[("Analyze", false), ("Plan", true)].map(button)}</div> }.into_any()
+    view! {
+        <div class="switch workspaces" role="group" aria-label="Workspace">
+            {[button("Analyze", false), button("Plan", true)]}
+        </div>
+    }
+    .into_any()
 }
 
 pub fn actions(planner: Planner) -> AnyView {
     let has_saved = RwSignal::new(false);
     let save = move |_| {
         has_saved.set(history::save(planner));
-        set_timeout(move || _ = has_saved.try_set(false), Duration::from_secs(2));
-    };
-    let reset = move |_| {
-        let view = planner.pane.scenario.read_untracked().get("view").map(|view| format!("view={view}"));
-        planner.show(Scenario::default().with(&view.unwrap_or_default()), false);
+        set_timeout(move || _ = has_saved.try_set(false), SAVED_NOTICE);
     };
     view! {
-        <button class="quiet" on:click=reset>"Reset"</button>
-        <button title="A config.json, a Dynamo profile or an exported scenario" on:click=|_| dom::click("plan-open")>"Open…"</button>
+        <button class="quiet" on:click=move |_| reset(planner)>"Reset"</button>
+        <button title="A config.json, a Dynamo profile or an exported scenario" on:click=|_| dom::click("plan-open")>
+            "Open…"
+        </button>
         {menu("History", planner, history::list)}
         {menu("Share", planner, share)}
-        <button id="plan-save" class="primary" on:click=save>{move || if has_saved.get() { "Saved" } else { "Save" }}</button>
-        <input id="plan-open" class="unseen" type="file" multiple tabindex="-1" aria-label="Files to plan with" on:change=move |event| planner.open(dom::picked(&event)) />
+        <button id="plan-save" class="primary" on:click=save>
+            {move || if has_saved.get() { "Saved" } else { "Save" }}
+        </button>
+        <input id="plan-open" class="unseen" type="file" multiple tabindex="-1" aria-label="Files to plan with"
+            on:change=move |event| planner.open(dom::picked(&event)) />
     }
     .into_any()
 }
 
+/// Puts every field back to its default, and stays in the same view.
+fn reset(planner: Planner) {
+    let mut scenario = Scenario::default();
+    if let Some(view) = planner.pane.scenario.read_untracked().get(Key::View) {
+        scenario.set(Key::View, view);
+    }
+    planner.show(scenario);
+}
+
 fn share(planner: Planner, close: Callback<()>) -> AnyView {
-    let has_step = matches!(planner.pane.scenario.read().view(), View::Step | View::Video);
-    let button = |(kind, name): (FileKind, &'static str)| {
+    let button = |name: &'static str, kind: FileKind| {
         let export = move |_| {
             planner.export(kind);
             close.run(());
         };
-        (kind != FileKind::ChromeTrace || has_step).then(|| view! { <button on:click=export>{name}</button> })
+        view! { <button on:click=export>{name}</button> }
     };
-    let link = match planner.is_private.get() {
-        true => {
-            view! { <p class="about">"This scenario has figures from a trace. Save it to get a link."</p> }.into_any()
-        }
-        false => widgets::command(&window().location().href().unwrap_or_default()),
+    let mut exports =
+        vec![button("Markdown", FileKind::Markdown), button("JSON", FileKind::Json), button("CSV", FileKind::Csv)];
+    if matches!(planner.pane.scenario.read().view(), PlanView::Step | PlanView::Video) {
+        exports.push(button("Chrome trace", FileKind::ChromeTrace));
+    }
+    let link = if planner.is_private.get() {
+        view! { <p class="about">"This scenario has figures from a trace. Save it to get a link."</p> }.into_any()
+    } else {
+        widgets::command(&window().location().href().unwrap_or_default())
     };
-    view! { <h3>"Link"</h3>{link}<h3>"Export"</h3><div class="controls">{EXPORTS.map(button)}</div> }.into_any()
+    view! { <h3>"Link"</h3>{link}<h3>"Export"</h3><div class="controls">{exports}</div> }.into_any()
 }
 
-/// Closes on Escape, or on a press outside it.
+/// A menu closes on Escape, or on a press outside it.
 fn menu(title: &'static str, planner: Planner, content: fn(Planner, Callback<()>) -> AnyView) -> AnyView {
     let is_open = RwSignal::new(false);
     let close = Callback::new(move |()| is_open.set(false));
@@ -75,14 +91,16 @@ fn menu(title: &'static str, planner: Planner, content: fn(Planner, Callback<()>
         }
     });
     dom::on_window(ev::pointerdown, move |event| {
-        let target = event.target().and_then(|target| target.dyn_into::<web_sys::Element>().ok());
-        if target.and_then(|target| target.closest(&format!("#menu-{title}")).ok()?).is_none() {
+        let enclosing_menu =
+            dom::target_element(&event).and_then(|target| target.closest(&format!("#menu-{title}")).ok()?);
+        if enclosing_menu.is_none() {
             close.run(());
         }
     });
+    let toggle = move |_| is_open.update(|is_open| *is_open = !*is_open);
     view! {
         <div id=format!("menu-{title}") class="menu">
-            <button aria-expanded=move || is_open.get().to_string() on:click=move |_| is_open.update(|is_open| *is_open = !*is_open)>{title}</button>
+            <button aria-expanded=move || is_open.get().to_string() on:click=toggle>{title}</button>
             {move || is_open.get().then(|| view! { <div class="card">{content(planner, close)}</div> })}
         </div>
     }
