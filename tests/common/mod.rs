@@ -51,8 +51,3 @@ pub fn json(bundle: &Bundle) -> Value {
 pub fn rows(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().unwrap().iter()
 }
-
-/// The folder itself, where it exists or CI needs it.
-pub fn shared() -> Option<PathBuf> {
-    cfg!(shared_files).then(|| shared_path(""))
-}
