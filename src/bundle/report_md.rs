@@ -5,10 +5,11 @@ use serde_json::Value;
 
 use super::metric_sections as original;
 use crate::pages::Page;
+use crate::pages::answer::{Stake, stake};
+use crate::pages::replay::{PaceRow, paces, range_of};
 use crate::report::Report;
 use crate::report::finding::Finding;
-use crate::text::{capitalised, duration, percent};
-use crate::trace::Ns;
+use crate::text::{capitalised, duration};
 use crate::view::Block;
 use crate::view::markdown::{Document, name, prose};
 
@@ -20,6 +21,7 @@ struct PageSection {
 }
 
 const BUDGET: PageSection = PageSection { heading: "Where the time goes", page: Page::Budget, most_rows: 64 };
+const REPLAY: PageSection = PageSection { heading: "The run without the profiler", page: Page::Replay, most_rows: 12 };
 const STEPS: PageSection = PageSection { heading: "Steps", page: Page::Steps, most_rows: 12 };
 const RANGES: PageSection = PageSection { heading: "NVTX ranges", page: Page::Ranges, most_rows: 30 };
 const LAST_PAGES: [PageSection; 5] = [
@@ -48,6 +50,7 @@ pub fn write(report: &Report, metrics: &Value, pages: &EnumMap<Page, Vec<Block>>
         document.blocks(&pages[Page::Compare], COMPARISON_ROWS);
     }
     BUDGET.write(&mut document, pages);
+    REPLAY.write(&mut document, pages);
     STEPS.write(&mut document, pages);
     original::suspects(&mut document, metrics);
     original::collectives(&mut document, metrics);
@@ -81,16 +84,33 @@ fn opening(document: &mut Document, report: &Report) {
     ];
     document.paragraph(&facts.join("\n"));
     document.paragraph(&prose(&report.summary));
+    if let Some(replay) = report.analysis.replay.get() {
+        let paces = paces(replay, report.window.span.duration());
+        document.bullets(&paces.iter().map(pace_sentence).collect::<Vec<_>>());
+    }
     if !report.warnings.is_empty() {
         document.heading("Warnings");
         document.bullets(&report.warnings);
     }
 }
 
+fn pace_sentence(pace: &PaceRow) -> String {
+    let rate = |period| pace.rate_in_words(period).map(|rate| format!(", {rate}")).unwrap_or_default();
+    format!(
+        "{}: {} as recorded{}. Without the profiler, an estimated {} ({}){}.",
+        pace.title,
+        duration(pace.recorded),
+        rate(pace.recorded),
+        duration(pace.unprofiled.likely_ns),
+        range_of(pace.unprofiled),
+        rate(pace.unprofiled.likely_ns)
+    )
+}
+
 fn findings(document: &mut Document, report: &Report) {
     document.heading("What to do next");
     for finding in &report.findings {
-        document.paragraph(&finding_item(finding, report.window.span.duration()));
+        document.paragraph(&finding_item(report, finding));
     }
     if report.findings.is_empty() {
         document.paragraph(if report.analysis.kernels.is_present() {
@@ -101,13 +121,15 @@ fn findings(document: &mut Document, report: &Report) {
     }
 }
 
-fn finding_item(finding: &Finding, window: Ns) -> String {
+fn finding_item(report: &Report, finding: &Finding) -> String {
     let mut title = format!("- **{}**: {}", finding.severity.name(), prose(&finding.title));
-    if let Some(impact) = finding.impact() {
-        title += &format!(" (up to {}, {} of the window)", duration(impact), percent(impact.pct_of(window)));
+    if let Some(Stake { time, share, whole }) = stake(report, finding) {
+        title += &format!(" ({time}, {share} of {whole})");
     }
     let nested = |sentence: &str| format!("    - {}", prose(sentence));
-    let mut lines = vec![title, "  - Evidence".into()];
+    let mut lines = vec![title];
+    lines.extend(finding.gain.iter().chain(&finding.next_limit).map(|sentence| format!("  - {}", prose(sentence))));
+    lines.push("  - Evidence".into());
     lines.extend(finding.evidence.iter().map(|sentence| nested(sentence)));
     lines.push("  - Recommendation".into());
     lines.extend(finding.recommendation.iter().map(|sentence| nested(sentence)));
@@ -119,12 +141,17 @@ fn assumptions(document: &mut Document, report: &Report) {
         Some(month) => format!("Engine flags are those of {month}; check them against your release."),
         None => "The figures are nsys-llm-explainer's own.".into(),
     };
+    let impact = if report.analysis.replay.is_present() {
+        "A finding's impact is the time that its fix saves when the run is replayed without the profiler."
+    } else {
+        "A finding's impact is the most exposed time that fixing it could recover, as the mean over GPUs."
+    };
     document.heading("Derivation & assumptions");
     document.bullets(&[
         "Wall times are unions of intervals on one GPU; a total of durations can exceed them, since kernels overlap.",
         "Kernels are joined to launches by process and correlation id, and belong to the ranges around the launch.",
         "A collective's transfer is its shortest kernel on any rank; the rest is waiting.",
-        "A finding's impact is the most exposed time that fixing it could recover, as the mean over GPUs.",
+        impact,
         origin.as_str(),
     ]);
 }

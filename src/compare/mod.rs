@@ -62,5 +62,5 @@ fn finding_changes(baseline: &Report, current: &Report) -> Vec<FindingChange> {
 
 fn impact_pct(report: &Report, finding_id: &str) -> Option<f64> {
     let finding = report.findings.iter().find(|finding| finding.id == finding_id)?;
-    Some(finding.impact()?.pct_of(report.window.span.duration()))
+    Some(finding.impact()?.pct_of(report.analysis.unprofiled_window(report.window.span)))
 }

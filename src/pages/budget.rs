@@ -3,14 +3,20 @@
 use super::common::{id, share};
 use crate::report::Report;
 use crate::report::budget::{Budget, GpuRow};
+use crate::report::replay::ProfilerShare;
 use crate::text::{duration, percent};
 use crate::trace::{Category, GpuId, Ns};
 use crate::view::{Bar, Bars, Block, Cell, Part, bar, bars, part, table};
 
 pub fn page(report: &Report) -> Vec<Block> {
+    let mut about =
+        "Each instant counts once: as compute, else as a collective, else as a copy, else as idle.".to_owned();
+    if report.analysis.gpus_with_ids().any(|(gpu_id, _)| profiler_time(report, gpu_id) > Some(Ns::ZERO)) {
+        about += " The profiler's part is an estimate of the idling and waiting that a run without it would not have.";
+    }
     let chart = bars(
         "Where the time goes",
-        "Each instant counts once: as compute, else as a collective, else as a copy, else as idle.",
+        about,
         report.analysis.gpus_with_ids().map(|(gpu_id, gpu)| gpu_bar(report, gpu_id, gpu)),
     );
     vec![Block::Bars(Bars { normalised: true, ..chart }), budget_table(report)]
@@ -25,17 +31,31 @@ pub fn exposed_parts(budget: &Budget, waiting: Ns) -> [Part; 3] {
     ]
 }
 
+fn profiler_share(report: &Report, gpu: GpuId) -> Option<&ProfilerShare> {
+    report.analysis.replay.rows(|replay| &replay.gpus).iter().find(|share| share.gpu == gpu)
+}
+
+fn profiler_time(report: &Report, gpu: GpuId) -> Option<Ns> {
+    profiler_share(report, gpu).map(|share| share.idle_ns + share.collective_ns)
+}
+
 fn gpu_bar(report: &Report, gpu_id: GpuId, gpu: &GpuRow) -> Bar {
     let rank = report.analysis.collectives.rows(|all| &all.ranks).iter().find(|rank| rank.gpu == gpu_id);
     let waiting = rank.map_or(Ns::ZERO, |rank| rank.totals.exposed_wait_ns);
     let compute_name = if report.is_imported() { "Kernels" } else { "Compute" };
     let mut parts = vec![part(compute_name, "compute", gpu.budget.compute_ns)];
-    parts.extend(exposed_parts(&gpu.budget, waiting));
     if report.analysis.idle_is_unknown() {
+        parts.extend(exposed_parts(&gpu.budget, waiting));
         parts.push(part("Idle, or in unrecorded graphs", "idle", gpu.budget.idle_ns));
         return bar(gpu.label.clone(), parts, "busy time unknown");
     }
-    parts.push(part("Idle", "idle", gpu.budget.idle_ns));
+    let profiler = profiler_share(report, gpu_id);
+    let profiler_idle = profiler.map_or(Ns::ZERO, |share| share.idle_ns.min(gpu.budget.idle_ns));
+    let profiler_wait = profiler.map_or(Ns::ZERO, |share| share.collective_ns.min(waiting));
+    let own = Budget { exposed_collective_ns: gpu.budget.exposed_collective_ns - profiler_wait, ..gpu.budget };
+    parts.extend(exposed_parts(&own, waiting - profiler_wait));
+    parts.push(part("Idle", "idle", gpu.budget.idle_ns - profiler_idle));
+    parts.push(part("Profiler", "profiler", profiler_idle + profiler_wait));
     let note = format!("{} busy, {}", duration(gpu.busy_ns), percent(gpu.busy_ns.pct_of(gpu.budget.total())));
     bar(gpu.label.clone(), parts, note)
 }
@@ -43,18 +63,45 @@ fn gpu_bar(report: &Report, gpu_id: GpuId, gpu: &GpuRow) -> Bar {
 pub fn budget_table(report: &Report) -> Block {
     let is_idle_known = !report.analysis.idle_is_unknown();
     let is_ours = !report.is_imported();
-    table("Time budget", "The four parts of each GPU add up to the window.", &report.analysis.gpus)
+    table("Time budget", "The four parts of each GPU add up to the window.", report.analysis.gpus_with_ids())
         .csv("gpus")
-        .keyed("gpu", "GPU", |gpu| gpu.label.clone())
-        .keyed("model", "Model", |gpu| gpu.name.as_deref().map(Cell::name))
-        .keyed("process", "Process", |gpu| id(gpu.pid))
-        .keyed("compute", "Compute", |gpu| is_ours.then_some(gpu.budget.compute_ns))
-        .keyed("exposed_collective", "Exposed collective", |gpu| is_ours.then_some(gpu.budget.exposed_collective_ns))
-        .keyed("exposed_copy", "Exposed copy", |gpu| is_ours.then_some(gpu.budget.exposed_copy_ns))
-        .keyed("idle", "Idle", |gpu| is_idle_known.then_some(gpu.budget.idle_ns))
-        .keyed("busy", "Busy", |gpu| is_idle_known.then_some(gpu.busy_ns))
-        .keyed("busy_share", "Busy share", |gpu| is_idle_known.then(|| share(gpu.busy_ns, gpu.budget.total())))
-        .keyed("kernels", "Kernels", |gpu| is_ours.then_some(gpu.kernel_count))
-        .keyed("with_a_launch", "With a launch", |gpu| is_ours.then_some(gpu.kernels_with_launch))
+        .keyed("gpu", "GPU", |(_, gpu)| gpu.label.clone())
+        .keyed("model", "Model", |(_, gpu)| gpu.name.as_deref().map(Cell::name))
+        .keyed("process", "Process", |(_, gpu)| id(gpu.pid))
+        .keyed("compute", "Compute", |(_, gpu)| is_ours.then_some(gpu.budget.compute_ns))
+        .keyed("exposed_collective", "Exposed collective", |(_, gpu)| {
+            is_ours.then_some(gpu.budget.exposed_collective_ns)
+        })
+        .keyed("exposed_copy", "Exposed copy", |(_, gpu)| is_ours.then_some(gpu.budget.exposed_copy_ns))
+        .keyed("idle", "Idle", |(_, gpu)| is_idle_known.then_some(gpu.budget.idle_ns))
+        .keyed("busy", "Busy", |(_, gpu)| is_idle_known.then_some(gpu.busy_ns))
+        .keyed("busy_share", "Busy share", |(_, gpu)| is_idle_known.then(|| share(gpu.busy_ns, gpu.budget.total())))
+        .keyed("kernels", "Kernels", |(_, gpu)| is_ours.then_some(gpu.kernel_count))
+        .keyed("with_a_launch", "With a launch", |(_, gpu)| is_ours.then_some(gpu.kernels_with_launch))
+        .keyed("profiler", "Of all that, the profiler's", |(gpu_id, _)| profiler_time(report, *gpu_id))
         .block()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::report::section::Section;
+    use crate::testing::{ALL_REDUCE, Export, GEMM, report_of};
+    use crate::trace::Id;
+
+    // GPU 0  [10 gemm 30)  idle  [50 ~~~~~~ 100 == 110)
+    // GPU 1  [10 gemm                  100)[100 == 110)
+    #[test]
+    fn the_profilers_part_comes_out_of_idling_and_waiting() {
+        let export = Export::new();
+        export.launch(0, 10..30, GEMM).launch(45, 50..110, ALL_REDUCE);
+        export.rank(1).launch(0, 10..100, GEMM).launch(4, 100..110, ALL_REDUCE);
+        let mut report = report_of(export.input());
+        let Section::Present(replay) = &mut report.analysis.replay else { panic!("no replay") };
+        let gpu = GpuId::from_index(0);
+        replay.gpus = vec![ProfilerShare { gpu, idle_ns: Ns::from_us(15), collective_ns: Ns::from_us(20) }];
+        let bar = gpu_bar(&report, gpu, &report.analysis.gpus[0]);
+        let parts: Vec<_> = bar.parts.iter().map(|part| (part.tone.0.as_str(), part.value / 1e3)).collect();
+        assert_eq!(parts, [("compute", 20.0), ("collective", 10.0), ("wait", 30.0), ("idle", 5.0), ("profiler", 35.0)]);
+    }
 }

@@ -1,5 +1,6 @@
 //! The report's pages, one file each.
 
+pub mod answer;
 mod barriers;
 mod budget;
 mod capture;
@@ -14,10 +15,12 @@ mod launches;
 mod memory;
 pub mod original_tables;
 mod ranges;
+pub mod replay;
 mod steps;
 #[cfg(test)]
 mod tests;
 mod triage;
+pub mod what_if;
 
 use enum_map::Enum;
 use serde::{Deserialize, Serialize};
@@ -32,6 +35,7 @@ use crate::view::Block;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Enum, Serialize, Deserialize)]
 pub enum Page {
     Budget,
+    Replay,
     Steps,
     Triage,
     Idle,
@@ -51,6 +55,7 @@ impl Page {
     pub fn blocks(self, report: &Report) -> Vec<Block> {
         let mut blocks = match self {
             Self::Budget => budget::page(report),
+            Self::Replay => replay::page(report),
             Self::Steps => steps::page(report),
             Self::Triage => triage::page(report),
             Self::Idle => idle::page(report),

@@ -1,6 +1,7 @@
 //! The pipeline, end to end: files in, a report and its bundle out.
 
 mod build;
+pub mod what_if;
 mod workings;
 
 use serde::{Deserialize, Serialize};

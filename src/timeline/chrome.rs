@@ -108,6 +108,7 @@ impl<'a> ChromeWriter<'a> {
             EventSeries::Calls(address) => self.write_call(address, index, thread),
             EventSeries::Ranges(_, layer) => self.write_slice(series, index, thread, category_of(layer), json!({})),
             EventSeries::Steps(_) | EventSeries::Gaps(_) => self.write_slice(series, index, thread, "step", json!({})),
+            EventSeries::Path(_) => self.write_slice(series, index, thread, "critical_path", json!({})),
             EventSeries::Samples(counter) => self.write_sample(counter, index, thread),
         }
     }
@@ -196,6 +197,6 @@ fn category_of(layer: RangeLayer) -> &'static str {
         RangeLayer::Operators => "cpu_op",
         RangeLayer::Python => "python_function",
         RangeLayer::OsWaits => "os_wait",
-        RangeLayer::Overhead => "overhead",
+        RangeLayer::Overhead | RangeLayer::Loading | RangeLayer::FullQueue => "overhead",
     }
 }

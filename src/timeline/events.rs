@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use super::paint::Paint;
+use super::path::DrawnPath;
 use crate::knowledge::calls::plain_name;
 use crate::report::steps::group_name;
 use crate::structure::Structure;
@@ -18,6 +19,7 @@ pub enum EventSeries {
     Work(GpuId),
     Gaps(GpuId),
     Steps(GpuId),
+    Path(GpuId),
     Calls(ThreadAddress),
     Ranges(ThreadAddress, RangeLayer),
     Samples(CounterAddress),
@@ -44,6 +46,8 @@ pub enum RangeLayer {
     Python,
     OsWaits,
     Overhead,
+    Loading,
+    FullQueue,
 }
 
 /// An event, or a run of them.
@@ -76,6 +80,7 @@ pub enum NameId {
 pub struct TimelineEvents<'a> {
     pub trace: &'a Trace,
     pub structure: &'a Structure,
+    pub path: &'a DrawnPath,
 }
 
 impl<'a> TimelineEvents<'a> {
@@ -91,6 +96,8 @@ impl<'a> TimelineEvents<'a> {
             RangeLayer::Python => &thread.python,
             RangeLayer::OsWaits => &thread.waits,
             RangeLayer::Overhead => &thread.overhead,
+            RangeLayer::Loading => &thread.loading,
+            RangeLayer::FullQueue => &thread.full_queue,
         }
     }
 
@@ -103,6 +110,7 @@ impl<'a> TimelineEvents<'a> {
             EventSeries::Work(gpu) => self.trace.gpu(gpu).work.len(),
             EventSeries::Gaps(gpu) => self.structure.gaps[gpu.index()].all.len(),
             EventSeries::Steps(gpu) => self.structure.steps[gpu.index()].len(),
+            EventSeries::Path(gpu) => self.path.events[gpu.index()].len(),
             EventSeries::Calls(thread) => self.thread(thread).calls.len(),
             EventSeries::Ranges(thread, layer) => self.ranges(thread, layer).len(),
             // A sample lasts until the next, so the last one is not drawn.
@@ -136,6 +144,10 @@ impl<'a> TimelineEvents<'a> {
                 let step = &self.structure.steps[gpu.index()][index];
                 Piece::solid(step.span, Paint::Step(step.batch.phase))
             }
+            EventSeries::Path(gpu) => {
+                let event = &self.path.events[gpu.index()][index];
+                Piece::solid(event.span, Paint::Path(event.cause))
+            }
             EventSeries::Calls(thread) => {
                 let call = &self.thread(thread).calls[index];
                 Piece::solid(call.span, paint_of_call(call))
@@ -153,14 +165,14 @@ impl<'a> TimelineEvents<'a> {
         }
     }
 
-    /// Gaps, steps and samples have none, because their names are made up as they are needed.
+    /// Gaps, steps, the path and samples have none, because their names are made up as they are needed.
     #[inline]
     pub fn name_id(self, series: EventSeries, index: usize) -> Option<NameId> {
         match series {
             EventSeries::Work(gpu) => Some(NameId::Work(self.trace.gpu(gpu).work[index].name)),
             EventSeries::Calls(thread) => Some(NameId::Host(self.thread(thread).calls[index].name)),
             EventSeries::Ranges(thread, layer) => Some(NameId::Host(self.ranges(thread, layer).0[index].name)),
-            EventSeries::Gaps(_) | EventSeries::Steps(_) | EventSeries::Samples(_) => None,
+            EventSeries::Gaps(_) | EventSeries::Steps(_) | EventSeries::Path(_) | EventSeries::Samples(_) => None,
         }
     }
 
@@ -175,6 +187,7 @@ impl<'a> TimelineEvents<'a> {
                 let batch = self.structure.steps[gpu.index()][index].batch;
                 format!("Step {}: {}", index + 1, group_name(batch.phase, batch.batch_size)).into()
             }
+            EventSeries::Path(gpu) => self.path.events[gpu.index()][index].cause.title().into(),
             EventSeries::Samples(counter) => self.counter(counter).metric_names.join(" + ").into(),
         }
     }

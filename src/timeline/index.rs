@@ -3,22 +3,26 @@
 use super::events::TimelineEvents;
 use super::lanes::{self, FilledLanes};
 use super::layout::{LaneLayout, RowId};
+use super::path::DrawnPath;
 use super::track::Track;
 use crate::structure::Structure;
 use crate::trace::Trace;
 
 /// Is built once for each analysis, in time linear in the events. It borrows nothing, so it can be kept beside them.
-pub struct Index(FilledLanes);
+pub struct Index {
+    lanes: FilledLanes,
+    path: DrawnPath,
+}
 
 impl Index {
-    pub fn new(trace: &Trace, structure: &Structure) -> Self {
-        Self(lanes::arrange(TimelineEvents { trace, structure }))
+    pub fn new(trace: &Trace, structure: &Structure, path: DrawnPath) -> Self {
+        Self { lanes: lanes::arrange(TimelineEvents { trace, structure, path: &path }), path }
     }
 
     /// The trace and the structure must be those that the index was built from.
     pub fn over<'a>(&'a self, trace: &'a Trace, structure: &'a Structure) -> Timeline<'a> {
-        let Self(FilledLanes { layout, tracks }) = self;
-        Timeline { events: TimelineEvents { trace, structure }, layout, tracks }
+        let Self { lanes: FilledLanes { layout, tracks }, path } = self;
+        Timeline { events: TimelineEvents { trace, structure, path }, layout, tracks }
     }
 }
 

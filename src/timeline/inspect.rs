@@ -6,6 +6,7 @@ use super::events::{EventSeries, ThreadAddress};
 use super::index::Timeline;
 use super::layout::RowId;
 use crate::knowledge::kernel_names::short_name;
+use crate::report::replay::PathCause;
 use crate::text::{bytes, count, duration, moment, percent, truncated};
 use crate::trace::{Call, CallId, Category, Gpu, GpuId, Id, Ns, ProcessId, Span, Work};
 
@@ -111,10 +112,25 @@ impl Timeline<'_> {
             EventSeries::Samples(counter) => {
                 hit.note("Of peak", percent(self.events.counter(counter).samples[index].value));
             }
+            EventSeries::Path(gpu) => self.describe_path(&mut hit, gpu, index),
             EventSeries::Gaps(_) => hit.title = format!("Idle. {}", hit.title),
             EventSeries::Ranges(..) => {}
         }
         hit
+    }
+
+    fn describe_path(&self, hit: &mut Hit, gpu: GpuId, index: usize) {
+        let event = self.events.path.events[gpu.index()][index];
+        let label = |gpu: GpuId| self.events.trace.gpu(gpu).label.clone();
+        hit.title = format!("Critical path: {}", hit.title);
+        let is_on_host = matches!(event.cause, PathCause::Launching | PathCause::HostWork | PathCause::Profiler);
+        hit.note("Runs on", if is_on_host { format!("the host of {}", label(gpu)) } else { label(gpu) });
+        if let Some(other) = event.comes_from {
+            hit.note("Comes from", label(other));
+        }
+        if let Some(other) = event.goes_to {
+            hit.note("Goes on to", label(other));
+        }
     }
 
     fn describe_work(&self, hit: &mut Hit, id: GpuId, index: usize) {

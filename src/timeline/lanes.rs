@@ -1,7 +1,8 @@
 //! Decides which lanes a trace gets, and puts overlapping events on rows of their own.
 //!
-//! The first group summarises each GPU in one lane. Each process then has three groups: its GPUs with the threads that
-//! launch their work, its other threads, and its Python stacks. A lane without events is left out.
+//! The first group summarises each GPU in one lane, and the second has the critical path. Each process then has three
+//! groups: its GPUs with the threads that launch their work, its other threads, and its Python stacks. A lane without
+//! events is left out.
 
 use std::cmp::Reverse;
 
@@ -32,6 +33,7 @@ pub struct FilledLanes {
 pub fn arrange(events: TimelineEvents) -> FilledLanes {
     let mut builder = LanesBuilder { events, layout: LaneLayout::default(), tracks: Vec::new() };
     builder.add_summaries();
+    builder.add_path();
     for process in processes_with_gpus_first(events.trace) {
         builder.add_process(process);
     }
@@ -87,7 +89,7 @@ struct LanesBuilder<'a> {
 
 impl LanesBuilder<'_> {
     fn start_group(&mut self, title: String, starts_open: bool) {
-        self.layout.groups.push(LaneGroup { title, starts_open });
+        self.layout.groups.push(LaneGroup { title, note: String::new(), starts_open });
     }
 
     /// Adds a lane to the last group, unless it would be empty.
@@ -111,7 +113,7 @@ impl LanesBuilder<'_> {
     }
 
     fn add_summaries(&mut self) {
-        let TimelineEvents { trace, structure } = self.events;
+        let TimelineEvents { trace, structure, .. } = self.events;
         self.start_group("All GPUs".into(), true);
         if let Some(gpu) = trace.gpu_ids().find(|gpu| !structure.steps[gpu.index()].is_empty()) {
             self.add_single_row("Steps".into(), EventSeries::Steps(gpu));
@@ -120,6 +122,14 @@ impl LanesBuilder<'_> {
             let gaps = Track::whole(self.events, EventSeries::Gaps(gpu));
             let work = Track::whole(self.events, EventSeries::Work(gpu));
             self.add_lane(trace.gpu(gpu).label.clone(), SUMMARY_ROW_PX, vec![gaps, work]);
+        }
+    }
+
+    fn add_path(&mut self) {
+        let TimelineEvents { trace, path, .. } = self.events;
+        self.layout.groups.push(LaneGroup { title: "Critical path".into(), note: path.note(), starts_open: true });
+        for gpu in trace.gpu_ids() {
+            self.add_single_row(format!("{} and its host", trace.gpu(gpu).label), EventSeries::Path(gpu));
         }
     }
 
@@ -192,7 +202,8 @@ impl LanesBuilder<'_> {
     }
 
     fn add_thread(&mut self, address: ThreadAddress) {
-        for layer in [RangeLayer::Annotations, RangeLayer::Operators, RangeLayer::OsWaits, RangeLayer::Overhead] {
+        use RangeLayer::{Annotations, FullQueue, Loading, Operators, OsWaits, Overhead};
+        for layer in [Annotations, Operators, OsWaits, Overhead, Loading, FullQueue] {
             self.add_ranges(address, layer);
         }
         let thread = self.events.thread(address);
@@ -249,5 +260,7 @@ fn layer_title(layer: RangeLayer) -> &'static str {
         RangeLayer::Python => "Python",
         RangeLayer::OsWaits => "OS waits",
         RangeLayer::Overhead => "profiler",
+        RangeLayer::Loading => "loading",
+        RangeLayer::FullQueue => "full queue",
     }
 }

@@ -6,6 +6,8 @@ use crate::trace::Span;
 
 pub const HEADING_PX: i32 = 26;
 const LANE_GAP_PX: i32 = 5;
+/// The group of the critical path. It has no lanes where the run was not replayed.
+pub const PATH_GROUP: usize = 1;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct LaneLayout {
@@ -20,6 +22,8 @@ pub struct LaneLayout {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct LaneGroup {
     pub title: String,
+    /// Is written beside the title, across the lanes.
+    pub note: String,
     pub starts_open: bool,
 }
 

@@ -7,6 +7,7 @@ mod inspect;
 mod lanes;
 pub mod layout;
 mod paint;
+mod path;
 mod pixels;
 mod search;
 #[cfg(test)]
@@ -17,5 +18,6 @@ mod track;
 pub use self::index::{Index, Timeline};
 pub use self::inspect::{Anchor, Hit, LaunchArrow};
 pub use self::paint::{PackedRect, Paint, Rect};
+pub use self::path::DrawnPath;
 pub use self::search::{Matches, SearchDirection};
 pub use self::tile::{Caption, Viewport};

@@ -3,10 +3,11 @@
 use enum_map::Enum;
 use serde::{Deserialize, Serialize};
 
+use crate::report::replay::PathCause;
 use crate::trace::{Category, Id, Label, Phase};
 use crate::view::Tone;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Enum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Enum)]
 pub enum Paint {
     Work(Category),
     Step(Phase),
@@ -21,10 +22,13 @@ pub enum Paint {
     OtherCall,
     Counter,
     Range(RangeShade),
+    Path(PathCause),
+    /// The critical path passes to another rank.
+    Hop,
 }
 
 /// Ranges take one of a few shades by their name, so that neighbours mostly differ.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Enum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Enum)]
 pub enum RangeShade {
     First,
     Second,
@@ -54,13 +58,15 @@ impl Paint {
             Self::BlockingCall => "sync".into(),
             Self::OtherCall => "call".into(),
             Self::Counter => "counter".into(),
+            Self::Path(cause) => cause.into(),
+            Self::Hop => "ink".into(),
             Self::Range(shade) => Tone(format!("range-{}", shade.into_usize())),
         }
     }
 }
 
-/// In pixels from the top left corner of the view. Rectangles sort by their paint first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+/// In pixels from the top left corner of the view.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(into = "PackedRect", from = "PackedRect")]
 pub struct Rect {
     pub paint: Paint,
@@ -70,7 +76,7 @@ pub struct Rect {
     pub height: i16,
 }
 
-/// A rectangle as plain numbers, so that thousands of them cross to the page as one array.
+/// A rectangle as plain numbers, so that thousands of them cross to the page as one array. Its paint comes first.
 pub type PackedRect = [i16; 5];
 
 impl From<Rect> for PackedRect {

@@ -2,19 +2,21 @@ use enum_map::EnumMap;
 use serde_json::Value;
 
 use super::layout::RowId;
-use super::{Anchor, Index, PackedRect, Paint, Rect, SearchDirection, Timeline, Viewport};
+use super::{Anchor, DrawnPath, Index, PackedRect, Paint, Rect, SearchDirection, Timeline, Viewport};
 use crate::import::{Input, Quiet};
+use crate::replay::PathPiece;
+use crate::report::replay::PathCause;
 use crate::run::{Content, Options, Run};
 use crate::sample::Simulation;
 use crate::testing::{ALL_REDUCE, Export, GEMM};
-use crate::trace::{Category, Ns, Span};
+use crate::trace::{Category, GpuId, Id, Ns, Span};
 
 fn with_timeline<T>(input: Input, check: impl FnOnce(Timeline) -> T) -> T {
     let run = Run::open(&[input]).unwrap();
-    let (_, structure) = run.analyse(&Options::default(), &Quiet).unwrap();
-    let structure = structure.unwrap().structure;
+    let (report, workings) = run.analyse(&Options::default(), &Quiet).unwrap();
+    let workings = workings.unwrap();
     let Content::Trace { trace, .. } = &run.content else { panic!("not a trace") };
-    check(Index::new(trace, &structure).over(trace, &structure))
+    check(Index::new(trace, &workings.structure, DrawnPath::of(&report, &workings)).over(trace, &workings.structure))
 }
 
 fn us(start: i64, end: i64) -> Span {
@@ -103,4 +105,38 @@ fn a_range_exports_the_events_that_touch_it() {
     let kernels = json["traceEvents"].as_array().unwrap().iter().filter(|event| event["cat"] == "kernel");
     let starts_and_lengths: Vec<_> = kernels.map(|event| (event["ts"].as_f64(), event["dur"].as_f64())).collect();
     assert_eq!(starts_and_lengths, [(Some(40.0), Some(60.0)), (Some(10.0), Some(80.0))]);
+}
+
+// GPU 0  [10 gemm 40)[40 ~~~~~~ 90 == 100)[100 gemm       200)
+// GPU 1  [10 gemm           90)[90 == 100)[100 gemm 120)
+#[test]
+fn the_critical_path_runs_through_the_late_rank_and_hops_to_the_last() {
+    let export = Export::new();
+    export.launch(0, 10..40, GEMM).launch(2, 40..100, ALL_REDUCE).launch(4, 100..200, GEMM);
+    export.rank(1).launch(0, 10..90, GEMM).launch(2, 90..100, ALL_REDUCE).launch(4, 100..120, GEMM);
+    with_timeline(export.input(), |timeline| {
+        let probe = |title: &str, time_us| {
+            let lane = timeline.layout.lanes.iter().position(|lane| lane.title == title).unwrap();
+            timeline.probe(RowId { lane, depth: 0 }, Ns::from_us(time_us), Ns::ZERO)
+        };
+        assert_eq!(probe("GPU 0 and its host", 50), None);
+        assert_eq!(probe("GPU 1 and its host", 150), None);
+        let late = probe("GPU 1 and its host", 50).unwrap();
+        assert_eq!((late.title.as_str(), late.at.span), ("Critical path: GPU compute", us(10, 90)));
+        assert_eq!(probe("GPU 0 and its host", 150).unwrap().at.span, us(100, 200));
+
+        // A microsecond is 5 pixels. The hop lies at one end of the transfer, and spans one lane of 23 pixels.
+        let rects = timeline.tile(&view(us(0, 200), 1000)).rects;
+        let lines: Vec<_> = rects.iter().filter(|rect| rect.paint == Paint::Hop && rect.width == 1).collect();
+        assert!(matches!(lines[..], [Rect { x: 450 | 500, height: 23, .. }]), "{lines:?}");
+    });
+}
+
+#[test]
+fn the_path_does_not_hop_over_what_was_not_replayed() {
+    let piece = |gpu, span| PathPiece { gpu: GpuId::from_index(gpu), span, cause: PathCause::Compute };
+    let path = DrawnPath::new(&[piece(0, us(0, 10)), piece(1, us(50, 60)), piece(0, us(60, 80))], 2, 40.0);
+    assert_eq!(path.hops.iter().map(|hop| hop.moment).collect::<Vec<_>>(), [Ns::from_us(60)]);
+    assert_eq!(path.longest_stretch, Some(us(50, 80)));
+    assert!(path.note().contains("Only 40.0% of the window was replayed"));
 }

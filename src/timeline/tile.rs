@@ -10,10 +10,10 @@ use super::events::{EventSeries, NameId, Piece, TimelineEvents};
 use super::index::Timeline;
 use super::inspect::title_of;
 use super::layout::StripContent;
-use super::paint::{Paint, Rect};
+use super::paint::{PackedRect, Paint, Rect};
 use super::pixels::{Pixel, PixelRow};
 use super::track::Track;
-use crate::trace::{Ns, Span};
+use crate::trace::{Id, Ns, Span};
 
 /// Keeps every coordinate within the 16 bits of a `Rect`.
 const LARGEST_VIEW_PX: i32 = 16_000;
@@ -24,6 +24,10 @@ const HAIRLINE_ABOVE_PX: i32 = 4;
 const NARROWEST_CAPTION_PX: i32 = 34;
 /// However little work a pixel holds, its column is this tall, so that a lone short kernel can be seen.
 const LOWEST_WORK_COLUMN_PX: i32 = 2;
+/// With less room for each, the lines between ranks would hide the critical path.
+const PX_PER_HOP: usize = 8;
+/// The mark at the end where a hop arrives.
+const HOP_DOT_PX: i32 = 3;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Viewport {
@@ -53,16 +57,22 @@ pub struct TimelineTile {
 impl Timeline<'_> {
     pub fn tile(&self, view: &Viewport) -> TimelineTile {
         let mut painter = Painter::new(self.events, view);
+        let mut path_rows = vec![None; self.events.trace.gpus.len()];
         for strip in self.layout.stack(&view.open).strips {
             let StripContent::Lane { lane } = strip.content else { continue };
             let row_px = self.layout.lanes[lane].row_px;
             for track in &self.tracks[lane] {
                 let top = strip.top_px + track.depth * row_px - view.top_px;
+                let place = Vertical { top, height: row_px - 1 };
                 if (-row_px..view.height_px.min(LARGEST_VIEW_PX)).contains(&top) {
-                    painter.paint_track(track, Vertical { top, height: row_px - 1 });
+                    painter.paint_track(track, place);
+                }
+                if let EventSeries::Path(gpu) = track.series {
+                    path_rows[gpu.index()] = Some(place);
                 }
             }
         }
+        painter.paint_hops(&path_rows);
         painter.tile
     }
 
@@ -206,7 +216,24 @@ impl<'a> Painter<'a> {
             }
         }
         // The page pays for each change of colour.
-        self.tile.rects[first_rect..].sort_unstable();
+        self.tile.rects[first_rect..].sort_unstable_by_key(|rect| PackedRect::from(*rect));
+    }
+
+    /// Joins the rows of two ranks where the path passes between them. `rows` has each GPU's, unless they are closed.
+    fn paint_hops(&mut self, rows: &[Option<Vertical>]) {
+        let hops = self.events.path.hops_in(self.span);
+        if hops.len() * PX_PER_HOP > self.row.pixels.len() {
+            return;
+        }
+        let middle = |row: Vertical| (row.top + row.height / 2).clamp(-LARGEST_VIEW_PX, LARGEST_VIEW_PX);
+        for hop in hops {
+            let (Some(from), Some(to)) = (rows[hop.from.index()], rows[hop.to.index()]) else { continue };
+            let x = self.row.edge_at(hop.moment);
+            let line = Vertical { top: middle(from).min(middle(to)), height: (middle(from) - middle(to)).abs() };
+            let arrival = Vertical { top: middle(to) - HOP_DOT_PX / 2, height: HOP_DOT_PX };
+            self.tile.rects.push(line.rect(Paint::Hop, x, x + 1));
+            self.tile.rects.push(arrival.rect(Paint::Hop, x, x + HOP_DOT_PX));
+        }
     }
 
     fn paint_sample(&mut self, piece: Piece, place: Vertical) {

@@ -23,6 +23,7 @@ use crate::worker::messages::{Analyse, AnalysedRun, NamedBlob, Open, Overview, P
 pub enum Tab {
     #[default]
     Findings,
+    WhatIf,
     Timeline,
     Page(Page),
     Compare,

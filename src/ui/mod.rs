@@ -8,6 +8,7 @@ mod dom;
 mod drop;
 mod plan;
 mod shell;
+mod task;
 mod theme;
 mod timeline;
 mod widgets;

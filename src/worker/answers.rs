@@ -6,6 +6,7 @@ use crate::error::{Error, Problem};
 use crate::import::unicode;
 use crate::plan;
 use crate::plan::scenario::Scenario;
+use crate::timeline::DrawnPath;
 
 const MOST_TEXT_BYTES: u64 = 1 << 20;
 
@@ -16,6 +17,13 @@ pub fn answer(session: &mut Session, request: Request) -> Result<Encoded, Error>
         Request::ShowPage(question) => reply(question, |show| Ok(show.page.blocks(session.report()?))),
         Request::ShowBundle(question) => reply(question, |_| session.preview_bundle()),
         Request::Download(question) => reply(question, |download| session.download(download.path.as_deref())),
+
+        Request::ShowLevers(question) => reply(question, |_| Ok(session.what_if()?.levers())),
+        Request::Suppose(question) => reply(question, |suppose| session.what_if()?.blocks(&suppose.supposition)),
+        Request::FindPath(question) => reply(question, |_| {
+            let run = session.what_if()?;
+            Ok(DrawnPath::of(run.report, run.workings).longest_stretch)
+        }),
 
         Request::ShowLanes(question) => reply(question, |show| {
             let timeline = session.timeline()?;

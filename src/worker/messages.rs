@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_wasm_bindgen::preserve;
 use wasm_bindgen::JsValue;
 
-pub use super::overview::{FindingView, ImpactView, Overview, VerdictView};
+pub use super::overview::{FindingView, ImpactView, Overview, PaceView, VerdictView};
 use crate::console::{Rows, TableInfo};
 use crate::error::Error;
 use crate::pages::Page;
@@ -13,6 +13,7 @@ use crate::plan::export::FileKind;
 use crate::plan::scenario::Scenario;
 use crate::plan::views::Screen;
 use crate::run::Options;
+use crate::run::what_if::{Levers, Supposition};
 use crate::timeline::layout::{LaneLayout, RowId};
 use crate::timeline::{Anchor, Caption, Hit, Matches, PackedRect, Rect, SearchDirection, Viewport};
 use crate::trace::{Ns, Span};
@@ -59,6 +60,10 @@ questions! {
     ShowBundle {} -> BundlePreview;
     /// One file of the bundle or, without a path, the zip of all.
     Download { path: Option<String> } -> NamedBlob;
+    ShowLevers {} -> Levers;
+    Suppose { supposition: Supposition } -> Vec<Block>;
+    /// Where to look for the critical path on the timeline.
+    FindPath {} -> Option<Span>;
     ShowLanes { columns: usize } -> LanesOverview;
     Draw { view: Viewport } -> DrawnTile;
     Probe { row: RowId, time: Ns, slack: Ns } -> Option<Hit>;

@@ -3,12 +3,14 @@
 use serde::{Deserialize, Serialize};
 
 use crate::pages::Page;
+use crate::pages::answer::{Stake, split_first_sentence, stake};
+use crate::pages::replay::{PaceRow, paces, range_of};
 use crate::report::comparison::Verdict;
 use crate::report::finding::{Finding, Severity};
 use crate::report::window::Window;
 use crate::report::{Report, TraceInfo};
-use crate::text::{counted, duration, percent};
-use crate::trace::{Ns, Span};
+use crate::text::{counted, duration};
+use crate::trace::Span;
 use crate::view::Block;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -17,7 +19,11 @@ pub struct Overview {
     pub window: Window,
     /// Such as "4 × NVIDIA H100".
     pub hardware: Option<String>,
-    pub summary: String,
+    /// The summary's first sentence.
+    pub headline: String,
+    pub rest_of_summary: String,
+    /// Empty where the run was not replayed.
+    pub paces: Vec<PaceView>,
     pub warnings: Vec<String>,
     /// The time budget or, without kernels, how to capture them.
     pub blocks: Vec<Block>,
@@ -35,6 +41,8 @@ pub struct FindingView {
     pub severity: Severity,
     pub title: String,
     pub impact: Option<ImpactView>,
+    pub gain: Option<String>,
+    pub next_limit: Option<String>,
     pub evidence: Vec<String>,
     pub recommendation: Vec<String>,
     pub place: Option<Span>,
@@ -43,7 +51,20 @@ pub struct FindingView {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ImpactView {
     pub time: String,
-    pub share_of_window: String,
+    pub share: String,
+    /// What the share is of.
+    pub whole: String,
+}
+
+/// The recorded and the unprofiled time of one kind of step.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PaceView {
+    pub title: String,
+    pub recorded: String,
+    pub recorded_rate: Option<String>,
+    pub unprofiled: String,
+    pub range: String,
+    pub unprofiled_rate: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -55,15 +76,19 @@ pub struct VerdictView {
 impl Overview {
     pub(super) fn of(report: &Report, has_events: bool) -> Self {
         let window = report.window.span.duration();
+        let (headline, rest_of_summary) = split_first_sentence(&report.summary);
+        let paces = report.analysis.replay.get().map(|replay| paces(replay, window)).unwrap_or_default();
         let comparison = report.comparison.as_ref();
         Self {
             trace: report.trace.clone(),
             window: report.window.clone(),
             hardware: describe_hardware(report),
-            summary: report.summary.to_string(),
+            headline: headline.into(),
+            rest_of_summary: rest_of_summary.into(),
+            paces: paces.iter().map(PaceView::of).collect(),
             warnings: report.warnings.iter().map(ToString::to_string).collect(),
             blocks: opening_blocks(report),
-            findings: report.findings.iter().map(|finding| FindingView::of(finding, window)).collect(),
+            findings: report.findings.iter().map(|finding| FindingView::of(report, finding)).collect(),
             comparison: comparison
                 .map(|comparison| VerdictView { verdict: comparison.verdict, summary: comparison.summary.to_string() }),
             kernel_limit: report.kernel_limit,
@@ -74,17 +99,34 @@ impl Overview {
 }
 
 impl FindingView {
-    fn of(finding: &Finding, window: Ns) -> Self {
+    fn of(report: &Report, finding: &Finding) -> Self {
         Self {
             id: finding.id.to_string(),
             severity: finding.severity,
             title: finding.title.to_string(),
-            impact: finding
-                .impact()
-                .map(|impact| ImpactView { time: duration(impact), share_of_window: percent(impact.pct_of(window)) }),
+            impact: stake(report, finding).map(|Stake { time, share, whole }| ImpactView {
+                time,
+                share,
+                whole: whole.into(),
+            }),
+            gain: finding.gain.as_ref().map(ToString::to_string),
+            next_limit: finding.next_limit.as_ref().map(ToString::to_string),
             evidence: finding.evidence.iter().map(ToString::to_string).collect(),
             recommendation: finding.recommendation.iter().map(ToString::to_string).collect(),
             place: finding.place(),
+        }
+    }
+}
+
+impl PaceView {
+    fn of(pace: &PaceRow) -> Self {
+        Self {
+            title: pace.title.clone(),
+            recorded: duration(pace.recorded),
+            recorded_rate: pace.rate_in_words(pace.recorded),
+            unprofiled: duration(pace.unprofiled.likely_ns),
+            range: range_of(pace.unprofiled),
+            unprofiled_rate: pace.rate_in_words(pace.unprofiled.likely_ns),
         }
     }
 }

@@ -10,9 +10,10 @@ use crate::error::Error;
 use crate::import::Quiet;
 use crate::report::Report;
 use crate::run::Workings;
+use crate::run::what_if::WhatIf;
 use crate::run::{Content, Options, Run};
 use crate::sample::Simulation;
-use crate::timeline::{Index, Timeline};
+use crate::timeline::{DrawnPath, Index, Timeline};
 use crate::view::markdown;
 
 #[derive(Default)]
@@ -119,11 +120,17 @@ impl Session {
         }
     }
 
-    pub fn timeline(&self) -> Result<Timeline<'_>, Error> {
+    pub fn what_if(&self) -> Result<WhatIf<'_>, Error> {
         let Some(Run { content: Content::Trace { trace, .. }, .. }) = &self.run else { return Err(not_open()) };
         let analysis = self.analysis.as_ref().ok_or_else(not_open)?;
-        let structure = &analysis.workings.as_ref().ok_or_else(not_open)?.structure;
-        Ok(analysis.timeline_index.get_or_init(|| Index::new(trace, structure)).over(trace, structure))
+        Ok(WhatIf { trace, report: &analysis.report, workings: analysis.workings.as_ref().ok_or_else(not_open)? })
+    }
+
+    pub fn timeline(&self) -> Result<Timeline<'_>, Error> {
+        let WhatIf { trace, report, workings } = self.what_if()?;
+        let index = &self.analysis.as_ref().ok_or_else(not_open)?.timeline_index;
+        let index = index.get_or_init(|| Index::new(trace, &workings.structure, DrawnPath::of(report, workings)));
+        Ok(index.over(trace, &workings.structure))
     }
 
     pub fn open_console(&mut self, file: NamedBlob) -> Result<Vec<TableInfo>, Error> {

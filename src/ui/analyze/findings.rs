@@ -1,4 +1,4 @@
-//! The answer: one sentence, the time budget, the ranked findings.
+//! The answer: a headline beside the step time, the time budget, the ranked findings.
 
 use leptos::prelude::*;
 
@@ -6,7 +6,7 @@ use super::report_page::timeline_links;
 use crate::ui::analyzer::{Analyzer, Tab};
 use crate::ui::blocks::{self, Links};
 use crate::ui::widgets::{bullets, prose};
-use crate::worker::messages::{FindingView, ImpactView, Overview};
+use crate::worker::messages::{FindingView, ImpactView, Overview, PaceView};
 
 pub fn page(analyzer: Analyzer, overview: &Overview) -> AnyView {
     let links = timeline_links(analyzer);
@@ -15,16 +15,55 @@ pub fn page(analyzer: Analyzer, overview: &Overview) -> AnyView {
     });
     let warnings = (!overview.warnings.is_empty())
         .then(|| view! { <aside class="warnings" aria-label="Caveats">{bullets(&overview.warnings)}</aside> });
+    let rest = (!overview.rest_of_summary.is_empty()).then(|| view! { <p>{prose(&overview.rest_of_summary)}</p> });
     let cards = overview.findings.iter().zip(1..).map(|(finding, rank)| finding_card(finding, rank, links));
     view! {
-        <h2 id="summary">{prose(&overview.summary)}</h2>
-        <p class="about window">{prose(&overview.window.reason)}" "{change_window}</p>
+        <div class="answer">
+            <div>
+                <div id="summary"><h2>{prose(&overview.headline)}</h2>" "{rest}</div>
+                <p class="about">{prose(&overview.window.reason)}" "{change_window}</p>
+            </div>
+            {pace_card(analyzer, &overview.paces)}
+        </div>
         {warnings}
         {blocks::draw(overview.blocks.clone(), links)}
         {cards.collect_view()}
         {date_of_advice(overview)}
     }
     .into_any()
+}
+
+fn pace_card(analyzer: Analyzer, paces: &[PaceView]) -> Option<AnyView> {
+    if paces.is_empty() {
+        return None;
+    }
+    let small = |text: &Option<String>| text.clone().map(|text| view! { <small>{text}</small> });
+    let rows = paces.iter().map(|pace| {
+        view! {
+            <tr>
+                <th scope="row">{pace.title.clone()}</th>
+                <td><strong>{pace.recorded.clone()}</strong>{small(&pace.recorded_rate)}</td>
+                <td class="estimate">
+                    <strong>{pace.unprofiled.clone()}</strong>
+                    {small(&pace.unprofiled_rate)}
+                    <small>{pace.range.clone()}</small>
+                </td>
+            </tr>
+        }
+    });
+    let card = view! {
+        <section id="pace" class="card" aria-label="Recorded and unprofiled">
+            <table>
+                <thead><tr><td></td><th>"Recorded"</th><th>"Without the profiler"</th></tr></thead>
+                <tbody>{rows.collect_view()}</tbody>
+            </table>
+            <p class="about">
+                "Without the profiler is an estimate. "
+                <button class="link" on:click=move |_| analyzer.tab.set(Tab::WhatIf)>"See how"</button>
+            </p>
+        </section>
+    };
+    Some(card.into_any())
 }
 
 /// Only findings about a known engine name its flags, and only flags go out of date.
@@ -65,6 +104,7 @@ fn finding_card(finding: &FindingView, rank: u32, links: Links) -> AnyView {
                 </div>
                 {finding.impact.clone().map(impact)}
             </header>
+            {gain(finding)}
             <div class="halves">
                 <div><h4>"Evidence"</h4>{bullets(&finding.evidence)}</div>
                 <div><h4>"What to change"</h4>{bullets(&finding.recommendation)}</div>
@@ -74,11 +114,17 @@ fn finding_card(finding: &FindingView, rank: u32, links: Links) -> AnyView {
     .into_any()
 }
 
+fn gain(finding: &FindingView) -> Option<AnyView> {
+    let gain = prose(finding.gain.as_ref()?);
+    let next_limit = finding.next_limit.as_ref().map(|limit| view! { <span>{prose(limit)}</span> });
+    Some(view! { <p class="gain"><strong>{gain}</strong>" "{next_limit}</p> }.into_any())
+}
+
 fn impact(impact: ImpactView) -> impl IntoView {
     view! {
-        <div class="impact" title="The most that fixing it could recover, as the mean over GPUs">
-            <strong>{impact.share_of_window}</strong>
-            <span>"up to "{impact.time}</span>
+        <div class="impact" title=format!("As a share of {}, and as the mean over GPUs", impact.whole)>
+            <strong>{impact.share}</strong>
+            <span>{impact.time}</span>
         </div>
     }
 }

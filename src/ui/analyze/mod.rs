@@ -10,6 +10,7 @@ mod sql;
 mod tabs;
 mod top_bar;
 mod welcome;
+mod what_if;
 
 use leptos::prelude::*;
 

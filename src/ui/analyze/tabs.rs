@@ -4,7 +4,8 @@ use leptos::prelude::*;
 use web_sys::KeyboardEvent;
 
 use super::sql::ConsoleState;
-use super::{bundle, compare, findings, guide, options, report_page, sql};
+use super::what_if::WhatIfForm;
+use super::{bundle, compare, findings, guide, options, report_page, sql, what_if};
 use crate::pages::Page;
 use crate::ui::analyzer::{Analyzer, Tab};
 use crate::ui::timeline::Camera;
@@ -30,6 +31,7 @@ impl TabEntry {
 
 const TABS: &[TabEntry] = &[
     entry(Tab::Findings, "Findings"),
+    entry(Tab::WhatIf, "What if"),
     entry(Tab::Timeline, "Timeline"),
     entry(Tab::Page(Page::Steps), "Steps"),
     entry(Tab::Page(Page::Triage), "Triage"),
@@ -55,11 +57,12 @@ const TABS: &[TabEntry] = &[
 pub struct LastingViews {
     console: ConsoleState,
     camera: Camera,
+    what_if: WhatIfForm,
 }
 
 impl LastingViews {
     pub fn new() -> Self {
-        Self { console: ConsoleState::new(), camera: Camera::new() }
+        Self { console: ConsoleState::new(), camera: Camera::new(), what_if: WhatIfForm::default() }
     }
 }
 
@@ -113,6 +116,7 @@ fn tab_button(analyzer: Analyzer, entry: &'static TabEntry, chosen: Memo<Tab>) -
 fn content(analyzer: Analyzer, tab: Tab, overview: &Overview, lasting: LastingViews) -> AnyView {
     match tab {
         Tab::Findings => findings::page(analyzer, overview),
+        Tab::WhatIf => what_if::page(analyzer, overview, lasting.what_if, lasting.camera),
         Tab::Timeline => timeline::page(analyzer, overview, lasting.camera),
         Tab::Page(Page::Capture) => {
             view! { {report_page::page(analyzer, Page::Capture)}{guide::card(overview.trace.engine)} }.into_any()

@@ -15,6 +15,7 @@ use crate::timeline::layout::{LaneLayout, RowId};
 use crate::timeline::{Anchor, Hit, SearchDirection, Viewport};
 use crate::trace::{Ns, Span};
 use crate::ui::analyzer::Analyzer;
+use crate::ui::task::SingleTask;
 use crate::ui::theme::Theme;
 use crate::worker::messages::{Draw, LanesOverview, Probe, Search};
 
@@ -39,25 +40,6 @@ pub struct Spot {
 pub struct SearchPosition {
     pub number: u64,
     pub count: u64,
-}
-
-/// Lets one task of a kind run at a time.
-#[derive(Clone, Copy, Default)]
-struct SingleTask {
-    is_running: StoredValue<bool>,
-}
-
-impl SingleTask {
-    fn start_unless_running(self, task: impl Future<Output = ()> + 'static) {
-        if self.is_running.try_get_value() != Some(false) {
-            return;
-        }
-        self.is_running.set_value(true);
-        spawn_local(async move {
-            task.await;
-            self.is_running.try_set_value(false);
-        });
-    }
 }
 
 #[derive(Clone, Copy)]

@@ -40,6 +40,13 @@ impl Camera {
         self.span.set(Span::new(start, start + length));
     }
 
+    /// Does nothing before the first visit, which opens the groups that start open.
+    pub fn open_group(self, group: usize) {
+        if let Some(is_open) = self.open.write().get_mut(group) {
+            *is_open = true;
+        }
+    }
+
     /// Looks at a span with a margin around it.
     pub fn frame(self, span: Span) {
         self.look_at(span.padded(span.duration().scaled(FRAME_MARGIN)));

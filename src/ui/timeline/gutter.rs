@@ -3,7 +3,7 @@
 use leptos::prelude::*;
 
 use super::camera::Camera;
-use crate::timeline::layout::{HEADING_PX, LaneLayout, StripContent, TimelineLane};
+use crate::timeline::layout::{HEADING_PX, LaneGroup, LaneLayout, StripContent, TimelineLane};
 
 fn px(length: i32) -> String {
     format!("{length}px")
@@ -15,18 +15,19 @@ pub fn draw(layout: &LaneLayout, camera: Camera) -> AnyView {
     let labels = stack.strips.iter().map(|strip| match strip.content {
         StripContent::Heading { group } => {
             let toggle = move || camera.open.update(|open| open[group] = !open[group]);
-            heading(&layout.groups[group].title, strip.top_px, open[group], toggle)
+            heading(&layout.groups[group], strip.top_px, open[group], toggle)
         }
         StripContent::Lane { lane } => lane_label(&layout.lanes[lane], strip.top_px),
     });
     view! { <div class="gutter" style:height=px(stack.height_px)>{labels.collect_view()}</div> }.into_any()
 }
 
-fn heading(title: &str, top_px: i32, is_open: bool, toggle: impl Fn() + 'static) -> AnyView {
+fn heading(group: &LaneGroup, top_px: i32, is_open: bool, toggle: impl Fn() + 'static) -> AnyView {
+    let hint = if group.note.is_empty() { group.title.clone() } else { group.note.clone() };
     view! {
         <button style:top=px(top_px) style:height=px(HEADING_PX) aria-expanded=is_open.to_string()
-            title=title.to_owned() on:click=move |_| toggle()>
-            {title.to_owned()}
+            title=hint on:click=move |_| toggle()>
+            {group.title.clone()}
         </button>
     }
     .into_any()

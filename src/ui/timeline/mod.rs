@@ -45,7 +45,7 @@ pub fn page(analyzer: Analyzer, overview: &Overview, camera: Camera) -> AnyView 
     content.into_any()
 }
 
-fn offer_to_read_again(analyzer: Analyzer) -> AnyView {
+pub fn offer_to_read_again(analyzer: Analyzer) -> AnyView {
     let read_again = move |_| analyzer.configure(analyzer.options.get_untracked());
     view! {
         {absent("The events were let go when the work on them was stopped.", Some("The report is whole."))}
@@ -92,7 +92,7 @@ fn draw_board(board: Board) -> AnyView {
                 </div>
                 {move || panels::details(board)}
             </div>
-            {panels::footer()}
+            {panels::footer(&board.layout.read_value())}
         </div>
     }
     .into_any()

@@ -106,9 +106,19 @@ fn background(canvas: &Canvas, layout: &LaneLayout, view: &Viewport) {
             continue;
         }
         match strip.content {
-            StripContent::Heading { .. } => canvas.pen.fill_rect(0.0, top, canvas.width, HEADING_PX.into()),
+            StripContent::Heading { group } => heading(canvas, top, &layout.groups[group].note),
             StripContent::Lane { .. } => canvas.pen.fill_rect(0.0, top - LANE_RULE_PX, canvas.width, 1.0),
         }
+    }
+}
+
+/// Leaves the pen in the background's colour.
+fn heading(canvas: &Canvas, top: f64, note: &str) {
+    canvas.pen.fill_rect(0.0, top, canvas.width, HEADING_PX.into());
+    if !note.is_empty() {
+        canvas.use_colour("muted");
+        canvas.text(note, 2.0 * CAPTION_INDENT_PX, top + f64::from(HEADING_PX) / 2.0);
+        canvas.use_colour("sunken");
     }
 }
 

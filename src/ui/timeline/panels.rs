@@ -4,9 +4,11 @@ use leptos::prelude::*;
 use web_sys::KeyboardEvent;
 
 use super::board::{Board, SearchPosition};
+use crate::report::replay::PathCause;
 use crate::run::Options;
 use crate::structure::window::WindowChoice;
 use crate::text::{count, duration};
+use crate::timeline::layout::{LaneLayout, PATH_GROUP};
 use crate::timeline::{Hit, Paint, SearchDirection};
 use crate::trace::{Category, Span};
 use crate::ui::widgets::legend;
@@ -117,7 +119,21 @@ pub fn details(board: Board) -> Option<impl IntoView> {
     })
 }
 
-pub fn footer() -> AnyView {
+/// The causes that have no colour yet among the categories, and compute, whose colour stands for all of it here.
+const PATH_CAUSES: [PathCause; 6] = [
+    PathCause::Compute,
+    PathCause::Launching,
+    PathCause::HostWork,
+    PathCause::Profiler,
+    PathCause::Latency,
+    PathCause::Unexplained,
+];
+
+pub fn footer(layout: &LaneLayout) -> AnyView {
+    let path_legend = layout.lanes.iter().any(|lane| lane.group == PATH_GROUP).then(|| {
+        let entries = PATH_CAUSES.map(|cause| (cause.title().into(), Paint::Path(cause).tone()));
+        view! { <div class="path-legend"><span>"On the critical path:"</span>{legend(entries)}</div> }
+    });
     let mut entries = vec![
         ("Waiting for a late rank".into(), Paint::Wait.tone()),
         ("Idle: the host is late".into(), Paint::Starved.tone()),
@@ -125,6 +141,7 @@ pub fn footer() -> AnyView {
     entries.extend(Category::ALL.map(|category| (category.title().into(), Paint::Work(category).tone())));
     view! {
         {legend(entries)}
+        {path_legend}
         <p class="about">
             <kbd>"W"</kbd><kbd>"S"</kbd>" or the wheel zooms. "
             <kbd>"A"</kbd><kbd>"D"</kbd>" or a drag pans. "

@@ -1,0 +1,62 @@
+//! The words around a report's answer, which the page and report.md share.
+
+use crate::report::Report;
+use crate::report::finding::Finding;
+use crate::text::{duration, percent};
+
+/// What a finding is worth.
+pub struct Stake {
+    /// "saves about 1.2 ms" or, where no fix was replayed, "up to 1.2 ms".
+    pub time: String,
+    pub share: String,
+    /// What the share is of.
+    pub whole: &'static str,
+}
+
+pub fn stake(report: &Report, finding: &Finding) -> Option<Stake> {
+    let impact = finding.impact()?;
+    let verb = if finding.gain.is_some() { "saves about" } else { "up to" };
+    Some(Stake {
+        time: format!("{verb} {}", duration(impact)),
+        share: percent(impact.pct_of(report.analysis.unprofiled_window(report.window.span))),
+        whole: if report.analysis.replay.is_present() { "the unprofiled run" } else { "the window" },
+    })
+}
+
+/// The first sentence, and the rest. A full stop inside a name ends no sentence.
+pub fn split_first_sentence(text: &str) -> (&str, &str) {
+    let is_outside_names = |at: &usize| text[..*at].matches('`').count().is_multiple_of(2);
+    match text.match_indices(". ").map(|(at, _)| at).find(is_outside_names) {
+        Some(stop) => (&text[..=stop], text[stop + 1..].trim_start()),
+        None => (text, ""),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::report::section::Section;
+    use crate::sample::Simulation;
+    use crate::testing::simulate;
+    use crate::trace::{Ns, span};
+
+    #[test]
+    fn a_headline_ends_at_its_first_full_stop_outside_a_name() {
+        assert_eq!(split_first_sentence("In `a. b` for 1.5 ms. Then. More."), ("In `a. b` for 1.5 ms.", "Then. More."));
+        assert_eq!(split_first_sentence("One sentence."), ("One sentence.", ""));
+    }
+
+    #[test]
+    fn a_stake_is_of_the_unprofiled_run_and_an_old_report_keeps_its_words() {
+        let mut report = simulate(&Simulation::sample());
+        let mut finding = Finding { impact_ms: Some(2.0), gain: Some("Faster.".into()), ..report.findings[0].clone() };
+        report.window.span = span(0, 10_000_000);
+        let Section::Present(replay) = &mut report.analysis.replay else { panic!("no replay") };
+        replay.window.likely_ns = Ns::from_ms(8);
+        let words = |stake: Stake| format!("{}, {} of {}", stake.time, stake.share, stake.whole);
+        assert_eq!(words(stake(&report, &finding).unwrap()), "saves about 2.00 ms, 25.0% of the unprofiled run");
+        finding.gain = None;
+        report.analysis.replay = Section::default();
+        assert_eq!(words(stake(&report, &finding).unwrap()), "up to 2.00 ms, 20.0% of the window");
+    }
+}
