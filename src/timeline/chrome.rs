@@ -197,6 +197,8 @@ fn category_of(layer: RangeLayer) -> &'static str {
         RangeLayer::Operators => "cpu_op",
         RangeLayer::Python => "python_function",
         RangeLayer::OsWaits => "os_wait",
-        RangeLayer::Overhead | RangeLayer::Loading | RangeLayer::FullQueue => "overhead",
+        RangeLayer::Overhead => "overhead",
+        RangeLayer::Loading => "loading",
+        RangeLayer::FullQueue => "full_queue",
     }
 }

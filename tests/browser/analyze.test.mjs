@@ -123,7 +123,13 @@ inBrowser("a dropped folder is one run", async (page) => {
 inBrowser("the capture guide gives the chosen engine's commands", async (page) => {
   await page.getByRole("button", { name: "SGLang" }).click();
   await page.getByLabel("Interconnect").check();
-  await shows(page, /--gpu-metrics-devices=all[^]*sglang.launch_server/);
+  await shows(page, /--gpu-metrics-devices=cuda-visible[^]*sglang.launch_server/);
+  await shows(page, /--sample=none/);
+  await page.getByLabel("CPU", { exact: true }).check();
+  await shows(page, /--python-sampling=true/);
+  assert.match(await page.innerText(".costs"), /3 µs a node[^]*resolve-symbols[^]*from one machine/);
+  await page.click("#timing-capture summary");
+  assert.match(await page.innerText("#timing-capture"), /-o timing .*--cuda-graph-trace=graph[^]*--sample=none/);
   await page.getByRole("button", { name: "PyTorch profiler" }).click();
   await shows(page, "SGLANG_TORCH_PROFILER_DIR");
 });

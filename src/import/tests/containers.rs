@@ -102,7 +102,7 @@ fn what_is_no_trace_is_named_with_its_fix() {
 fn nsights_own_format_gets_the_exact_command() {
     let message = refusal(Input::from_bytes("my run.nsys-rep", b"NVIDIA Tegra Profiler Report 2025".to_vec()));
     assert!(
-        message.ends_with("nsys export --type sqlite --include-json=true -o 'my run.sqlite' 'my run.nsys-rep'"),
+        message.ends_with("nsys export --type sqlite -f true --include-json=true -o 'my run.sqlite' 'my run.nsys-rep'"),
         "{message}"
     );
 }

@@ -2,10 +2,10 @@
 
 use leptos::prelude::*;
 
-use crate::knowledge::capture::{Focus, guide, remarks};
+use crate::knowledge::capture::{COSTS_ORIGIN, Focus, Instruction, costs, guide, remarks, timing_guide};
 use crate::knowledge::engines::Engine;
 use crate::trace::TraceFormat;
-use crate::ui::widgets::{self, check, command, prose, switch};
+use crate::ui::widgets::{self, bullets, check, command, prose, switch};
 
 const FORMATS: [TraceFormat; 2] = [TraceFormat::Nsight, TraceFormat::Pytorch];
 
@@ -32,7 +32,7 @@ pub fn card(detected: Option<Engine>) -> AnyView {
     let choices = Choices {
         program: RwSignal::new(Engine::ALL.iter().position(|engine| Some(*engine) == detected).unwrap_or(0)),
         profiler: RwSignal::new(0),
-        cpu: RwSignal::new(true),
+        cpu: RwSignal::new(false),
         compute: RwSignal::new(false),
         memory: RwSignal::new(false),
         interconnect: RwSignal::new(false),
@@ -67,9 +67,35 @@ fn instructions(choices: Choices) -> impl IntoView {
         memory: choices.memory.get(),
         interconnect: choices.interconnect.get(),
     };
-    let steps = guide(engine, format, focus).into_iter();
-    let steps = steps.map(|step| view! { <li>{step.purpose}{command(&step.command)}</li> });
     let remarks = remarks(engine, format, focus).into_iter();
     let remarks = remarks.map(|remark| view! { <p class="about">{prose(remark)}</p> });
-    view! { <ol>{steps.collect_view()}</ol>{remarks.collect_view()} }
+    let costs: Vec<_> = costs(format, focus).into_iter().map(String::from).collect();
+    view! {
+        {steps(guide(engine, format, focus))}
+        {remarks.collect_view()}
+        <div class="costs">
+            <h4>"What it costs"</h4>
+            {bullets(&costs)}
+            <p class="about">{COSTS_ORIGIN}</p>
+        </div>
+        {(format == TraceFormat::Nsight).then(|| timing_capture(engine))}
+    }
+}
+
+fn steps(instructions: Vec<Instruction>) -> impl IntoView {
+    let steps = instructions.into_iter().map(|step| view! { <li>{step.purpose}{command(&step.command)}</li> });
+    view! { <ol>{steps.collect_view()}</ol> }
+}
+
+fn timing_capture(engine: Option<Engine>) -> impl IntoView {
+    view! {
+        <details id="timing-capture">
+            <summary>"To settle whether a stall is real, capture once more with whole graphs"</summary>
+            <p class="about">
+                "Under the same load, whole graphs give the true timing, and the capture above gives the kernels. "
+                "A stall that only the capture above has is the profiler's."
+            </p>
+            {steps(timing_guide(engine))}
+        </details>
+    }
 }
