@@ -6,7 +6,7 @@ use crate::text::{duration, percent};
 
 /// What a finding is worth.
 pub struct Stake {
-    /// "saves about 1.2 ms" or, where no fix was replayed, "up to 1.2 ms".
+    /// "saves about 1.2 ms of 8.0 ms" or, where no fix was replayed, "up to 1.2 ms".
     pub time: String,
     pub share: String,
     /// What the share is of.
@@ -15,10 +15,13 @@ pub struct Stake {
 
 pub fn stake(report: &Report, finding: &Finding) -> Option<Stake> {
     let impact = finding.impact()?;
-    let verb = if finding.gain.is_some() { "saves about" } else { "up to" };
+    let run = report.analysis.unprofiled_window(report.window.span);
     Some(Stake {
-        time: format!("{verb} {}", duration(impact)),
-        share: percent(impact.pct_of(report.analysis.unprofiled_window(report.window.span))),
+        time: match finding.gain {
+            Some(_) => format!("saves about {} of {}", duration(impact), duration(run)),
+            None => format!("up to {}", duration(impact)),
+        },
+        share: percent(impact.pct_of(run)),
         whole: if report.analysis.replay.is_present() { "the unprofiled run" } else { "the window" },
     })
 }
@@ -54,7 +57,10 @@ mod tests {
         let Section::Present(replay) = &mut report.analysis.replay else { panic!("no replay") };
         replay.window.likely_ns = Ns::from_ms(8);
         let words = |stake: Stake| format!("{}, {} of {}", stake.time, stake.share, stake.whole);
-        assert_eq!(words(stake(&report, &finding).unwrap()), "saves about 2.00 ms, 25.0% of the unprofiled run");
+        assert_eq!(
+            words(stake(&report, &finding).unwrap()),
+            "saves about 2.00 ms of 8.00 ms, 25.0% of the unprofiled run"
+        );
         finding.gain = None;
         report.analysis.replay = Section::default();
         assert_eq!(words(stake(&report, &finding).unwrap()), "up to 2.00 ms, 20.0% of the window");

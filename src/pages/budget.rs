@@ -12,7 +12,7 @@ pub fn page(report: &Report) -> Vec<Block> {
     let mut about =
         "Each instant counts once: as compute, else as a collective, else as a copy, else as idle.".to_owned();
     if report.analysis.gpus_with_ids().any(|(gpu_id, _)| profiler_time(report, gpu_id) > Some(Ns::ZERO)) {
-        about += " The profiler's part is an estimate of the idling and waiting that a run without it would not have.";
+        about += " The profiler's part of idling and waiting is an estimate.";
     }
     let chart = bars(
         "Where the time goes",

@@ -58,7 +58,8 @@ pub fn paces(replay: &ReplaySummary, window: Ns) -> Vec<PaceRow> {
 }
 
 pub fn range_of(estimate: Estimate) -> String {
-    format!("{} to {}", duration(estimate.low_ns), duration(estimate.high_ns))
+    let [low, high] = [estimate.low_ns, estimate.high_ns].map(duration);
+    if low == high { low } else { format!("{low} to {high}") }
 }
 
 impl From<PathCause> for Tone {
@@ -116,7 +117,7 @@ fn pace_table(replay: &ReplaySummary, window: Ns) -> Block {
         "Mean periods, from one step's start to the next."
     };
     table("Recorded and unprofiled", about, paces(replay, window))
-        .column("Time of a", |row| row.title.clone())
+        .column("What", |row| row.title.clone())
         .column("Steps", |row| row.steps)
         .column("Recorded", |row| row.recorded)
         .column("Unprofiled", |row| row.unprofiled.likely_ns)
@@ -139,7 +140,8 @@ fn path_chart(path: &[PathRow]) -> Block {
 fn path_table(path: &[PathRow]) -> Block {
     let recorded: Ns = path.iter().map(|row| row.recorded_ns).sum();
     let unprofiled: Ns = path.iter().map(|row| row.unprofiled_ns).sum();
-    table("The critical path by cause", "", path)
+    let about = "Without the profiler the path may take another way, so not all of the profiler's time is won back.";
+    table("The critical path by cause", about, path)
         .column("Cause", |row| Cell::tag(row.cause.title(), row.cause))
         .column("Recorded", |row| row.recorded_ns)
         .column("Share recorded", |row| share(row.recorded_ns, recorded))

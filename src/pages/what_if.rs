@@ -70,7 +70,7 @@ fn pace_tile(change: &PaceChange) -> Tile {
 
 fn change_table(changes: &[PaceChange]) -> Block {
     table("Now and after", "Both are estimates for the run without the profiler.", changes)
-        .column("Time of a", |change| change.title())
+        .column("What", |change| change.title())
         .column("Now", |change| change.now())
         .column("After", |change| change.after.likely_ns)
         .column("Change", |change| change.percent())

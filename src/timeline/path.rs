@@ -70,12 +70,12 @@ impl DrawnPath {
     }
 
     pub(super) fn note(&self) -> String {
-        let mut note = "What held the run up at each moment, as recorded.".to_owned();
+        let mut note = "The longest chain of recorded dependencies.".to_owned();
         if self.replayed_pct < 100.0 {
             note += &format!(" Only {} of the window was replayed, and the rest is blank.", percent(self.replayed_pct));
         }
         if !self.hops.is_empty() {
-            note += " Zoom in for the lines between ranks.";
+            note += " Lines join the ranks where there is room.";
         }
         note
     }

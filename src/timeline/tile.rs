@@ -24,8 +24,8 @@ const HAIRLINE_ABOVE_PX: i32 = 4;
 const NARROWEST_CAPTION_PX: i32 = 34;
 /// However little work a pixel holds, its column is this tall, so that a lone short kernel can be seen.
 const LOWEST_WORK_COLUMN_PX: i32 = 2;
-/// With less room for each, the lines between ranks would hide the critical path.
-const PX_PER_HOP: usize = 8;
+/// Lines between ranks that stood closer than this would hide the critical path.
+const HOP_SPACING_PX: f64 = 4.0;
 /// The mark at the end where a hop arrives.
 const HOP_DOT_PX: i32 = 3;
 
@@ -222,11 +222,12 @@ impl<'a> Painter<'a> {
     /// Joins the rows of two ranks where the path passes between them. `rows` has each GPU's, unless they are closed.
     fn paint_hops(&mut self, rows: &[Option<Vertical>]) {
         let hops = self.events.path.hops_in(self.span);
-        if hops.len() * PX_PER_HOP > self.row.pixels.len() {
-            return;
-        }
+        let is_crowded = |index: usize| {
+            let neighbours = &hops[index.saturating_sub(1)..(index + 2).min(hops.len())];
+            neighbours.windows(2).any(|pair| self.row.length_px(pair[1].moment - pair[0].moment) < HOP_SPACING_PX)
+        };
         let middle = |row: Vertical| (row.top + row.height / 2).clamp(-LARGEST_VIEW_PX, LARGEST_VIEW_PX);
-        for hop in hops {
+        for (_, hop) in hops.iter().enumerate().filter(|(index, _)| !is_crowded(*index)) {
             let (Some(from), Some(to)) = (rows[hop.from.index()], rows[hop.to.index()]) else { continue };
             let x = self.row.edge_at(hop.moment);
             let line = Vertical { top: middle(from).min(middle(to)), height: (middle(from) - middle(to)).abs() };

@@ -39,7 +39,7 @@ async function openBusyRun(page) {
 
 inBrowser("the answer has both step times, the profiler's part, and each finding's gain", async (page) => {
   await sample(page);
-  assert.match(await page.innerText("#pace"), /Recorded\s+Without the profiler[^]*tokens\/s[^]* to [^]*estimate/);
+  assert.match(await page.innerText("#pace"), /Recorded\s+Without the profiler[^]* to [^]*tokens\/s[^]*estimate/);
   assert.ok((await page.getByRole("img", { name: /^Profiler: / }).count()) > 0);
   const files = await bundle(page);
   const { summary, findings } = JSON.parse(files["report.json"]);

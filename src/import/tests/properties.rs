@@ -47,7 +47,8 @@ fn survives(bytes: Vec<u8>) {
             open: vec![true; 9],
             search: "a".into(),
         };
-        timeline::Index::new(trace, &detail.structure).over(trace, &detail.structure).tile(&view);
+        let path = timeline::DrawnPath::of(&report, detail);
+        timeline::Index::new(trace, &detail.structure, path).over(trace, &detail.structure).tile(&view);
     }
 }
 

@@ -45,8 +45,8 @@ fn pace_card(analyzer: Analyzer, paces: &[PaceView]) -> Option<AnyView> {
                 <td><strong>{pace.recorded.clone()}</strong>{small(&pace.recorded_rate)}</td>
                 <td class="estimate">
                     <strong>{pace.unprofiled.clone()}</strong>
-                    {small(&pace.unprofiled_rate)}
                     <small>{pace.range.clone()}</small>
+                    {small(&pace.unprofiled_rate)}
                 </td>
             </tr>
         }
@@ -58,7 +58,7 @@ fn pace_card(analyzer: Analyzer, paces: &[PaceView]) -> Option<AnyView> {
                 <tbody>{rows.collect_view()}</tbody>
             </table>
             <p class="about">
-                "Without the profiler is an estimate. "
+                "The time without the profiler is an estimate. "
                 <button class="link" on:click=move |_| analyzer.tab.set(Tab::WhatIf)>"See how"</button>
             </p>
         </section>
