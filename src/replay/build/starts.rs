@@ -98,10 +98,12 @@ impl Starts<'_> {
         }
         conditions.extend(self.event_waits.get(&piece.id).into_iter().flatten().map(|target| after(target)));
         if let Some(other) = self.last_on_other_stream(piece) {
-            let is_latest = conditions.iter().all(|known| graph.recorded(known.from) + known.usual < other.span.end);
+            // Work that began long after all it is known to wait for was waiting for something else.
+            let is_unexplained =
+                conditions.iter().all(|known| graph.recorded(known.from) + LONGEST_USUAL_DELAY < other.span.end);
             let is_in_graph = piece.work.origin != Origin::Single || other.work.origin != Origin::Single;
             // Inside graphs, and in a trace without event records, the order that streams kept is taken to be meant.
-            if self.event_waits.is_empty() || is_in_graph || is_latest {
+            if self.event_waits.is_empty() || is_in_graph || is_unexplained {
                 conditions.push(after(other));
             }
         }
