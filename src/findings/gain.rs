@@ -46,6 +46,16 @@ pub fn range(estimate: Estimate) -> String {
     format!("{} to {}", duration(estimate.low_ns), duration(estimate.high_ns))
 }
 
+/// "about 12 ms (10 ms to 15 ms)", without a range that would say nothing.
+pub fn about(estimate: Estimate) -> String {
+    let likely = duration(estimate.likely_ns);
+    if duration(estimate.low_ns) == duration(estimate.high_ns) {
+        format!("about {likely}")
+    } else {
+        format!("about {likely} ({})", range(estimate))
+    }
+}
+
 pub fn describe_limit(limit: &Limit) -> String {
     let subject = match limit.cause {
         PathCause::Compute => "GPU compute is",

@@ -132,10 +132,8 @@ fn finish(Candidate { rule, draft, prediction }: &Candidate, impact: Estimate, i
 
 fn unprofiled_evidence(impact: Estimate, gain_alone: Ns, input: &RuleInput) -> String {
     let mut evidence = format!(
-        "These figures are as recorded. Replayed without the profiler, the fix saves about {} ({}), which is {} of \
-         that run.",
-        duration(impact.likely_ns),
-        gain::range(impact),
+        "These figures are as recorded. Replayed without the profiler, the fix saves {}, which is {} of that run.",
+        gain::about(impact),
         percent(impact.likely_ns.pct_of(input.unprofiled_window()))
     );
     let shared = gain_alone - impact.likely_ns;

@@ -6,7 +6,6 @@ use crate::report::analysis::Analysis;
 use crate::report::capture::Capture;
 use crate::report::finding::{Finding, Severity};
 use crate::report::idle::Cause;
-use crate::report::replay::PathCause;
 use crate::structure::start_up::StartUp;
 use crate::text::{count, counted, duration, percent};
 use crate::trace::Ns;
@@ -90,13 +89,8 @@ struct UnexplainedLoss {
 fn largest_unexplained_loss(analysis: &Analysis, findings: &[Finding]) -> UnexplainedLoss {
     let idle = |cause| analysis.idle.get().map_or(Ns::ZERO, |idle| idle.of(cause).total_ns);
     let loss = |total, predicate| UnexplainedLoss { time: analysis.per_gpu(total), predicate };
-    let late_host = match analysis.replay.get() {
-        Some(replay) => {
-            let rows = replay.path.iter().filter(|row| matches!(row.cause, PathCause::Launching | PathCause::HostWork));
-            rows.map(|row| row.unprofiled_ns).sum::<Ns>().scaled(analysis.gpus.len() as f64)
-        }
-        None => idle(Cause::LateLaunch) + idle(Cause::Sync) + idle(Cause::HostWork),
-    };
+    let by_profiler: Ns = analysis.replay.rows(|replay| &replay.gpus).iter().map(|gpu| gpu.idle_ns).sum();
+    let late_host = idle(Cause::LateLaunch) + idle(Cause::Sync) + idle(Cause::HostWork) - by_profiler;
     let explained: Ns = findings.iter().filter_map(Finding::impact).sum();
     let late_host = late_host - explained.scaled(analysis.gpus.len() as f64);
     let losses = [
