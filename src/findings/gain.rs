@@ -1,6 +1,7 @@
 //! Words what a fix would gain as people speak of it: milliseconds a step, and tokens a second.
 
 use crate::replay::{Limit, Prediction, Replay};
+use crate::report::analysis::Analysis;
 use crate::report::replay::{Estimate, PathCause, tokens_per_s};
 use crate::text::{count, duration, percent};
 use crate::trace::{Ns, Phase};
@@ -56,7 +57,7 @@ pub fn about(estimate: Estimate) -> String {
     }
 }
 
-pub fn describe_limit(limit: &Limit) -> String {
+pub fn describe_limit(limit: &Limit, analysis: &Analysis) -> String {
     let subject = match limit.cause {
         PathCause::Compute => "GPU compute is",
         PathCause::Collective => "collectives are",
@@ -66,5 +67,7 @@ pub fn describe_limit(limit: &Limit) -> String {
         PathCause::Latency => "the latency of launches and syncs is",
         PathCause::Unexplained => "a delay that the trace does not explain is",
     };
-    format!("After that, {subject} the limit, with {} of the critical path.", percent(100.0 * limit.share))
+    let before = analysis.replay.rows(|replay| &replay.path).iter().max_by_key(|row| row.unprofiled_ns);
+    let still = if before.is_some_and(|row| row.cause == limit.cause) { " still" } else { "" };
+    format!("After that, {subject}{still} the limit, with {} of the critical path.", percent(100.0 * limit.share))
 }

@@ -28,6 +28,8 @@ use crate::trace::Ns;
 
 /// A finding that is worth less of the window than this is not listed.
 const LISTED_SHARE: f64 = 0.01;
+/// A recorded loss below this share could not be listed however the replay weighs it, so its fix is not played.
+const REPLAYED_SHARE: f64 = 0.001;
 
 /// A finding, with the edits by which a replay makes its fix.
 pub struct Diagnosis {
@@ -71,6 +73,9 @@ pub fn find(input: &RuleInput) -> Vec<Diagnosis> {
 
 fn candidate(rule: &'static Rule, input: &RuleInput) -> Option<Candidate> {
     let draft = (rule.find)(input)?;
+    if input.analysis.per_gpu(draft.lost).share_of(input.window.duration()) < REPLAYED_SHARE {
+        return None;
+    }
     let prediction = input.replay.zip(draft.fix.as_ref()).map(|(replay, fix)| replay.predict(&fix.changes));
     Some(Candidate { rule, draft, prediction })
 }
@@ -124,7 +129,8 @@ fn finish(Candidate { rule, draft, prediction }: &Candidate, impact: Estimate, i
     if let (Some(replay), Some(fix), Some(prediction)) = (input.replay, &draft.fix, prediction) {
         finding.step_after_ms = prediction.step.map(Into::into);
         finding.gain = Some(format!("{}: {}.", fix.premise, gain::describe(replay, prediction)).into());
-        finding.next_limit = replay.limit(&fix.changes).map(|limit| gain::describe_limit(&limit).into());
+        finding.next_limit =
+            replay.limit(&fix.changes).map(|limit| gain::describe_limit(&limit, input.analysis).into());
         finding.evidence.push(unprofiled_evidence(impact, prediction.gain.likely_ns, input).into());
     }
     finding

@@ -10,12 +10,12 @@ use crate::structure::steps::Step;
 use crate::trace::{Gpu, Id, Ns, Span};
 
 /// The pieces of GPU work that are replayed at most, over all GPUs, unless single steps hold more.
-const MOST_WORK: usize = if cfg!(test) { 50_000 } else { 120_000 };
+const MOST_WORK: usize = if cfg!(test) { 50_000 } else { 100_000 };
 const GROUPS: usize = 3;
 /// A block with fewer steps would be all edge: the queue that it starts with would decide its length.
 const FEWEST_STEPS: usize = 4;
-/// No run of steps is worth more than this, and a block of such steps is cut where it is full.
-const MOST_WORK_IN_A_BLOCK: usize = 250_000;
+/// Large steps come fewer to a block, and one that is larger than this by itself is cut.
+const MOST_WORK_IN_A_BLOCK: usize = 70_000;
 
 pub struct Stretch {
     /// The work that starts in it is replayed.
@@ -76,8 +76,13 @@ fn cut(gpu: &Gpu, window: Span, steps: &[Step], sizes: std::ops::Range<usize>) -
         };
         let earliest = after(sizes.start);
         let steps_before = |moment| steps.partition_point(|step| step.span.start < moment);
-        let next_step = steps.get(steps_before(earliest).max(steps_before(start) + FEWEST_STEPS));
-        let end = next_step.map_or(earliest, |step| step.span.start.min(after(sizes.end))).max(start + Ns(1));
+        let latest = after(sizes.end);
+        // The block ends at a step's start: the first that gives it enough, or else the last that fits.
+        let enough = steps_before(earliest).max(steps_before(start) + FEWEST_STEPS);
+        let end = match steps[..steps_before(latest).min(enough + 1)].last() {
+            Some(step) if step.span.start > start && earliest < window.end => step.span.start,
+            _ => earliest.max(start + Ns(1)),
+        };
         let span = Span::new(start, end);
         blocks.push(Block { span, work: gpu.starting_in(span).len().max(1) });
         start = end;
