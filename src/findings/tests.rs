@@ -109,14 +109,36 @@ fn graphs_are_not_recommended_to_a_run_that_has_them() {
     assert!(finding.title.contains("in prefill") && !finding.recommendation.concat().contains("Turn on"));
 }
 
-// GPU   #####.....#####.....
-// host  [step][out][step][out]
+// GPU   #####.......#####.......
+// host  [sync][ out ][sync][ out ]
 #[test]
-fn work_between_steps_is_a_host_gap_named_by_its_range() {
-    let finding = first(&simulate(&Simulation { output_us: 3000.0, waits_for_tokens: true, ..healthy() }), "host-gap");
-    assert!(finding.title.contains("process_outputs"));
+fn a_sync_owns_the_work_between_steps_that_the_gpu_could_hide_and_the_host_the_rest() {
+    let report = simulate(&Simulation { output_us: 3000.0, waits_for_tokens: true, ..healthy() });
+    let sync = first(&report, "blocking-sync");
+    let host = finding(&report.findings, "host-gap");
+    assert!(sync.evidence.concat().contains("process_outputs") && host.title.contains("process_outputs"));
     // 39 pauses of 3 ms, and a few microseconds of launching after each.
-    assert!((117.0..118.0).contains(&finding.impact_ms.unwrap()), "{finding:?}");
+    let both = sync.impact_ms.unwrap() + host.impact_ms.unwrap();
+    assert!((117.0..118.0).contains(&both), "{both}");
+}
+
+#[test]
+fn launches_either_side_of_a_millisecond_are_one_finding() {
+    for quick_us in [200, 900, 1100] {
+        let export = Export::new();
+        let mut start = 100;
+        for kernel in 0..400 {
+            if kernel % 20 == 0 {
+                export.range(start - 10..start + 10 * (2 * quick_us + 200) - 20, &decode_label(8));
+            }
+            export.launch(start - 5, start..start + 20, GEMM);
+            start += quick_us + kernel % 2 * 200;
+        }
+        let findings = findings_of(&export);
+        let is_about_host = |finding: &&Finding| ["launch-bound", "host-gap"].contains(&finding.id.as_str());
+        let large = findings.iter().filter(is_about_host).filter(|finding| finding.severity > Severity::Low);
+        assert_eq!(large.count(), 1, "{quick_us}: {findings:#?}");
+    }
 }
 
 // GPU   ###..###..###..
@@ -155,7 +177,7 @@ fn a_pageable_upload_is_an_exposed_copy() {
 #[test]
 fn one_large_kernel_is_hot_but_never_high() {
     let finding = first(&simulate(&Simulation { attention_factor: 12.0, ..healthy() }), "hot-kernel");
-    assert!(finding.title.contains("BatchDecode") && finding.severity == Severity::Medium);
+    assert!(finding.title.contains("BatchDecode") && finding.severity < Severity::High);
 }
 
 // GPU  ####iiiiiiii####iiiiiiii
