@@ -6,7 +6,10 @@ use enum_map::EnumMap;
 
 use crate::knowledge::capture::{Focus, script};
 use crate::knowledge::engines::Engine;
-use crate::report::capture::{Capture, ContentRow, EventKind, FileRow, SkippedRow};
+use crate::knowledge::engines::log::KV_CACHE_TOKENS;
+use crate::knowledge::engines::server::ServerState;
+use crate::knowledge::engines::settings::{SettingValue, VARIABLES};
+use crate::report::capture::{Capture, ContentRow, EventKind, FileRow, ServerFacts, SettingRow, SkippedRow};
 use crate::structure::ranks::MissingRanks;
 use crate::structure::scope::Scope;
 use crate::text::{count, counted, listed};
@@ -15,6 +18,42 @@ use crate::trace::{CallKind, Category, Channel, Diagnostic, Id, Intervals, Ns, T
 const LISTED_DIAGNOSTICS: usize = 100;
 
 const LISTED_MISSING_RANKS: usize = 8;
+
+const LISTED_READINGS: usize = 60;
+
+/// The settings that bear on speed, in the engines' own names.
+const SHOWN_SETTINGS: &[&str] = &[
+    "max_num_seqs",
+    "max_running_requests",
+    "max_batch_size",
+    "max_num_batched_tokens",
+    "chunked_prefill_size",
+    "max_num_tokens",
+    "max_seq_len",
+    "context_len",
+    KV_CACHE_TOKENS,
+    "kv_cache_memory_bytes",
+    "kv_cache_dtype",
+    "gpu_memory_utilization",
+    "mem_fraction_static",
+    "enable_prefix_caching",
+    "enforce_eager",
+    "cudagraph_mode",
+    "max_cudagraph_capture_size",
+    "disable_cuda_graph",
+    "disable_decode_cuda_graph",
+    "cuda_graph_max_bs",
+    "cuda_graph_max_bs_decode",
+    "async_scheduling",
+    "overlap_scheduler",
+    "stream_interval",
+    "tensor_parallel_size",
+    "pipeline_parallel_size",
+    "data_parallel_size",
+    "tp_size",
+    "pp_size",
+    "dp_size",
+];
 
 /// These are listed even where the capture has none of them, since that is what the reader needs to know.
 const EXPECTED_EVENTS: [EventKind; 10] = [
@@ -45,7 +84,32 @@ pub fn analyse(scope: Scope, engine: Option<Engine>) -> Capture {
         has_python_stacks: trace.threads().any(|thread| !thread.python.is_empty()),
         profiler_overhead_ns: trace.threads().map(|thread| overhead(scope, thread)).max().unwrap_or_default(),
         command: script(engine, contents.lacking()).into(),
+        server: server_facts(scope, engine),
     }
+}
+
+fn server_facts(scope: Scope, engine: Option<Engine>) -> Option<ServerFacts> {
+    let server = ServerState::of(scope.trace, engine);
+    // Another program may mean something else by the same flag.
+    let names = if engine.is_some() { SHOWN_SETTINGS } else { &[] };
+    let mut settings = Vec::new();
+    for name in names.iter().chain(&VARIABLES) {
+        if let Some((source, value)) = server.settings.resolved(name)
+            && *value != SettingValue::Other
+        {
+            settings.push(SettingRow { name: (*name).into(), value: value.to_string().into(), source: *source });
+        }
+    }
+    let readings = server.readings_for(scope.window);
+    if server.version.is_none() && settings.is_empty() && readings.is_empty() {
+        return None;
+    }
+    let stride = readings.len().div_ceil(LISTED_READINGS).max(1);
+    Some(ServerFacts {
+        version: server.version.map(|version| version.to_string().into()),
+        settings,
+        readings: readings.into_iter().step_by(stride).collect(),
+    })
 }
 
 fn file_rows(scope: Scope) -> Vec<FileRow> {

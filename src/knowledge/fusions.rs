@@ -36,7 +36,7 @@ impl Fusion {
         match adviser.engine? {
             Engine::Vllm => {
                 let switch = self.vllm.as_ref()?;
-                if adviser.mentions(switch) { None } else { Some(format!("Set `{switch}` in `pass_config`.")) }
+                if adviser.is_in_use(switch) { None } else { Some(format!("Set `{switch}` in `pass_config`.")) }
             }
             Engine::Sglang | Engine::Trtllm => None,
         }

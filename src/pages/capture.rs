@@ -1,8 +1,9 @@
 //! What the capture has and lacks.
 
 use super::common::{blocks_of, unless_zero};
+use crate::knowledge::engines::settings::SettingSource;
 use crate::report::Report;
-use crate::report::capture::{Capture, EventKind};
+use crate::report::capture::{Capture, EventKind, ServerFacts};
 use crate::text::count;
 use crate::trace::{DiagnosticSeverity, Ns, TraceFormat};
 use crate::view::{Block, Cell, Unit, table, tile};
@@ -13,8 +14,11 @@ pub fn page(report: &Report) -> Vec<Block> {
         if let Some(missing) = &capture.missing_ranks {
             blocks.push(Block::Text(missing.to_string()));
         }
+        blocks.push(contents(capture));
+        if let Some(server) = &capture.server {
+            blocks.extend([settings(report, server), load(server)]);
+        }
         blocks.extend([
-            contents(capture),
             Block::Heading("To capture what is missing".into()),
             Block::Command(capture.command.to_string()),
             skipped(capture),
@@ -65,6 +69,39 @@ fn contents(capture: &Capture) -> Block {
         })
         .keyed("events", "Events", |row| (row.count > 0).then_some(row.count))
         .keyed("recorded_by", "Recorded by", |row| Cell::name(&row.needs))
+        .block()
+}
+
+fn settings(report: &Report, server: &ServerFacts) -> Block {
+    let about = match (report.trace.engine, &server.version) {
+        (Some(engine), Some(version)) => format!("{} {version}.", engine.name()),
+        (Some(engine), None) => format!("{}, of unknown version.", engine.name()),
+        (None, _) => String::new(),
+    };
+    table("The server's settings", about, &server.settings)
+        .csv("server_settings")
+        .keyed("setting", "Setting", |row| Cell::name(&row.name))
+        .keyed("value", "Value", |row| row.value.clone())
+        .keyed("source", "Known from", |row| match row.source {
+            SettingSource::Default => "the release's default",
+            SettingSource::Environment => "the environment",
+            SettingSource::Command => "the command",
+            SettingSource::Trace => "the code that ran",
+            SettingSource::Log => "the engine's log",
+        })
+        .block()
+}
+
+fn load(server: &ServerFacts) -> Block {
+    let about = "From the engine's log, to the second. A line from just outside the window is shown only if the steps' \
+                 batches agree with it.";
+    table("The server's load", about, &server.readings)
+        .csv("server_load")
+        .keyed("time_ns", "Time", |row| Unit::Moment.of(row.time_ns.as_f64()))
+        .keyed("running", "Running", |row| u64::from(row.running))
+        .keyed("waiting", "Waiting", |row| u64::from(row.waiting))
+        .keyed("kv_cache_used_pct", "KV cache used", |row| Unit::Percent.of(100.0 * row.cache_used))
+        .keyed("preempted", "Preempted", |row| (row.preempted > 0).then_some(u64::from(row.preempted)))
         .block()
 }
 

@@ -4,6 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use super::text::{FileName, OwnWords, Sentence, VendorName};
 use super::visit::{holds_no_text, visit_fields};
+use crate::knowledge::engines::log::LoadReading;
+use crate::knowledge::engines::settings::SettingSource;
 use crate::trace::{Diagnostic, GpuId, Ns, TraceFormat};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -21,12 +23,35 @@ pub struct Capture {
     pub profiler_overhead_ns: Ns,
     /// A command that would record what is lacking.
     pub command: OwnWords,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub server: Option<ServerFacts>,
 }
 
 visit_fields! {
     Capture: files, contents, skipped, diagnostics, missing_ranks, launches_without_work, graph_launches_without_work,
-    has_python_stacks, profiler_overhead_ns, command
+    has_python_stacks, profiler_overhead_ns, command, server
 }
+
+/// Typed facts from the engine's log, its command and its environment. None of their text is here.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ServerFacts {
+    pub version: Option<OwnWords>,
+    pub settings: Vec<SettingRow>,
+    /// Those that describe the window, thinned out where there are many.
+    pub readings: Vec<LoadReading>,
+}
+
+visit_fields! { ServerFacts: version, settings, readings }
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SettingRow {
+    pub name: OwnWords,
+    pub value: OwnWords,
+    pub source: SettingSource,
+}
+
+visit_fields! { SettingRow: name, value, source }
+holds_no_text! { LoadReading, SettingSource }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct FileRow {

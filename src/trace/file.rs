@@ -26,6 +26,12 @@ pub struct TraceFile {
     pub world_size: Option<u32>,
     /// The profiled command. It picks advice, and is never exported.
     pub command: Vec<String>,
+    /// The few variables of its environment that bear on speed, as `NAME=value`. Never exported.
+    pub environment: Vec<String>,
+    /// The lines of its output in which an engine reports on itself. Never exported.
+    pub log: Vec<String>,
+    /// The same moment as `epoch`, by the clock that stamps the log: `2026-01-31T23:59:59`.
+    pub local_start: Option<String>,
     /// User and host names, to be removed from other text. Never exported.
     pub identities: Vec<String>,
     pub diagnostics: Vec<Diagnostic>,

@@ -21,12 +21,12 @@ fn find(input: &RuleInput) -> Option<Draft> {
     let lost = runs.iter().map(|run| run.saving_ns).sum();
     let mut evidence = vec![
         format!(
-            "If each of {} took only as long as its longest kernel, that would save {}.",
-            counted(runs.len() as u64, "repeated run"),
+            "Small kernels repeat in {}. If a run took only as long as its longest kernel, that would save {}.",
+            counted(runs.len() as u64, "pattern"),
             input.with_share(lost)
         ),
         format!(
-            "The costliest comes {} times and takes {} each: {}.",
+            "The costliest pattern runs {} times, for {} each time: {}.",
             count(main.count),
             duration(main.time_ns.per(main.count)),
             kernel_list(main)

@@ -3,6 +3,7 @@
 use crate::findings::input::RuleInput;
 use crate::findings::missed_graphs::{GraphedPhases, lost_to_late_launches};
 use crate::findings::rule::{Draft, Fix, Nature, Rule};
+use crate::knowledge::advice::{Fact, Goal, holding};
 use crate::replay::Change;
 use crate::stats::median;
 use crate::structure::pace::StepKind;
@@ -10,7 +11,18 @@ use crate::structure::steps::Step;
 use crate::text::{count, duration};
 use crate::trace::Phase;
 
-pub const RULE: Rule = Rule { id: "graph-miss", nature: Nature::Loss, takes_from: &["host-gap"], find, facts: &[] };
+pub const RULE: Rule = Rule {
+    id: "graph-miss",
+    nature: Nature::Loss,
+    takes_from: &["host-gap"],
+    find,
+    facts: &[DECODE, PREFILL, WITHIN_GRAPH_SIZES],
+};
+
+const DECODE: Fact = Fact("decode");
+const PREFILL: Fact = Fact("prefill");
+/// A step that misses its graph is no larger than one that replays one, so a higher limit would not help.
+const WITHIN_GRAPH_SIZES: Fact = Fact("within_graph_sizes");
 
 fn find(input: &RuleInput) -> Option<Draft> {
     let graphed = GraphedPhases::of(input);
@@ -32,7 +44,17 @@ fn find(input: &RuleInput) -> Option<Draft> {
         ),
         format!("In them the GPU waits for launches for {}.", input.with_share(lost)),
     ];
-    evidence.extend(size_limit(phase, &missed, &replayed));
+    let limit = size_limit(phase, &missed, &replayed);
+    let facts = holding([
+        (DECODE, phase == Phase::Decode),
+        (PREFILL, phase != Phase::Decode),
+        (WITHIN_GRAPH_SIZES, limit.is_none()),
+    ]);
+    let advice = match missed.iter().filter_map(|step| size(step)).max() {
+        Some(largest) if limit.is_some() => input.adviser.advise_towards(RULE.id, &facts, Goal::Cover(largest)),
+        _ => Vec::new(),
+    };
+    evidence.extend(limit);
     let kinds = StepKind::all().filter(|kind| graphed.is_missed_by_kind(*kind)).collect();
     Some(Draft {
         title: format!("Some {} steps run outside CUDA graphs", phase.name()),
@@ -40,7 +62,8 @@ fn find(input: &RuleInput) -> Option<Draft> {
         fix: Some(Fix::new("With a graph for these steps too", Change::Graphs(kinds))),
         place: worst.period(),
         evidence,
-        ..Draft::default()
+        facts,
+        advice,
     })
 }
 
@@ -48,11 +71,15 @@ fn median_period(steps: &[&Step]) -> String {
     duration(median(steps.iter().map(|step| step.period_ns)).unwrap_or_default())
 }
 
+/// What a graph is captured for: requests in decode, and otherwise tokens.
+fn size(step: &Step) -> Option<u32> {
+    if step.batch.phase == Phase::Decode { step.batch.batch_size } else { step.batch.tokens }
+}
+
 /// Says where graphs end, if every step that misses one is larger than every step that replays one.
 fn size_limit(phase: Phase, missed: &[&Step], replayed: &[&Step]) -> Option<String> {
-    let size = |step: &&Step| if phase == Phase::Decode { step.batch.batch_size } else { step.batch.tokens };
-    let smallest_missed = missed.iter().filter_map(size).min()?;
-    let largest_replayed = replayed.iter().filter_map(size).max()?;
+    let smallest_missed = missed.iter().filter_map(|step| size(step)).min()?;
+    let largest_replayed = replayed.iter().filter_map(|step| size(step)).max()?;
     if smallest_missed <= largest_replayed {
         return None;
     }
@@ -83,6 +110,7 @@ mod tests {
         // Each of the 100 kernels outside a graph but the last is followed by a gap of 50 µs.
         assert_eq!(finding.impact_ms, Some(99.0 * 50.0 / 1000.0));
         assert!(finding.evidence.concat().contains("up to 32 requests, and missed from 48"));
+        assert!(finding.recommendation[0].contains("`--max-cudagraph-capture-size` to cover these steps. Try 48."));
         assert!(findings.iter().all(|finding| finding.id != "launch-bound"));
     }
 }

@@ -12,12 +12,20 @@ use crate::report::kernels::KernelRow;
 use crate::text::{counted, duration, percent, quoted};
 use crate::trace::{Category, Ns};
 
-pub const RULE: Rule =
-    Rule { id: HOT_KERNEL, nature: Nature::HonestWork, takes_from: &[], find, facts: &[GEMM, ATTENTION, MOE] };
+pub const RULE: Rule = Rule {
+    id: HOT_KERNEL,
+    nature: Nature::HonestWork,
+    takes_from: &[],
+    find,
+    facts: &[GEMM, ATTENTION, MOE, WIDE_TYPES],
+};
 
 const GEMM: Fact = Fact("gemm");
 const ATTENTION: Fact = Fact("attention");
 const MOE: Fact = Fact("moe");
+/// The kernel's name shows no type of eight bits.
+const WIDE_TYPES: Fact = Fact("wide_types");
+const NARROW_TYPES: [&str; 3] = ["e4m3", "e5m2", "fp8_"];
 const LARGE_SHARE: f64 = 0.25;
 /// The kernel does real work, and no trace says how much faster it could be. This is a yardstick, and is worded as one.
 const TUNED: Share = Share { least: 0.7, likely: 0.85, most: 0.95 };
@@ -50,6 +58,7 @@ fn find(input: &RuleInput) -> Option<Draft> {
             (GEMM, kernel.category == Category::Gemm),
             (ATTENTION, kernel.category == Category::Attention),
             (MOE, kernel.category == Category::Moe),
+            (WIDE_TYPES, !NARROW_TYPES.iter().any(|name| kernel.name.to_lowercase().contains(name))),
         ]),
         ..Draft::default()
     })

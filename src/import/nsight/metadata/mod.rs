@@ -1,11 +1,14 @@
 //! The small tables: versions, capture settings, diagnostics, and which device is which.
 
+mod streams;
+
 use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 
 use super::export::OpenExport;
 use crate::import::builder::ShardBuilder;
+use crate::knowledge::engines::settings::VARIABLES;
 use crate::text::truncated;
 use crate::trace::{Counter, Defect, Diagnostic, DiagnosticSeverity, Hardware, Ns, TraceFile};
 
@@ -16,6 +19,7 @@ const SETTINGS_TABLES: [&str; 4] =
 const IDENTITIES: [&str; 5] = ["USER_NAME", "DEVICE_DISPLAY_NAME", "EXPORT_HOST", "EXPORT_USER", "Hostname"];
 
 const VERSION_CHARS: usize = 20;
+const VARIABLE_CHARS: usize = 80;
 const DIAGNOSTIC_CHARS: usize = 400;
 
 const SEVERITY_WARNING: i64 = 2;
@@ -38,8 +42,13 @@ pub fn read_settings(export: &OpenExport, file: &mut TraceFile) {
     }
     if let Some(mut query) = export.query(&["TARGET_INFO_SESSION_START_TIME"]) {
         let epoch = query.column("utcEpochNs");
-        export.each_row(&query, |row| file.epoch = row.int(epoch).map(Ns));
+        let local = query.column("localTime");
+        export.each_row(&query, |row| {
+            file.epoch = row.int(epoch).map(Ns);
+            file.local_start = row.text(local);
+        });
     }
+    file.log = streams::read_log(export, file.local_start.as_deref());
     file.diagnostics = read_diagnostics(export);
 }
 
@@ -49,6 +58,9 @@ fn apply_setting(file: &mut TraceFile, name: &str, value: String) {
         "EXPORT_SCHEMA_VERSION" => file.version = Some(format!("schema {}", truncated(&value, VERSION_CHARS))),
         "EXPORT_PRODUCT_NAME" => file.is_synthetic = value.starts_with("Stallscope"),
         key if key == "COMMAND" || key.starts_with("ARGUMENT_") => file.command.push(value),
+        "ENVIRONMENT_VARIABLE" if value.split_once('=').is_some_and(|(name, _)| VARIABLES.contains(&name)) => {
+            file.environment.push(truncated(&value, VARIABLE_CHARS));
+        }
         key if IDENTITIES.contains(&key) => {
             let without_domain = value.split('.').next().unwrap_or_default().to_owned();
             file.identities.extend([value, without_domain]);

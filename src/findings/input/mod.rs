@@ -1,5 +1,9 @@
 //! What the rules may look at, and the phrases in which they all state a time.
 
+pub mod backlog;
+#[cfg(test)]
+pub mod tests;
+
 use crate::knowledge::advice::{Adviser, Fact, holding};
 use crate::replay::Replay;
 use crate::report::analysis::Analysis;
@@ -9,18 +13,22 @@ use crate::structure::start_up::StartUp;
 use crate::structure::steps::Step;
 use crate::structure::waits::Wait;
 use crate::text::{duration, percent};
-use crate::trace::{Column, GpuId, Id, Ns, Span, Trace, WorkName};
+use crate::trace::{Column, GpuId, Id, Ns, Phase, Span, Trace, WorkName};
 
 const PYTHON_STACKS: Fact = Fact("python_stacks");
 /// The command line shows only a wrapper script, and none of the engine's flags.
 const COMMAND_UNKNOWN: Fact = Fact("command_unknown");
+const COMMAND_KNOWN: Fact = Fact("command_known");
 /// In most steps the host waits for the GPU to finish before it prepares the next.
 const NO_OVERLAP: Fact = Fact("no_overlap");
 const NOT_COMPILED: Fact = Fact("not_compiled");
+/// No step with prefill replays a graph.
+const EAGER_PREFILL: Fact = Fact("eager_prefill");
 
 /// The facts on which any rule's advice may depend.
 #[cfg(test)]
-pub const GENERAL_FACTS: [Fact; 4] = [PYTHON_STACKS, COMMAND_UNKNOWN, NO_OVERLAP, NOT_COMPILED];
+pub const GENERAL_FACTS: [Fact; 6] =
+    [PYTHON_STACKS, COMMAND_UNKNOWN, COMMAND_KNOWN, NO_OVERLAP, NOT_COMPILED, EAGER_PREFILL];
 
 pub struct RuleInput<'a> {
     pub trace: &'a Trace,
@@ -75,9 +83,12 @@ impl<'a> RuleInput<'a> {
 
     pub fn general_facts(&self) -> Vec<Fact> {
         let drained = self.steps().filter(|step| step.host_idle[Cause::Sync] > Ns::ZERO).count();
+        let mut prefill = self.steps().filter(|step| matches!(step.batch.phase, Phase::Prefill | Phase::Mixed));
         holding([
             (PYTHON_STACKS, self.analysis.capture.get().is_some_and(|capture| capture.has_python_stacks)),
             (COMMAND_UNKNOWN, !self.adviser.knows_command()),
+            (COMMAND_KNOWN, self.adviser.knows_command()),
+            (EAGER_PREFILL, prefill.all(|step| step.graph_launches == 0)),
             (NO_OVERLAP, drained * 2 > self.steps().count()),
             (NOT_COMPILED, !self.has_kernel(|name| name.starts_with("triton_"))),
         ])

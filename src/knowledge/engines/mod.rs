@@ -1,4 +1,9 @@
-//! Which serving engine made a trace.
+//! Which serving engine made a trace, and what is known of its state.
+
+pub mod log;
+pub mod server;
+pub mod settings;
+pub mod version;
 
 use serde::{Deserialize, Serialize};
 
@@ -59,6 +64,9 @@ impl Engine {
     pub fn detect(trace: &Trace) -> Option<Self> {
         let by_command = trace.files.iter().filter_map(|file| Self::of_command(&file.command));
         if let Some(engine) = by_command.min_by_key(|engine| engine.signs().precedence) {
+            return Some(engine);
+        }
+        if let Some(engine) = log::author(trace) {
             return Some(engine);
         }
         let by_label = trace.labels.iter().filter_map(|(_, label)| Self::of_label(label));
