@@ -7,6 +7,7 @@ mod collectives;
 mod concurrency;
 mod copies;
 mod counters;
+mod host;
 mod idle;
 mod kernels;
 mod launches;
@@ -54,6 +55,7 @@ pub fn analyse(
         replay: Section::default(),
         gpus: budget::analyse(scope, &structure),
         idle: idle::analyse(scope, &structure),
+        host: host::analyse(scope, &structure),
         collectives: collectives::analyse(scope, &structure),
         concurrency: concurrency::analyse(scope, &structure),
         barriers: barriers::analyse(scope, &structure),

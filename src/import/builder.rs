@@ -166,6 +166,17 @@ impl ShardBuilder {
         Some(&mut self.process_mut(place.process).threads[place.thread.index()])
     }
 
+    /// Adds no process.
+    pub fn thread_of_known_process(&mut self, process: RawProcess, tid: i64) -> Option<&mut Thread> {
+        if self.processes.contains_key(&process.key) { self.thread(process, tid) } else { None }
+    }
+
+    /// Adds no thread.
+    pub fn known_thread(&mut self, process: RawProcess, tid: i64) -> Option<&mut Thread> {
+        let place = *self.threads.get(&RawThread { process_key: process.key, tid })?;
+        Some(&mut self.process_mut(place.process).threads[place.thread.index()])
+    }
+
     fn add_thread(&mut self, process: RawProcess, raw: RawThread) -> Option<ThreadPlace> {
         let process = self.process(process);
         let threads = &mut self.process_mut(process).threads;

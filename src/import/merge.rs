@@ -2,7 +2,9 @@
 
 use super::link;
 use super::shard::Shard;
-use crate::trace::{FileId, Gpu, HardwareId, Id, Label, Names, Process, ProcessId, Trace, WorkName};
+use crate::trace::{
+    FileId, Gpu, HardwareId, Id, Label, Names, Process, ProcessId, StackFrame, StackId, Trace, WorkName,
+};
 
 /// The first shard becomes the trace as it is. Names are numbered in the order in which the files first use them.
 pub fn merge(shards: Vec<Shard>) -> Trace {
@@ -10,11 +12,13 @@ pub fn merge(shards: Vec<Shard>) -> Trace {
 }
 
 fn append(mut trace: Trace, shard: Trace) -> Trace {
-    let Trace { files, mut processes, mut gpus, hardware, work_names, labels, routes, defects, caveats } = shard;
+    let Trace { files, mut processes, mut gpus, hardware, work_names, labels, stacks, routes, defects, caveats } =
+        shard;
     let new_ids = NewIds {
         file: FileId::from_index(trace.files.len()),
         first_process: trace.processes.len(),
         first_hardware: trace.hardware.len(),
+        first_stack: trace.stacks.0.len(),
         work_names: intern_all(&work_names, &mut trace.work_names),
         labels: intern_all(&labels, &mut trace.labels),
     };
@@ -23,6 +27,9 @@ fn append(mut trace: Trace, shard: Trace) -> Trace {
     }
     for gpu in &mut gpus {
         new_ids.apply_to_gpu(gpu);
+    }
+    for StackFrame { name, caller } in stacks.0 {
+        trace.stacks.0.push(StackFrame { name: new_ids.label(name), caller: caller.map(|old| new_ids.stack(old)) });
     }
     for (name, route) in routes {
         trace.routes.entry(new_ids.work_name(name)).or_insert(route);
@@ -48,6 +55,7 @@ struct NewIds {
     file: FileId,
     first_process: usize,
     first_hardware: usize,
+    first_stack: usize,
     work_names: Vec<WorkName>,
     labels: Vec<Label>,
 }
@@ -61,10 +69,18 @@ impl NewIds {
         self.labels[old.index()]
     }
 
+    fn stack(&self, old: StackId) -> StackId {
+        StackId::from_index(self.first_stack + old.index())
+    }
+
     fn apply_to_process(&self, process: &mut Process) {
         process.file = self.file;
         for thread in &mut process.threads {
             thread.calls.update(|call| call.name = self.label(call.name));
+            thread.name = thread.name.map(|old| self.label(old));
+            for samples in thread.samples_mut() {
+                samples.all.update(|sample| sample.stack = self.stack(sample.stack));
+            }
             for layer in thread.layers_mut() {
                 layer.0.update(|range| range.name = self.label(range.name));
             }

@@ -2,7 +2,7 @@
 
 use super::limits;
 use super::shard::Shard;
-use crate::trace::{Column, Defect, FileId, Id, Ns, Sample, Span, Trace};
+use crate::trace::{Column, Defect, FileId, Id, Ns, Span, Trace};
 
 const POSSIBLE: Span = Span::new(Ns(-limits::TIME_NS), Ns(limits::TIME_NS));
 
@@ -22,7 +22,7 @@ pub fn shift_file(trace: &mut Trace, file: FileId, by: Ns) {
         dropped += shift_spans(&mut gpu.work, by, |work| &mut work.span);
         // A transfer is also work, and has been counted as that.
         shift_spans(&mut gpu.transfers, by, |transfer| &mut transfer.span);
-        dropped += shift_samples(&mut gpu.memory, by);
+        dropped += shift_moments(&mut gpu.memory, by, |sample| &mut sample.time);
         if let Some(device) = gpu.hardware
             && !devices.contains(&device)
         {
@@ -31,12 +31,16 @@ pub fn shift_file(trace: &mut Trace, file: FileId, by: Ns) {
     }
     for device in devices {
         for counter in &mut trace.hardware[device.index()].counters {
-            dropped += shift_samples(&mut counter.samples, by);
+            dropped += shift_moments(&mut counter.samples, by, |sample| &mut sample.time);
         }
     }
     let processes = trace.processes.iter_mut().filter(|process| process.file == file);
     for thread in processes.flat_map(|process| &mut process.threads) {
         dropped += shift_spans(&mut thread.calls, by, |call| &mut call.span);
+        dropped += shift_moments(&mut thread.switches, by, |switch| &mut switch.time);
+        for samples in thread.samples_mut() {
+            dropped += shift_moments(&mut samples.all, by, |sample| &mut sample.time);
+        }
         for layer in thread.layers_mut() {
             dropped += shift_spans(&mut layer.0, by, |range| &mut range.span);
         }
@@ -59,15 +63,16 @@ fn shift_spans<T>(events: &mut Column<T>, by: Ns, span_of: impl Fn(&mut T) -> &m
     impossible
 }
 
-/// Returns how many samples were dropped.
-fn shift_samples(samples: &mut Column<Sample>, by: Ns) -> u64 {
+/// Returns how many events were dropped.
+fn shift_moments<T>(events: &mut Column<T>, by: Ns, time_of: impl Fn(&mut T) -> &mut Ns) -> u64 {
     let mut impossible = 0;
-    samples.update(|sample| {
-        sample.time += by;
-        impossible += u64::from(!POSSIBLE.holds(sample.time));
+    events.update(|event| {
+        let time = time_of(event);
+        *time += by;
+        impossible += u64::from(!POSSIBLE.holds(*time));
     });
     if impossible > 0 {
-        samples.retain(|sample| POSSIBLE.holds(sample.time));
+        events.retain(|event| POSSIBLE.holds(*time_of(event)));
     }
     impossible
 }

@@ -14,6 +14,10 @@ const SET_UP: [&str; 9] = [
     "MemCreate",
 ];
 
+// The ranges that Nsight Systems writes when it traces Python's global interpreter lock.
+pub const GIL_WAIT: &str = "Waiting for GIL";
+pub const GIL_HOLD: &str = "Holding GIL";
+
 pub fn kind(name: &str) -> CallKind {
     let has = |part: &str| name.contains(part);
     // `cudaStreamWaitEvent` and the queries return at once, so they are no syncs and fall through to the end.
@@ -38,6 +42,37 @@ pub fn kind(name: &str) -> CallKind {
     } else {
         CallKind::Other
     }
+}
+
+pub fn is_gpu_call(name: &str) -> bool {
+    let is_function = |prefix: &str| name.strip_prefix(prefix).is_some_and(|rest| rest.starts_with(char::is_uppercase));
+    ["cuda", "cu", "hip"].into_iter().any(is_function)
+}
+
+/// Whether a call gets memory from the driver or gives it back. The asynchronous ones only use a pool.
+pub fn allocates_or_frees(name: &str) -> bool {
+    const PARTS: [&str; 11] = [
+        "Malloc",
+        "MemAlloc",
+        "HostAlloc",
+        "HostRegister",
+        "HostUnregister",
+        "Free",
+        "MemCreate",
+        "MemMap",
+        "MemUnmap",
+        "MemSetAccess",
+        "MemRelease",
+    ];
+    is_gpu_call(name)
+        && PARTS.iter().any(|part| name.contains(part))
+        && !name.contains("Async")
+        && !name.contains("Node")
+}
+
+/// Whether a call hands compiled code to the driver.
+pub fn loads_code(name: &str) -> bool {
+    is_gpu_call(name) && (name.contains("ModuleLoad") || name.contains("LibraryLoad"))
 }
 
 /// Whether a sync waits for one event, and not for all that a stream or the device holds.

@@ -7,6 +7,7 @@ pub mod capture;
 pub mod engines;
 pub mod fusions;
 pub mod hardware;
+pub mod host_code;
 pub mod kernel_names;
 pub mod kernels;
 pub mod labels;

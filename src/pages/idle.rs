@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use super::budget::budget_table;
 use super::common::{blocks_of, moment, share};
 use crate::report::Report;
-use crate::report::idle::{Cause, Idle};
+use crate::report::idle::{ActivityRow, Cause, Idle};
 use crate::text::duration;
 use crate::view::{Block, Cell, Tone, bar, bars, part, table};
 
@@ -34,7 +34,7 @@ fn tag(cause: Cause) -> Cell {
 
 fn chart(report: &Report, idle: &Idle) -> Block {
     let about = "If the work that ends a gap was launched after the gap began, the host was late. Otherwise the work \
-        was queued. A gap is long from 1 ms.";
+        was queued.";
     let mut rows = Vec::new();
     // An imported report has gaps, but no causes.
     if !idle.causes.is_empty() {
@@ -57,8 +57,14 @@ fn activities(idle: &Idle) -> Block {
         .keyed("gaps", "Gaps", |row| row.gaps.count)
         .keyed("idle", "Idle", |row| row.gaps.total_ns)
         .keyed("longest", "Longest", |row| row.gaps.max_ns)
+        .keyed("thread", "Thread", |row| threads(row))
         .places(|row| row.worst)
         .block()
+}
+
+fn threads(row: &ActivityRow) -> Option<String> {
+    let main = row.doing.thread.as_ref()?.label();
+    Some(if row.more_threads == 0 { main } else { format!("{main} and {} more", row.more_threads) })
 }
 
 fn gaps(report: &Report, idle: &Idle) -> Block {
@@ -68,6 +74,7 @@ fn gaps(report: &Report, idle: &Idle) -> Block {
         .column("Length", |row| row.span.duration())
         .column("Cause", |row| row.cause.map(tag))
         .column("Host was in", |row| row.doing.as_ref().map(|doing| Cell::Prose(doing.describe())))
+        .column("Thread", |row| Some(row.doing.as_ref()?.thread.as_ref()?.label()))
         .places(|row| row.span)
         .block()
 }

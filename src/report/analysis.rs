@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 use super::section::Section;
 use super::visit::visit_fields;
 use super::{
-    barriers, budget, capture, collectives, concurrency, copies, counters, idle, kernels, launches, memory, nvlink,
-    ranges, replay, steps, triage,
+    barriers, budget, capture, collectives, concurrency, copies, counters, host, idle, kernels, launches, memory,
+    nvlink, ranges, replay, steps, triage,
 };
 use crate::trace::{GpuId, Id, Ns, Span};
 
@@ -33,11 +33,12 @@ pub struct Analysis {
     pub concurrency: Section<concurrency::Concurrency>,
     pub capture: Section<capture::Capture>,
     pub replay: Section<replay::ReplaySummary>,
+    pub host: Section<host::HostProfile>,
 }
 
 visit_fields! {
     Analysis: gpus, idle, steps, kernels, collectives, barriers, launches, copies, memory, ranges, nvlink, counters,
-    triage, concurrency, capture, replay
+    triage, concurrency, capture, replay, host
 }
 
 impl Analysis {

@@ -6,9 +6,9 @@ use serde::{Deserialize, Serialize};
 use super::tally::Tally;
 use super::text::RangeName;
 use super::visit::{holds_no_text, visit_fields};
-use crate::knowledge::labels;
+use crate::knowledge::{calls, labels};
 use crate::text::quoted;
-use crate::trace::{GpuId, Ns, Span};
+use crate::trace::{GpuId, Ns, Span, Thread, Trace};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -22,21 +22,49 @@ pub enum ActivityKind {
 
 holds_no_text! { ActivityKind }
 
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct HostThread {
+    pub tid: i64,
+    pub name: Option<RangeName>,
+}
+
+visit_fields! { HostThread: tid, name }
+
+impl HostThread {
+    pub fn of(trace: &Trace, thread: &Thread) -> Self {
+        Self { tid: thread.tid, name: thread.name.map(|name| trace.labels[name].into()) }
+    }
+
+    /// For a cell: "17681 (python3)".
+    pub fn label(&self) -> String {
+        self.name.as_ref().map_or_else(|| self.tid.to_string(), |name| format!("{} ({name})", self.tid))
+    }
+
+    /// For a sentence: "thread 17681 (`python3`)".
+    pub fn describe(&self) -> String {
+        let name = self.name.as_ref().map(|name| format!(" ({})", quoted(name)));
+        format!("thread {}{}", self.tid, name.unwrap_or_default())
+    }
+}
+
 /// What a host thread was doing, and the range that it was inside.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct HostActivity {
     pub activity: ActivityKind,
     pub name: Option<RangeName>,
     pub range: Option<RangeName>,
+    #[serde(default)]
+    pub thread: Option<HostThread>,
 }
 
-visit_fields! { HostActivity: activity, name, range }
+visit_fields! { HostActivity: activity, name, range, thread }
 
 impl HostActivity {
     /// Names the activity alone, without the range around it.
     pub fn subject(&self) -> String {
         let name = self.name.as_deref().map(|name| quoted(labels::short_frame(name))).unwrap_or_default();
         match self.activity {
+            ActivityKind::Range if self.name.as_deref() == Some(calls::GIL_WAIT) => "a wait for the GIL".into(),
             ActivityKind::Call | ActivityKind::Range => name,
             ActivityKind::OsWait => format!("a sleep in {name}"),
             ActivityKind::Profiler => format!("the profiler's own work ({name})"),
@@ -116,9 +144,12 @@ pub struct ActivityRow {
     pub doing: HostActivity,
     pub gaps: Tally,
     pub worst: Span,
+    /// How many threads did this beside the one in `doing`, which cost the most.
+    #[serde(default)]
+    pub more_threads: usize,
 }
 
-visit_fields! { ActivityRow: cause, doing, gaps, worst }
+visit_fields! { ActivityRow: cause, doing, gaps, worst, more_threads }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct GapRow {

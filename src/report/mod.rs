@@ -13,6 +13,7 @@ pub mod concurrency;
 pub mod copies;
 pub mod counters;
 pub mod finding;
+pub mod host;
 pub mod idle;
 pub mod json;
 pub mod kernels;

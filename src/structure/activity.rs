@@ -1,15 +1,21 @@
 //! What a host thread was doing while its GPU waited for it.
 //!
 //! The answer is the first of these that covers more than half of the time: the profiler's own work, CUDA's loading
-//! of code, an API call, a sleep, or the innermost range, operator or Python frame. A gap may also be filled by many
-//! short calls or ranges. Those between launches in a row are as many as the kernels, so they are not searched for that.
+//! of code, an API call, a wait for the GIL, a sleep or another call of the system, the sampled Python line, the
+//! innermost range, operator or Python frame, or the sampled native function. A gap may also be filled by many short
+//! calls or ranges. Those between launches in a row are as many as the kernels, so they are not searched for that.
+
+use std::cell::RefCell;
 
 use foldhash::HashMap;
 
 use super::ownership::Owner;
-use crate::knowledge::{calls, labels};
+use crate::knowledge::{calls, host_code, labels};
 use crate::report::idle::{ActivityKind, HostActivity};
-use crate::trace::{Call, CallKind, Category, FirstClaim, Label, Ns, Range, Span, Thread, Trace, Work, covers_most};
+use crate::trace::{
+    Call, CallKind, Category, FirstClaim, Label, Ns, Range, Span, StackId, StackSamples, Thread, ThreadId, Trace, Work,
+    covers_most,
+};
 
 /// Looking at more events than this in one gap would make the cost depend on how crowded the gap is.
 const MOST_EVENTS: usize = 512;
@@ -29,29 +35,57 @@ pub struct ActivityIds {
     pub name: Option<Label>,
     /// The annotation around the activity, unless that is the activity itself.
     pub range: Option<Label>,
+    pub thread: ThreadId,
 }
 
 impl ActivityIds {
-    const UNTRACED: Self = Self { kind: ActivityKind::Untraced, name: None, range: None };
-
+    /// It leaves the thread out, whose id means something only in its process.
     pub fn spelled(self, trace: &Trace) -> HostActivity {
         let spell = |label: Label| labels::grouped(calls::plain_name(&trace.labels[label])).into();
-        HostActivity { activity: self.kind, name: self.name.map(spell), range: self.range.map(spell) }
+        HostActivity { activity: self.kind, name: self.name.map(spell), range: self.range.map(spell), thread: None }
+    }
+}
+
+/// Picks out the annotations that say what a thread was doing. A step's label says only when, and a range that another
+/// thread ends follows a request.
+pub struct TellingRanges<'a> {
+    trace: &'a Trace,
+    /// Matching a label against the patterns of steps is too slow to do for every gap.
+    is_step_label: RefCell<HashMap<Label, bool>>,
+}
+
+impl<'a> TellingRanges<'a> {
+    pub fn new(trace: &'a Trace) -> Self {
+        Self { trace, is_step_label: RefCell::default() }
+    }
+
+    pub fn include(&self, thread: &Thread, annotation: &Range) -> bool {
+        let is_step = || labels::step(&self.trace.labels[annotation.name]).is_some();
+        !*self.is_step_label.borrow_mut().entry(annotation.name).or_insert_with(is_step)
+            && (thread.handed_over.is_empty() || !thread.is_handed_over(annotation))
     }
 }
 
 /// `span` runs from the start of the gap to the end of `launch`, the call whose `work` ends the gap. `is_long` also
 /// looks for many short events that fill the span together.
-pub fn before_launch(trace: &Trace, launch: Owner, work: &Work, mut span: Span, is_long: bool) -> ActivityIds {
+pub fn before_launch(
+    telling: &TellingRanges,
+    launch: Owner,
+    work: &Work,
+    mut span: Span,
+    is_long: bool,
+) -> ActivityIds {
+    let trace = telling.trace;
+    let thread = launch.id.thread;
     // The tracer instruments each node inside a graph's launch call. What the program did lies before that call.
     if traces_graph_nodes(trace, launch.call, work) && launch.call.span.duration() > SLOW_GRAPH_LAUNCH {
         let before_call = Span::new(span.start, launch.call.span.start);
         if before_call.duration().share_of(span.duration()) < PROGRAM_SHARE {
-            return ActivityIds { kind: ActivityKind::Profiler, name: Some(launch.call.name), range: None };
+            return ActivityIds { kind: ActivityKind::Profiler, name: Some(launch.call.name), range: None, thread };
         }
         span = before_call;
     }
-    Delay { trace, thread: launch.thread, launch: launch.call_index(), span, is_long }.activity()
+    Delay { trace, telling, thread: launch.thread, launch: launch.call_index(), span, is_long }.activity(thread)
 }
 
 /// Whether `call` replays a CUDA graph whose kernels are traced one by one. `work` is what it launched.
@@ -63,6 +97,7 @@ pub fn traces_graph_nodes(trace: &Trace, call: &Call, work: &Work) -> bool {
 /// The time by which one launch came too late.
 struct Delay<'a> {
     trace: &'a Trace,
+    telling: &'a TellingRanges<'a>,
     thread: &'a Thread,
     /// The index of the launch among the thread's calls.
     launch: usize,
@@ -71,23 +106,62 @@ struct Delay<'a> {
 }
 
 impl Delay<'_> {
-    fn activity(&self) -> ActivityIds {
-        let annotation = self.thread.annotations.covering_most(self.span).next();
+    fn activity(&self, thread: ThreadId) -> ActivityIds {
+        let mut annotations = self.thread.annotations.covering_most(self.span);
+        let annotation = annotations.find(|range| self.telling.include(self.thread, range));
         let (kind, name) = if let Some(overhead) = self.thread.overhead.covering_most(self.span).next() {
             (ActivityKind::Profiler, overhead.name)
         } else if let Some(loading) = self.thread.loading.covering_most(self.span).next() {
             (ActivityKind::Call, loading.name)
         } else if let Some(name) = self.call_name() {
             (ActivityKind::Call, name)
+        } else if let Some(name) = self.gil_wait() {
+            (ActivityKind::Range, name)
         } else if let Some(sleep) = self.thread.waits.covering_most(self.span).next() {
             (ActivityKind::OsWait, sleep.name)
-        } else if let Some(name) = self.range_name(annotation) {
+        } else if let Some(call) = self.thread.os_calls.covering_most(self.span).next() {
+            (ActivityKind::Call, call.name)
+        } else if let Some(name) = self.code_name(annotation) {
             (ActivityKind::Range, name)
         } else {
-            return ActivityIds::UNTRACED;
+            return ActivityIds { kind: ActivityKind::Untraced, name: None, range: None, thread };
         };
         let range = annotation.map(|range| range.name).filter(|range| *range != name);
-        ActivityIds { kind, name: Some(name), range }
+        ActivityIds { kind, name: Some(name), range, thread }
+    }
+
+    /// A thread loses the GIL at every call that releases it, so one delay often holds several waits.
+    fn gil_wait(&self) -> Option<Label> {
+        let waits = &self.thread.gil_waits;
+        let name = waits.get(0)?.name;
+        (waits.time_within(self.span).share_of(self.span.duration()) > 0.5).then_some(name)
+    }
+
+    fn code_name(&self, annotation: Option<&Range>) -> Option<Label> {
+        let Trace { stacks, labels: names, .. } = self.trace;
+        let own_line = |stack| stacks.frames(stack).find(|frame| labels::is_own_code(&names[*frame]));
+        let function = |stack| stacks.frames(stack).next().filter(|frame| !host_code::is_unresolved(&names[*frame]));
+        self.most_sampled(&self.thread.python_samples, own_line)
+            .or_else(|| self.range_name(annotation))
+            .or_else(|| self.most_sampled(&self.thread.native_samples, function))
+    }
+
+    /// The commonest name, if the samples that have one stand for more than half of the delay.
+    fn most_sampled(&self, samples: &StackSamples, name_of: impl Fn(StackId) -> Option<Label>) -> Option<Label> {
+        let taken = samples.indices_in(self.span).len();
+        if taken == 0 {
+            return None;
+        }
+        let mut names: Vec<_> =
+            samples.spread_over(self.span, MOST_EVENTS).map(|sample| name_of(sample.stack)).collect();
+        let looked_at = names.len();
+        names.retain(Option::is_some);
+        let named_time = samples.reach().scaled(taken as f64).min(self.span.duration()).scaled(names.len() as f64);
+        if named_time.per(looked_at as u64).share_of(self.span.duration()) <= 0.5 {
+            return None;
+        }
+        names.sort();
+        names.chunk_by(|name, next| name == next).max_by_key(|equal| equal.len())?[0]
     }
 
     fn call_name(&self) -> Option<Label> {
@@ -127,6 +201,7 @@ impl Delay<'_> {
         let annotations = &self.thread.annotations.0;
         let begun = annotations.partition_point(|range| range.span.start < self.span.end);
         let short = annotations.slice(0..begun).rev().filter(|range| !covers_most(range.span, self.span));
+        let short = short.take(MOST_EVENTS).filter(|range| self.telling.include(self.thread, range));
         busiest_name(short.map(|range| NamedSpan { span: range.span, name: range.name }), self.span)
     }
 }

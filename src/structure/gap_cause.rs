@@ -5,7 +5,7 @@
 //! when the GPU ran dry, the sync owns as much of the gap as the work before it could have hidden. The rest is the
 //! host's launching or its other work, as `pace` tells them apart.
 
-use super::activity::{self, ActivityIds};
+use super::activity::{self, ActivityIds, TellingRanges};
 use super::ownership::Owner;
 use super::pace::{EagerStep, Pace, interval_before};
 use super::steps::Step;
@@ -36,7 +36,7 @@ impl From<Cause> for Explanation {
 
 /// Explains the gaps of one GPU.
 pub struct Explainer<'a> {
-    trace: &'a Trace,
+    telling: TellingRanges<'a>,
     process: &'a Process,
     steps: &'a [Step],
     /// One for each thread.
@@ -54,7 +54,7 @@ impl<'a> Explainer<'a> {
         let mut unrecorded_graphs: Vec<_> = unrecorded.map(|call| call.span.end).collect();
         unrecorded_graphs.sort();
         Self {
-            trace,
+            telling: TellingRanges::new(trace),
             process,
             steps,
             paces,
@@ -101,10 +101,11 @@ impl<'a> Explainer<'a> {
         let pace = &self.paces[owner.id.thread.index()];
         let is_launching = EagerStep::of(next, self.steps).is_some_and(|step| step.counts_as_launching(interval, pace));
         let cause = if is_launching { Cause::LateLaunch } else { Cause::HostWork };
-        let activity = activity::before_launch(self.trace, owner, next, before_launch, is_long || !is_launching);
+        let activity = activity::before_launch(&self.telling, owner, next, before_launch, is_long || !is_launching);
         let sync = draining_sync(owner, gap.start).map(|sync| {
-            let range = owner.thread.annotations.around(sync.span.start).next().map(|range| range.name);
-            ActivityIds { kind: ActivityKind::Call, name: Some(sync.name), range }
+            let mut ranges = owner.thread.annotations.around(sync.span.start);
+            let range = ranges.find(|range| self.telling.include(owner.thread, range)).map(|range| range.name);
+            ActivityIds { kind: ActivityKind::Call, name: Some(sync.name), range, thread: owner.id.thread }
         });
         Explanation { reason: GapReason { cause, activity: Some(activity) }, sync }
     }

@@ -1,5 +1,8 @@
 //! Each GPU's idle time, gap by gap and summed by cause.
 
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
 use enum_map::EnumMap;
 use foldhash::HashMap;
 
@@ -10,10 +13,10 @@ use super::pace::Pace;
 use super::scope::Scope;
 use super::steps::Step;
 use super::sweep::{GpuState, sweep};
-use crate::report::idle::Cause;
+use crate::report::idle::{Cause, LONG_GAP};
 use crate::report::tally::Tally;
 use crate::stats::Longest;
-use crate::trace::{Column, Gpu, Ns, Span, covers_most};
+use crate::trace::{Column, Gpu, Ns, Span, ThreadId, covers_most};
 
 /// How many of the longest gaps are kept with their explanations.
 pub const LISTED_GAPS: usize = 50;
@@ -42,6 +45,8 @@ impl IdleTime {
 pub struct Gap {
     pub span: Span,
     pub cause: Cause,
+    /// The thread whose launch came late, where the host is the cause.
+    pub thread: Option<ThreadId>,
 }
 
 #[derive(Clone, Copy)]
@@ -54,6 +59,12 @@ pub struct ExplainedGap {
 pub struct GapTotals {
     pub tally: Tally,
     pub longest: Span,
+}
+
+#[derive(Clone, Copy)]
+pub struct ThreadDelay {
+    pub thread: ThreadId,
+    pub idle: Ns,
 }
 
 /// One GPU's gaps.
@@ -91,8 +102,8 @@ impl Gaps {
         gaps
     }
 
-    /// Had the sync not blocked, the host would have spent `hidden` of the gap beside the GPU's work. Returns the reason
-    /// for the larger part.
+    /// Had the sync not blocked, the host would have spent `hidden` of the gap beside the GPU's work. Returns the
+    /// reason for the larger part.
     fn add_after_sync(&mut self, span: Span, by_host: GapReason, sync: ActivityIds, hidden: Ns) -> GapReason {
         let by_sync = GapReason { cause: Cause::Sync, activity: Some(sync) };
         let owned = Span::new(span.start, span.end.min(span.start + hidden));
@@ -112,7 +123,7 @@ impl Gaps {
     fn add(&mut self, span: Span, GapReason { cause, activity }: GapReason) {
         self.by_cause[cause].add(span.duration());
         if cause != Cause::Dispatch {
-            self.all.push(Gap { span, cause });
+            self.all.push(Gap { span, cause, thread: activity.map(|activity| activity.thread) });
         }
         if let Some(activity) = activity {
             let blank = GapTotals { tally: Tally::default(), longest: span };
@@ -122,6 +133,34 @@ impl Gaps {
             }
             totals.tally.add(span.duration());
         }
+    }
+
+    /// The time that each thread made the GPU wait, longest first.
+    pub fn by_thread(&self) -> Vec<ThreadDelay> {
+        let mut times = BTreeMap::<ThreadId, Ns>::new();
+        for ((_, activity), totals) in &self.by_activity {
+            *times.entry(activity.thread).or_default() += totals.tally.total_ns;
+        }
+        let mut delays: Vec<_> = times.into_iter().map(|(thread, idle)| ThreadDelay { thread, idle }).collect();
+        delays.sort_by_key(|delay| Reverse(delay.idle));
+        delays
+    }
+
+    /// The gaps of `LONG_GAP` or more that the host caused. One that a sync and the host's work share comes whole, with
+    /// the cause of its end.
+    pub fn long_by_host(&self) -> Vec<Gap> {
+        let mut long = Vec::new();
+        let mut owned_by_sync: Option<Span> = None;
+        self.all.iter().filter(|gap| gap.cause.is_host()).for_each(|gap| {
+            let before = owned_by_sync.filter(|before| before.end == gap.span.start);
+            let span = before.map_or(gap.span, |before| before.hull(gap.span));
+            owned_by_sync = (gap.cause == Cause::Sync).then_some(span);
+            if span.duration() >= LONG_GAP {
+                long.pop_if(|last: &mut Gap| last.span.start == span.start);
+                long.push(Gap { span, ..*gap });
+            }
+        });
+        long
     }
 
     /// `near` keeps the place between calls, which makes a walk in order of time fast. It may start at zero.

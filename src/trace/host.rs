@@ -7,6 +7,7 @@ use foldhash::HashMap;
 use super::column::Column;
 use super::ids::{CallId, Correlation, FileId, Id, Label};
 use super::intervals::FirstClaim;
+use super::samples::{CpuState, CpuSwitch, StackSamples};
 use super::sync::SyncRecord;
 use super::time::{Ns, Span};
 
@@ -41,6 +42,9 @@ impl Process {
 #[derive(Default)]
 pub struct Thread {
     pub tid: i64,
+    pub name: Option<Label>,
+    /// Whether the profiler added it to the process.
+    pub is_profilers: bool,
     /// CUDA or HIP calls, by start.
     pub calls: Column<Call>,
     /// NVTX ranges, or PyTorch's user annotations.
@@ -55,6 +59,17 @@ pub struct Thread {
     pub loading: Ranges,
     /// The time for which a launch waited for room in the GPU's queue.
     pub full_queue: Ranges,
+    /// The slow ones of its other operating-system calls.
+    pub os_calls: Ranges,
+    pub gil_waits: Ranges,
+    pub gil_holds: Ranges,
+    /// Those of `annotations` again that another thread ended. They follow a request, and not this thread's code.
+    pub handed_over: Ranges,
+    pub python_samples: StackSamples,
+    /// Taken only while it runs on a CPU.
+    pub native_samples: StackSamples,
+    /// By time.
+    pub switches: Column<CpuSwitch>,
 }
 
 impl Thread {
@@ -63,11 +78,23 @@ impl Thread {
         self.calls.iter().map(|call| call.span).chain(ranges).reduce(Span::hull)
     }
 
-    pub fn layers(&self) -> [&Ranges; 7] {
-        [&self.annotations, &self.operators, &self.python, &self.waits, &self.overhead, &self.loading, &self.full_queue]
+    pub fn layers(&self) -> [&Ranges; 11] {
+        [
+            &self.annotations,
+            &self.operators,
+            &self.python,
+            &self.waits,
+            &self.overhead,
+            &self.loading,
+            &self.full_queue,
+            &self.os_calls,
+            &self.gil_waits,
+            &self.gil_holds,
+            &self.handed_over,
+        ]
     }
 
-    pub fn layers_mut(&mut self) -> [&mut Ranges; 7] {
+    pub fn layers_mut(&mut self) -> [&mut Ranges; 11] {
         [
             &mut self.annotations,
             &mut self.operators,
@@ -76,7 +103,31 @@ impl Thread {
             &mut self.overhead,
             &mut self.loading,
             &mut self.full_queue,
+            &mut self.os_calls,
+            &mut self.gil_waits,
+            &mut self.gil_holds,
+            &mut self.handed_over,
         ]
+    }
+
+    pub fn samples_mut(&mut self) -> [&mut StackSamples; 2] {
+        [&mut self.python_samples, &mut self.native_samples]
+    }
+
+    pub fn is_handed_over(&self, annotation: &Range) -> bool {
+        let begun_with_it =
+            self.handed_over.starting_in(Span::new(annotation.span.start, annotation.span.start + Ns(1)));
+        self.handed_over.0.slice(begun_with_it).take(DEEPEST_WALK).any(|range| range.span == annotation.span)
+    }
+
+    /// Where a switch does not say why the thread left its CPU, a call that sleeps or a wait for the GIL does.
+    pub fn state_at(&self, moment: Ns) -> CpuState {
+        let last = self.switches.partition_point(|switch| switch.time <= moment).checked_sub(1);
+        let sleeps = || self.waits.around(moment).chain(self.gil_waits.around(moment)).next().is_some();
+        match last.map_or(CpuState::Unknown, |last| self.switches[last].state) {
+            CpuState::Off | CpuState::Unknown if sleeps() => CpuState::Asleep,
+            state => state,
+        }
     }
 }
 

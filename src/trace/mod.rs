@@ -10,6 +10,7 @@ mod ids;
 mod intervals;
 mod items;
 mod quality;
+mod samples;
 mod sync;
 mod time;
 mod transfer;
@@ -25,6 +26,7 @@ pub use self::ids::{
 };
 pub use self::intervals::{FirstClaim, Intervals};
 pub use self::quality::{Defect, Defects};
+pub use self::samples::{CpuState, CpuSwitch, StackFrame, StackId, StackSample, StackSamples, Stacks};
 pub use self::sync::{SyncRecord, SyncTarget};
 #[cfg(test)]
 pub use self::time::span;
@@ -40,6 +42,7 @@ pub struct Trace {
     pub hardware: Vec<Hardware>,
     pub work_names: Names<WorkName>,
     pub labels: Names<Label>,
+    pub stacks: Stacks,
     /// What each name of a copy stands for.
     pub routes: foldhash::HashMap<WorkName, Route>,
     pub defects: Defects,

@@ -10,7 +10,7 @@ pub struct EventTable {
     pub select: fn(&mut SelectQuery) -> EventColumns,
 }
 
-pub const EVENT_TABLES: [EventTable; 14] = [
+pub const EVENT_TABLES: [EventTable; 17] = [
     EventTable { names: schema::KERNELS, select: kernel },
     EventTable { names: schema::GRAPHS, select: graph },
     EventTable { names: &["CUPTI_ACTIVITY_KIND_MEMCPY", "CUDA_GPU_MEMCPY", "GPU_MEMCPY"], select: copy },
@@ -25,6 +25,9 @@ pub const EVENT_TABLES: [EventTable; 14] = [
     EventTable { names: &["CUPTI_ACTIVITY_KIND_CUDA_EVENT"], select: event_record },
     EventTable { names: &["CUDA_GPU_MEMORY_USAGE_EVENTS"], select: allocation },
     EventTable { names: schema::SAMPLES, select: sample },
+    EventTable { names: &["COMPOSITE_EVENTS"], select: cpu_sample },
+    EventTable { names: &["SAMPLING_CALLCHAINS"], select: chain_link },
+    EventTable { names: &["SCHED_EVENTS"], select: switch },
 ];
 
 const NAME: &[&str] = &["nameId", "name"];
@@ -43,6 +46,9 @@ pub enum EventColumns {
     EventRecord(EventRecordColumns),
     Allocation(AllocationColumns),
     Sample(SampleColumns),
+    CpuSample(CpuSampleColumns),
+    ChainLink(ChainColumns),
+    Switch(SwitchColumns),
 }
 
 pub struct GpuColumns {
@@ -71,6 +77,8 @@ pub struct NvtxColumns {
     pub text: SqlColumn,
     pub text_id: SqlColumn,
     pub event_type: SqlColumn,
+    pub domain: SqlColumn,
+    pub ending_thread: SqlColumn,
     pub json: SqlColumn,
     pub json_id: SqlColumn,
     pub binary: SqlColumn,
@@ -103,6 +111,30 @@ pub struct SampleColumns {
     pub source: SqlColumn,
     pub metric: SqlColumn,
     pub value: SqlColumn,
+}
+
+pub struct CpuSampleColumns {
+    pub id: SqlColumn,
+    pub time: SqlColumn,
+    pub thread: SqlColumn,
+    pub cycles: SqlColumn,
+}
+
+pub struct ChainColumns {
+    /// That of its CPU sample.
+    pub id: SqlColumn,
+    pub symbol: SqlColumn,
+    pub module: SqlColumn,
+    pub is_unresolved: SqlColumn,
+    pub is_special: SqlColumn,
+    pub depth: SqlColumn,
+}
+
+pub struct SwitchColumns {
+    pub time: SqlColumn,
+    pub thread: SqlColumn,
+    pub is_in: SqlColumn,
+    pub state: SqlColumn,
 }
 
 fn on_gpu(query: &mut SelectQuery) -> GpuColumns {
@@ -154,6 +186,8 @@ fn nvtx(query: &mut SelectQuery) -> EventColumns {
         text: query.column("text"),
         text_id: query.column("textId"),
         event_type: query.column("eventType"),
+        domain: query.column("domainId"),
+        ending_thread: query.column("endGlobalTid"),
         json: query.column("jsonText"),
         json_id: query.column("jsonTextId"),
         binary: query.column("binaryData"),
@@ -203,5 +237,34 @@ fn sample(query: &mut SelectQuery) -> EventColumns {
         source: query.column("typeId"),
         metric: query.column("metricId"),
         value: query.column("value"),
+    })
+}
+
+fn cpu_sample(query: &mut SelectQuery) -> EventColumns {
+    EventColumns::CpuSample(CpuSampleColumns {
+        id: query.column("id"),
+        time: query.column("start"),
+        thread: query.global_id(THREAD),
+        cycles: query.column("cpuCycles"),
+    })
+}
+
+fn chain_link(query: &mut SelectQuery) -> EventColumns {
+    EventColumns::ChainLink(ChainColumns {
+        id: query.column("id"),
+        symbol: query.column("symbol"),
+        module: query.column("module"),
+        is_unresolved: query.column("unresolved"),
+        is_special: query.column("specialEntry"),
+        depth: query.column("stackDepth"),
+    })
+}
+
+fn switch(query: &mut SelectQuery) -> EventColumns {
+    EventColumns::Switch(SwitchColumns {
+        time: query.column("start"),
+        thread: query.global_id(THREAD),
+        is_in: query.column("isSchedIn"),
+        state: query.column("threadState"),
     })
 }

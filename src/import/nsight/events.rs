@@ -1,5 +1,7 @@
 //! Turns the rows of the large tables into events.
 
+use std::borrow::Cow;
+
 use rusqlite::types::ValueRef;
 
 use super::columns::{AllocationColumns, EventColumns, GpuColumns, HostColumns, NvtxColumns, RouteColumns};
@@ -8,21 +10,34 @@ use super::export::OpenExport;
 use super::payload::PayloadDecoder;
 use super::query::GlobalId;
 use super::scan::{SqlColumn, SqlRow};
+use super::stacks::{PYTHON_SAMPLING, StackReader};
 use super::strings::{NameCache, StringTable};
 use super::syncs::SyncJoiner;
+use super::threads::{self, SwitchReader};
 use crate::import::builder::{GpuActivity, NamedCall, NamedWork, ShardBuilder};
 use crate::import::shard::{NcclCall, STILL_OPEN};
-use crate::knowledge::calls::{self, Overhead};
+use crate::knowledge::calls::{self, GIL_HOLD, GIL_WAIT, Overhead};
 use crate::trace::{Category, Direction, Label, MemoryKind, Message, Ns, Route, Sample, Span, Thread};
 
-// The types of NVTX event that are ranges. The others are marks and names.
+// The types of NVTX event that are read.
+const NVTX_MARK: i64 = 34;
 const NVTX_PUSH_POP_RANGE: i64 = 59;
 const NVTX_START_END_RANGE: i64 = 60;
 const NVTXT_PUSH_POP_RANGE: i64 = 70;
 const NVTXT_START_END_RANGE: i64 = 71;
+const NVTX_DOMAIN_CREATE: i64 = 75;
+
+/// A quicker call explains no gap, and there can be millions.
+const SLOW_OS_CALL: Ns = Ns::from_us(100);
 
 /// The `memoryOperationType` that frees memory.
 const DEALLOCATION: i64 = 1;
+
+#[derive(Clone, Copy)]
+struct OsCallName {
+    label: Label,
+    sleeps: bool,
+}
 
 pub struct RowImporter<'a> {
     pub builder: &'a mut ShardBuilder,
@@ -31,12 +46,13 @@ pub struct RowImporter<'a> {
     kernel_names: NameCache<NamedWork>,
     call_names: NameCache<NamedCall>,
     labels: NameCache<Label>,
-    /// Holds `None` for an operating-system call that does not put the thread to sleep.
-    wait_names: NameCache<Option<Label>>,
+    os_names: NameCache<OsCallName>,
     /// Holds `None` for what is no overhead at all.
     overhead_names: NameCache<Option<(Overhead, Label)>>,
     payloads: PayloadDecoder,
     syncs: SyncJoiner,
+    stacks: StackReader,
+    switches: SwitchReader,
 }
 
 impl<'a> RowImporter<'a> {
@@ -47,9 +63,14 @@ impl<'a> RowImporter<'a> {
             kernel_names: NameCache::new(ShardBuilder::kernel_name),
             call_names: NameCache::new(ShardBuilder::call_name),
             labels: NameCache::new(ShardBuilder::label),
-            wait_names: NameCache::new(|builder, name| calls::sleeps(name).then(|| builder.label(name))),
+            os_names: NameCache::new(|builder, name| OsCallName {
+                label: builder.label(name),
+                sleeps: calls::sleeps(name),
+            }),
             overhead_names: NameCache::new(|builder, name| Some((Overhead::named(name)?, builder.label(name)))),
             syncs: SyncJoiner::default(),
+            stacks: StackReader::new(),
+            switches: SwitchReader::default(),
             payloads: PayloadDecoder::read(export),
             counters: SampledCounters::read(export),
         }
@@ -78,20 +99,26 @@ impl<'a> RowImporter<'a> {
                 self.builder.add_transfer(activity, Route::MEMSET, row.int(*bytes));
             }
             EventColumns::Call { host, name, correlation } => self.add_call(host, *name, *correlation, row),
-            EventColumns::Nvtx(columns) => self.add_range(columns, row),
-            EventColumns::OsCall { host, name } => self.add_wait(host, *name, row),
+            EventColumns::Nvtx(columns) => self.add_nvtx(columns, row),
+            EventColumns::OsCall { host, name } => self.add_os_call(host, *name, row),
             EventColumns::Overhead { host, name } => self.add_overhead(host, *name, row),
             EventColumns::Sync(columns) => self.syncs.add_sync(columns, row, self.builder),
             EventColumns::EventRecord(columns) => self.syncs.add_record(columns, row, self.builder),
             EventColumns::Allocation(columns) => self.add_allocation(columns, row),
             EventColumns::Sample(columns) => self.counters.add(columns, row),
+            EventColumns::CpuSample(columns) => self.stacks.add_cpu_sample(columns, row),
+            EventColumns::ChainLink(columns) => self.stacks.add_link(columns, row, &self.strings, self.builder),
+            EventColumns::Switch(columns) => self.switches.add(columns, row),
         }
     }
 
-    /// Turns each GPU's changes of allocated memory into running totals, joins syncs with their events, and hands back
-    /// the counters.
-    pub fn finish(self) -> SampledCounters {
+    /// Turns each GPU's changes of allocated memory into running totals, joins what lies in several tables, and hands
+    /// back the counters.
+    pub fn finish(self, export: &OpenExport) -> SampledCounters {
         self.syncs.finish(self.builder);
+        self.stacks.finish(self.builder);
+        self.switches.finish(self.builder);
+        threads::read_names(export, &self.strings, self.builder);
         for gpu in &mut self.builder.trace().gpus {
             gpu.memory.sort_by_key(|change| change.time);
             let mut total = 0.0;
@@ -130,27 +157,56 @@ impl<'a> RowImporter<'a> {
         }
     }
 
-    fn add_range(&mut self, columns: &NvtxColumns, row: &SqlRow) {
-        let end = row.int(columns.host.end);
-        let is_range = match row.int(columns.event_type) {
-            Some(NVTX_PUSH_POP_RANGE | NVTX_START_END_RANGE | NVTXT_PUSH_POP_RANGE | NVTXT_START_END_RANGE) => true,
-            Some(_) => false,
-            None => end.is_some(),
-        };
-        if !is_range {
+    fn add_nvtx(&mut self, columns: &NvtxColumns, row: &SqlRow) {
+        match row.int(columns.event_type) {
+            Some(NVTX_PUSH_POP_RANGE | NVTXT_PUSH_POP_RANGE) => self.add_range(columns, row, false),
+            Some(NVTX_START_END_RANGE | NVTXT_START_END_RANGE) => {
+                let ending_thread = row.int(columns.ending_thread);
+                self.add_range(columns, row, ending_thread.is_some() && ending_thread != row.int(columns.host.thread));
+            }
+            Some(NVTX_MARK) => self.add_mark(columns, row),
+            Some(NVTX_DOMAIN_CREATE) => {
+                let name = self.strings.text(nvtx_text(columns, row));
+                self.stacks.was_python_sampled |= name.is_some_and(|name| name == PYTHON_SAMPLING);
+            }
+            None if row.int(columns.host.end).is_some() => self.add_range(columns, row, false),
+            _ => {}
+        }
+    }
+
+    fn add_mark(&mut self, columns: &NvtxColumns, row: &SqlRow) {
+        if let Some(json) = nvtx_json(columns, row, &self.strings)
+            && let Some(time) = row.int(columns.host.start)
+        {
+            let thread = GlobalId::read(row, columns.host.thread);
+            self.stacks.add_mark(thread, Ns(time), &json, &self.strings, self.builder);
+        }
+    }
+
+    fn add_range(&mut self, columns: &NvtxColumns, row: &SqlRow, is_handed_over: bool) {
+        let end = row.int(columns.host.end).unwrap_or(STILL_OPEN.0);
+        let Some(span) = self.builder.span(row.int(columns.host.start), Some(end)) else { return };
+        let name = self.labels.get(nvtx_text(columns, row), &self.strings, self.builder);
+        // The row that names a domain may come after its ranges, or before the capture began. The profiler's ranges are
+        // therefore known by their own names, in any domain but the default one.
+        let text = &self.builder.trace().labels[name];
+        let is_gil_wait = text == GIL_WAIT;
+        if (is_gil_wait || text == GIL_HOLD) && row.int(columns.domain).is_some_and(|domain| domain != 0) {
+            if span.end != STILL_OPEN
+                && let Some(thread) = self.thread(&columns.host, row)
+            {
+                let layer = if is_gil_wait { &mut thread.gil_waits } else { &mut thread.gil_holds };
+                layer.push(span, name);
+            }
             return;
         }
-        let end = end.unwrap_or(STILL_OPEN.0);
-        let Some(span) = self.builder.span(row.int(columns.host.start), Some(end)) else { return };
-        let text = match row.value(columns.text) {
-            ValueRef::Null => row.value(columns.text_id),
-            text => text,
-        };
-        let name = self.labels.get(text, &self.strings, self.builder);
         let message = self.nccl_message(name, columns, row);
         let id = GlobalId::read(row, columns.host.thread);
         let Some(thread) = self.builder.thread(id.process(), id.tid()) else { return };
         thread.annotations.push(span, name);
+        if is_handed_over && span.end != STILL_OPEN {
+            thread.handed_over.push(span, name);
+        }
         if let Some(message) = message {
             self.builder.add_nccl_call(id.process(), id.tid(), NcclCall { span, message });
         }
@@ -160,16 +216,18 @@ impl<'a> RowImporter<'a> {
         if !self.builder.trace().labels[name].starts_with("nccl") {
             return None;
         }
-        let json = self.strings.text(row.value(columns.json)).or_else(|| self.strings.text(row.value(columns.json_id)));
+        let json = nvtx_json(columns, row, &self.strings);
         self.payloads.message(name, json.as_deref(), row.value(columns.binary).as_bytes().ok(), self.builder)
     }
 
-    fn add_wait(&mut self, host: &HostColumns, name: SqlColumn, row: &SqlRow) {
-        if let Some(name) = self.wait_names.get(row.value(name), &self.strings, self.builder)
-            && let Some(span) = self.span(host, row)
+    fn add_os_call(&mut self, host: &HostColumns, name: SqlColumn, row: &SqlRow) {
+        let OsCallName { label, sleeps } = self.os_names.get(row.value(name), &self.strings, self.builder);
+        if let Some(span) = self.span(host, row)
+            && (sleeps || span.duration() >= SLOW_OS_CALL)
             && let Some(thread) = self.thread(host, row)
         {
-            thread.waits.push(span, name);
+            let layer = if sleeps { &mut thread.waits } else { &mut thread.os_calls };
+            layer.push(span, label);
         }
     }
 
@@ -193,6 +251,17 @@ impl<'a> RowImporter<'a> {
         let gpu = self.builder.gpu(GlobalId::read(row, columns.process).process(), device);
         self.builder.gpu_mut(gpu).memory.push(Sample { time: Ns(time), value: sign * bytes as f64 });
     }
+}
+
+fn nvtx_text<'a>(columns: &NvtxColumns, row: &'a SqlRow) -> ValueRef<'a> {
+    match row.value(columns.text) {
+        ValueRef::Null => row.value(columns.text_id),
+        text => text,
+    }
+}
+
+fn nvtx_json<'a>(columns: &NvtxColumns, row: &'a SqlRow, strings: &'a StringTable) -> Option<Cow<'a, str>> {
+    strings.text(row.value(columns.json)).or_else(|| strings.text(row.value(columns.json_id)))
 }
 
 fn read_route(columns: &RouteColumns, row: &SqlRow) -> Route {

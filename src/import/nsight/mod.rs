@@ -10,8 +10,10 @@ mod payload;
 mod query;
 mod scan;
 pub mod schema;
+mod stacks;
 mod strings;
 mod syncs;
+mod threads;
 mod vfs;
 
 use std::rc::Rc;
@@ -40,7 +42,7 @@ pub(super) fn import(
     metadata::read_settings(&export, builder.file());
     let mut importer = RowImporter::new(&export, &mut builder);
     let row_count = interleave::read_event_tables(&export, &mut importer, progress)?;
-    let counters = importer.finish();
+    let counters = importer.finish(&export);
     if let Some(problem) = export.database.read_failure() {
         return Err(problem);
     }

@@ -47,7 +47,7 @@ const ID_BITS: u32 = 24;
 const ID_MASK: i64 = (1 << ID_BITS) - 1;
 
 /// Holds the thread in bits 0 to 23, the process in 24 to 47, and the machine above.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct GlobalId(i64);
 
 impl GlobalId {

@@ -1,5 +1,7 @@
 //! What a late host costs: its own GPU's idle time, and the waiting of the other ranks. Three rules share this.
 
+pub mod stalls;
+
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
@@ -67,6 +69,14 @@ impl<'a> HostLoss<'a> {
 
     pub fn holds_up_other_ranks(&self) -> bool {
         self.waiting.share_of(self.total()) >= NOTABLE_SHARE
+    }
+
+    /// The time of the costliest activity, in whatever range.
+    pub fn main_time(&self) -> Ns {
+        let main = &self.activities[0].doing;
+        let rows =
+            self.activities.iter().filter(|row| row.doing.activity == main.activity && row.doing.name == main.name);
+        rows.map(|row| row.gaps.total_ns).sum()
     }
 
     /// "`a` (60%), `b` (25%) and untraced code (10%)".
