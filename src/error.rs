@@ -18,6 +18,11 @@ pub(crate) enum Problem {
     NsightReport,
     #[error("is {0}, not a trace. {ACCEPTED}")]
     Foreign(&'static str),
+    #[error(
+        "is a trace of {0}, whose device events cannot be read here. \
+         Open it in Perfetto or in the vendor's own viewer."
+    )]
+    OtherDevice(&'static str),
     #[error("is compressed with {0}, which cannot be opened here. Unpack it, or use gzip or zip.")]
     Compression(&'static str),
     #[error("is a Git LFS pointer, not the file itself. Run `git lfs pull`, then drop it again.")]

@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use super::merge::merge;
-use super::privacy::{Paths, without_folders, without_identities};
+use super::privacy::{Paths, label_without_identities, without_folders, without_identities};
 use super::shard::Shard;
-use super::{clocks, link};
+use super::{clocks, gpu_clock, link, stages};
 use crate::text::{listed, quoted};
 use crate::trace::{FileId, Gpu, Id, Process, ProcessId, Span, Trace};
 
@@ -24,6 +24,8 @@ pub fn assemble(mut shards: Vec<Shard>, left_out: Vec<String>) -> Trace {
     trace.caveats.extend(clock_caveats);
     order_gpus(&mut trace);
     drop_repeated_files(&mut trace);
+    gpu_clock::correct(&mut trace);
+    stages::join(&mut trace);
     clocks::align_by_collectives(&mut trace);
     label_gpus(&mut trace);
     note_disjoint_files(&mut trace);
@@ -151,7 +153,7 @@ fn anonymise(trace: &mut Trace) {
     // Reverse order puts `node1.example.org` before `node1`, so that it goes whole.
     let identities: Vec<_> = identities.into_iter().rev().collect();
     let clean = |text: &str, paths| without_identities(&without_folders(text, paths), &identities).into_owned();
-    trace.labels.rewrite(|label| clean(label, Paths::Evident));
+    trace.labels.rewrite(|label| label_without_identities(&without_folders(label, Paths::Evident), &identities));
     trace.work_names.rewrite(|name| without_folders(name, Paths::Evident).into_owned());
     for caveat in &mut trace.caveats {
         *caveat = clean(caveat, Paths::Evident);

@@ -7,7 +7,7 @@ use super::shard::Shard;
 use super::shift::{shift_file, shift_shard};
 use crate::knowledge::kernels;
 use crate::text::{duration, quoted};
-use crate::trace::{Category, FileId, Id, Ns, Thread, Trace, TraceFormat};
+use crate::trace::{Category, FileId, Id, Label, Ns, Thread, Trace, TraceFormat};
 
 /// Ranks of one machine leave a collective within this of each other, so a smaller offset is no clock error.
 const SAME_CLOCK: Ns = Ns::from_us(10);
@@ -89,29 +89,56 @@ fn first_moment(trace: &Trace, typical: Ns) -> Ns {
     starts.filter(|start| typical - *start < LONGEST_RUN).min().unwrap_or_default()
 }
 
-/// When the first collectives of a file ended, for each operation.
-type CollectiveEnds = HashMap<&'static str, Vec<Ns>>;
+/// The collectives of one operation in one communicator, which is not always recorded.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Series {
+    communicator: Option<Label>,
+    operation: &'static str,
+}
+
+/// When the first collectives of each series ended.
+type CollectiveEnds = HashMap<Series, Vec<Ns>>;
 
 /// Corrects the clocks of different machines, which differ by more than a collective lasts.
 ///
-/// All ranks leave a collective at almost the same moment. So the first file with collectives is the reference, and
-/// each other file is compared with it on the operation that both ran most often. Their collectives are paired in
-/// order. If the ends of the pairs keep a steady distance, that distance is the error of the file's clock.
+/// All ranks leave a collective at almost the same moment. So each machine is compared with those before it, on the
+/// series that both ran most often. Their collectives are paired in order. If the ends of the pairs keep a steady
+/// distance, that distance is the error of the machine's clock. Ranks that share no communicator can keep any distance.
 pub fn align_by_collectives(trace: &mut Trace) {
     if trace.files.len() < 2 {
         return;
     }
     let mut reference = CollectiveEnds::default();
-    for file in (0..trace.files.len()).map(FileId::from_index) {
-        let ends = collective_ends(trace, file);
-        if reference.is_empty() {
-            reference = ends;
-        } else if let Some(offset) = clock_offset(&reference, &ends)
-            && offset.abs() > SAME_CLOCK
-        {
-            correct_clock(trace, file, offset);
+    for files in files_by_machine(trace) {
+        let ends: Vec<_> = files.iter().map(|file| collective_ends(trace, *file)).collect();
+        let offset = ends.iter().find_map(|ends| clock_offset(&reference, ends));
+        let offset = offset.filter(|offset| offset.abs() > SAME_CLOCK);
+        if let Some(offset) = offset {
+            for file in files {
+                correct_clock(trace, file, offset);
+            }
+        }
+        for (series, ends) in ends.into_iter().flatten() {
+            let corrected = || ends.into_iter().map(|end| end + offset.unwrap_or_default()).collect();
+            reference.entry(series).or_insert_with(corrected);
         }
     }
+}
+
+/// A file that does not name its machine counts as one of its own.
+fn files_by_machine(trace: &Trace) -> Vec<Vec<FileId>> {
+    let mut machines: Vec<Vec<FileId>> = Vec::new();
+    let mut by_names = HashMap::default();
+    for (index, file) in trace.files.iter().enumerate() {
+        let is_named = file.identities.first().is_some_and(|name| !name.is_empty() && !name.starts_with("localhost"));
+        let machine =
+            if is_named { *by_names.entry(&file.identities).or_insert(machines.len()) } else { machines.len() };
+        if machine == machines.len() {
+            machines.push(Vec::new());
+        }
+        machines[machine].push(FileId::from_index(index));
+    }
+    machines
 }
 
 fn correct_clock(trace: &mut Trace, id: FileId, offset: Ns) {
@@ -131,18 +158,29 @@ fn correct_clock(trace: &mut Trace, id: FileId, offset: Ns) {
 fn collective_ends(trace: &Trace, file: FileId) -> CollectiveEnds {
     let mut ends = CollectiveEnds::default();
     let Some(gpu) = trace.gpus.iter().find(|gpu| trace.process_of(gpu).file == file) else { return ends };
+    let process = trace.process_of(gpu);
     let mut operations = HashMap::default();
     for work in gpu.work.iter().filter(|work| work.category == Category::Collective).take(4 * MOST_PAIRS) {
         let operation =
             *operations.entry(work.name).or_insert_with(|| kernels::operation(&trace.work_names[work.name]));
-        ends.entry(operation.unwrap_or(kernels::UNKNOWN_OPERATION)).or_default().push(work.span.end);
+        let correlation = work.call_id().and_then(|call| process.call(call).correlation);
+        let communicator = correlation.and_then(|id| process.messages.get(&id)?.communicator);
+        let series = Series { communicator, operation: operation.unwrap_or(kernels::UNKNOWN_OPERATION) };
+        ends.entry(series).or_default().push(work.span.end);
     }
     ends
 }
 
 /// What to add to the times of `other` to make them fit `reference`.
 fn clock_offset(reference: &CollectiveEnds, other: &CollectiveEnds) -> Option<Ns> {
-    let shared = other.iter().filter_map(|(operation, ends)| Some((reference.get(operation)?, ends)));
+    let is_recorded = |series: &&Series| series.communicator.is_some();
+    let are_strangers = other.keys().any(|series| is_recorded(&series))
+        && reference.keys().any(|series| is_recorded(&series))
+        && !other.keys().filter(is_recorded).any(|series| reference.contains_key(series));
+    if are_strangers {
+        return None;
+    }
+    let shared = other.iter().filter_map(|(series, ends)| Some((reference.get(series)?, ends)));
     let (reference, other) =
         shared.max_by_key(|(reference, other)| (reference.len().min(other.len()), other.first()))?;
     // Either capture may have begun some collectives before the other.

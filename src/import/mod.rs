@@ -8,6 +8,7 @@ mod assemble;
 mod builder;
 mod clocks;
 mod found;
+mod gpu_clock;
 pub mod limits;
 mod link;
 mod merge;
@@ -19,6 +20,7 @@ mod shard;
 mod shift;
 mod sniff;
 mod source;
+mod stages;
 #[cfg(test)]
 mod tests;
 mod torch;

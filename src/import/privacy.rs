@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use crate::knowledge::labels;
+
 /// Folders that an absolute path starts with. Ranges are also named `/v1/completions` or `/model/layers.0/MatMul`,
 /// which are no files.
 const ROOTS: [&str; 22] = [
@@ -35,9 +37,10 @@ const HOMES: [&str; 4] = ["home", "homes", "users", "documents and settings"];
 /// A path from one of these on says where code is, and nothing about whose machine it is on.
 const PACKAGES: [&str; 6] = ["vllm", "sglang", "tensorrt_llm", "torch", "flashinfer", "transformers"];
 
-/// Account and host names that identify nobody, and that occur in ordinary labels.
-const COMMON_NAMES: [&str; 12] =
-    ["root", "user", "admin", "ubuntu", "localhost", "nvidia", "vllm", "sglang", "triton", "cuda", "model", "worker"];
+/// Account and host names that identify nobody, and that occur in ordinary labels. Analyses go by many of these words.
+const COMMON_NAMES: &str = "root user admin ubuntu localhost nvidia vllm sglang trtllm tensorrt_llm triton cuda nccl \
+    torch aten python model worker engine executor scheduler server forward attention step draft prefill decode \
+    decoding sample sampler sampling";
 
 fn is_separator(letter: char) -> bool {
     letter == '/' || letter == '\\'
@@ -136,9 +139,30 @@ pub fn without_identities<'a>(text: &'a str, identities: &[String]) -> Cow<'a, s
     text
 }
 
+/// The same for the name of a range, which keeps what it says of a step and its phase.
+pub fn label_without_identities(label: &str, identities: &[String]) -> String {
+    let reading = |text: &str| labels::step(text).map(|step| step.batch);
+    let mut text = label.to_owned();
+    for name in identities.iter().filter(|name| label.contains(name.as_str())) {
+        let cleaned = without_identities(&text, std::slice::from_ref(name));
+        // A name that a step's label cannot do without is the engine's own word or number there.
+        if reading(&cleaned) == reading(&text) {
+            text = cleaned.into_owned();
+        }
+    }
+    // Hosts are named for their role, as `decode-7` is.
+    if text != label
+        && let Some(phase) = labels::phase_word(label)
+        && labels::phase_word(&text) != Some(phase)
+    {
+        text = format!("{text} ({phase})");
+    }
+    text
+}
+
 fn is_telling(name: &str) -> bool {
     const SHORTEST_NAME: usize = 3;
-    name.len() >= SHORTEST_NAME && !COMMON_NAMES.contains(&name.to_lowercase().as_str())
+    name.len() >= SHORTEST_NAME && !COMMON_NAMES.split(' ').any(|common| common.eq_ignore_ascii_case(name))
 }
 
 fn whole_word_starts(text: &str, word: &str) -> Vec<usize> {
@@ -179,6 +203,15 @@ mod tests {
         {
             assert_eq!(without_folders(text, Paths::Evident), text);
         }
+    }
+
+    #[test]
+    fn a_label_keeps_its_meaning_without_a_name() {
+        let clean = |label, name: &str| label_without_identities(label, &[name.into()]);
+        assert_eq!(clean("decode", "decode"), "decode");
+        assert_eq!(clean("run on decode-7", "decode-7"), "run on [removed] (decode)");
+        assert_eq!(clean("step[DECODE bs=1000]", "1000"), "step[DECODE bs=1000]");
+        assert_eq!(clean("step[DECODE bs=8 on=gpu7]", "gpu7"), "step[DECODE bs=8 on=[removed]]");
     }
 
     #[test]

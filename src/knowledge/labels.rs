@@ -11,8 +11,36 @@ use crate::trace::{Batch, Phase};
 #[derive(Clone, Copy)]
 pub struct StepLabel {
     pub batch: Batch,
-    /// Not an engine's own: it wraps a whole iteration, on whichever threads that runs.
-    pub generic: bool,
+    pub source: LabelSource,
+    pub pass: Pass,
+}
+
+/// Who writes a label, which says how far it can be trusted to mark one step.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum LabelSource {
+    #[default]
+    Engine,
+    /// A script or the profiler, around a whole iteration, on whichever threads that runs.
+    Script,
+    /// A bare word such as `decode`, which may stand around one step, a whole loop or a part of a layer.
+    Word,
+}
+
+/// The part that a label plays in a round of speculative decoding.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Pass {
+    #[default]
+    Whole,
+    /// The draft model proposes tokens.
+    Propose,
+    /// The target model checks them.
+    Verify,
+    /// The draft model catches up with what the target model computed.
+    CatchUp,
+    /// The draft model runs, to propose or to catch up.
+    Draft,
 }
 
 #[derive(Deserialize)]
@@ -27,20 +55,32 @@ struct Row {
     pattern: Pattern,
     phase: Option<Phase>,
     #[serde(default)]
-    generic: bool,
+    source: LabelSource,
+    #[serde(default)]
+    pass: Pass,
     #[cfg(test)]
     examples: Vec<tests::Example>,
 }
 
 static TABLE: LazyLock<Table> = LazyLock::new(|| super::table(include_str!("data/steps.toml")));
 
+/// No label of a script is longer, and every longer label of an engine holds a number.
+const LONGEST_PLAIN_LABEL: usize = 32;
+
 /// What a label says of its step, if it is a step's.
 pub fn step(label: &str) -> Option<StepLabel> {
-    // Every step label holds a number, and this spares most other labels the patterns.
-    if !label.bytes().any(|byte| byte.is_ascii_digit()) {
+    step_or_word(label).filter(|read| read.source != LabelSource::Word)
+}
+
+/// The same, and also for a bare word that may or may not mark a step.
+pub fn step_or_word(label: &str) -> Option<StepLabel> {
+    // This spares most other labels the patterns.
+    let is_short = label.len() <= LONGEST_PLAIN_LABEL;
+    if !is_short && !label.bytes().any(|byte| byte.is_ascii_digit()) {
         return None;
     }
-    let mut rows = TABLE.label.iter().filter(|row| label.contains(&row.marker));
+    let may_match = |row: &&Row| (is_short || row.source == LabelSource::Engine) && label.contains(&row.marker);
+    let mut rows = TABLE.label.iter().filter(may_match);
     let (row, found) = rows.find_map(|row| Some((row, row.pattern.0.captures(label)?)))?;
     let number = |group| found.name(group).and_then(|digits| digits.as_str().parse::<u32>().ok());
     let sum = |groups: &[&'static str]| groups.iter().filter_map(|group| number(group)).reduce(u32::saturating_add);
@@ -58,7 +98,7 @@ pub fn step(label: &str) -> Option<StepLabel> {
         batch_size: sum(&["prefill", "decode", "requests", "more_requests"]),
         tokens: if tokens_known { sum(&["prefill_tokens", "decode_tokens"]) } else { None },
     };
-    Some(StepLabel { batch, generic: row.generic })
+    Some(StepLabel { batch, source: row.source, pass: row.pass })
 }
 
 /// Drops the `, seq = 5, op_id = 7` that PyTorch appends to NVTX labels, which would make millions of them unique.
@@ -166,11 +206,19 @@ mod tests {
         for row in &TABLE.label {
             for example in &row.examples {
                 assert!(row.pattern.0.is_match(&example.label), "{}", example.label);
-                let read = step(&example.label).unwrap();
-                assert_eq!((read.batch, read.generic), (example.batch, row.generic), "{}", example.label);
+                let read = step_or_word(&example.label).unwrap();
+                assert_eq!(
+                    (read.batch, read.source, read.pass),
+                    (example.batch, row.source, row.pass),
+                    "{}",
+                    example.label
+                );
             }
         }
-        assert!(step("Optimizer.step#SGD.step").is_none());
+        for label in ["Optimizer.step#SGD.step", "DecoderLayer_3", "decoder_3", "decode_layer_3", "DECODE_LOOP_BODY"] {
+            assert!(step_or_word(label).is_none(), "{label}");
+        }
+        assert!(step("decode").is_none());
     }
 
     #[test]

@@ -30,7 +30,7 @@ pub fn analyse(scope: Scope, structure: &Structure) -> Section<Steps> {
         return Section::lacking(
             "No whole step has a label in the window, and the kernels do not repeat like steps.",
             "Capture at least three whole steps. vLLM labels them when a profiler is configured, TensorRT-LLM always, \
-             SGLang in PyTorch traces.",
+             SGLang in PyTorch traces. In a script, put a range such as `decode_step_7` around each.",
         );
     };
     let rows_per_gpu = MOST_ROWS.div_ceil(trace.gpus.len());

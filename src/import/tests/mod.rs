@@ -1,7 +1,10 @@
 mod containers;
+mod devices;
+mod gpu_clock;
 mod nsight;
 mod properties;
 mod several_files;
+mod stages;
 mod torch;
 
 use crate::import::{Imported, Input, Quiet, import};

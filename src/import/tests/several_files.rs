@@ -88,3 +88,38 @@ fn a_clock_is_moved_only_on_good_evidence() {
     assert_eq!(correction("ncclDevKernel_AllGather_RING_LL", 20, |_| 300), Ns::ZERO, "the operations differ");
     assert_eq!(correction(GEMM, 20, |_| 300), Ns::ZERO, "other kernels need not end together");
 }
+
+/// A rank on `host` whose ten all-reduces in communicator `group` end `lag_us` late.
+fn rank_on(rank: u32, host: &str, group: &str, lag_us: i64) -> Input {
+    let events = (0..10).flat_map(|index| {
+        let start = 1000 + 1000 * index + 130 * index * index + lag_us;
+        let args =
+            format!(r#""correlation": {index}, "Collective name": "allreduce", "Process Group Name": "{group}""#);
+        [event("cuda_runtime", "cudaLaunchKernel", start - 5, 2, &args), event("kernel", ALL_REDUCE, start, 40, &args)]
+    });
+    named(&format!("{rank}.json"), format!(r#"{{"host_name": "{host}", {}"#, &of_rank(rank, 4, events)[1..]))
+}
+
+#[test]
+fn only_a_machine_that_shares_a_communicator_is_moved_and_as_a_whole() {
+    let moved_us = |others: &[Input]| {
+        let run = trace_of(&[&[rank_on(0, "north", "a", 0)], others].concat());
+        Vec::from_iter(run.files.iter().map(|file| file.clock_correction.0 / 1000))
+    };
+    assert_eq!(moved_us(&[rank_on(1, "south", "a", 400)]), [0, -400]);
+    assert_eq!(moved_us(&[rank_on(1, "north", "a", 400)]), [0, 0]);
+    assert_eq!(moved_us(&[rank_on(1, "south", "b", 400)]), [0, 0]);
+    assert_eq!(moved_us(&[rank_on(1, "south", "b", 700), rank_on(2, "south", "a", 400)]), [0, -400, -400]);
+    assert_eq!(moved_us(&[rank_on(1, "south", "b", 700), rank_on(2, "west", "b", 400)]), [0, 0, 300]);
+}
+
+#[test]
+fn a_host_name_goes_and_a_phase_stays() {
+    let labels = |host: &str, range: &str| {
+        let events = trace([event("user_annotation", range, 90, 50, ""), launch(GEMM, 100, 10)]);
+        let run = trace_of(&[named("t.json", format!(r#"{{"host_name": "{host}", {}"#, &events[1..]))]);
+        texts(&run.labels)[0].to_owned()
+    };
+    assert_eq!(labels("decode", "decode"), "decode");
+    assert_eq!(labels("north7.example.org", "decode on north7"), "decode on [removed]");
+}

@@ -2,17 +2,17 @@
 
 use foldhash::HashMap;
 
+use super::arguments::{element_bytes, sync_record};
+use super::copies::{HostCopies, HostCopy, route_of};
 use super::json::RawValue;
 use super::record::{KinetoArgs, KinetoEvent};
+use super::vendors::{self, OtherVendor};
 use crate::import::builder::{GpuActivity, NamedCall, NamedWork, RawProcess, ShardBuilder};
 use crate::import::privacy::{Paths, without_folders};
 use crate::knowledge::calls::Overhead;
 use crate::knowledge::kernels;
 use crate::knowledge::labels::is_own_code;
-use crate::trace::{
-    Column, Correlation, Defect, Direction, Id, Label, MemoryKind, Message, Names, Ns, Route, Sample, Span, SyncRecord,
-    SyncTarget, Thread,
-};
+use crate::trace::{Category, Column, Correlation, Defect, Id, Label, Message, Names, Ns, Route, Sample, Span, Thread};
 
 /// PyTorch's `Device Type` for a GPU.
 const CUDA_DEVICE: i64 = 1;
@@ -65,7 +65,7 @@ impl Layer {
     fn of(event: &KinetoEvent) -> Option<Self> {
         match event.category.bytes() {
             b"user_annotation" => Some(Self::Annotation),
-            b"cpu_op" | b"Operator" => Some(Self::Operator),
+            b"cpu_op" | b"Operator" | b"hpu_op" | b"collective_comm" => Some(Self::Operator),
             b"python_function" => Some(Self::Python),
             _ => None,
         }
@@ -76,7 +76,10 @@ pub struct EventImporter<'a> {
     pub builder: &'a mut ShardBuilder,
     /// How many pieces of GPU work, calls and ranges have been added.
     pub count: u64,
+    /// The most telling sign of a device that is neither NVIDIA's nor AMD's.
+    pub vendor: Option<OtherVendor>,
     unplaced: Unplaced,
+    host_copies: HostCopies,
     open_ranges: HashMap<StackKey, Vec<OpenRange>>,
     /// These names are few but repeat without end, so they are found by their bytes and decoded only once.
     kernel_names: HashMap<Box<[u8]>, NamedWork>,
@@ -88,7 +91,9 @@ impl<'a> EventImporter<'a> {
         Self {
             builder,
             count: 0,
+            vendor: None,
             unplaced: Unplaced::default(),
+            host_copies: HostCopies::default(),
             open_ranges: HashMap::default(),
             kernel_names: HashMap::default(),
             call_names: HashMap::default(),
@@ -97,11 +102,17 @@ impl<'a> EventImporter<'a> {
 
     /// The phases are those of Chrome's trace format: `X` is complete, `B` begins, `E` ends, and `i` is an instant.
     pub fn add(&mut self, event: &KinetoEvent) {
+        self.vendor = self.vendor.max(OtherVendor::of(event));
         match (event.phase.bytes(), event.category.bytes()) {
             (b"X", b"kernel" | b"Kernel") => self.add_kernel(event),
-            (b"X", b"gpu_memcpy" | b"Memcpy") => self.add_transfer(event, route_of(&event.name.text())),
+            (b"X", b"gpu_memcpy" | b"Memcpy") => self.add_copy(event),
             (b"X", b"gpu_memset" | b"Memset") => self.add_transfer(event, Route::MEMSET),
             (b"X", b"cuda_runtime" | b"cuda_driver" | b"Runtime") => self.add_call(event),
+            (b"X", b"xpu_runtime" | b"xpu_driver" | b"privateuse1_runtime" | b"privateuse1_driver") => {
+                self.add_call(event);
+            }
+            // These two are written for the host as well, and then name no stream.
+            (b"X", b"hpu_op" | b"collective_comm") if event.args.stream.int().is_some() => self.add_kernel(event),
             (b"X", b"overhead") => self.add_overhead(event),
             (b"X", b"cuda_sync") => self.add_sync(event),
             (b"X", _) => self.add_complete_range(event),
@@ -115,6 +126,7 @@ impl<'a> EventImporter<'a> {
     pub fn finish(self) -> Unplaced {
         let never_ended = self.open_ranges.values().map(|stack| stack.len() as u64).sum();
         self.builder.trace().defects.count(Defect::BadTime, never_ended);
+        self.host_copies.add_to(self.builder);
         self.unplaced
     }
 
@@ -147,7 +159,10 @@ impl<'a> EventImporter<'a> {
 
     fn add_kernel(&mut self, event: &KinetoEvent) {
         let Some(activity) = self.activity(event) else { return };
-        let named = decode_once(&mut self.kernel_names, event.name, |name| self.builder.kernel_name(name));
+        let mut named = decode_once(&mut self.kernel_names, event.name, |name| self.builder.kernel_name(name));
+        if event.category.bytes() == b"collective_comm" {
+            named.category = Category::Collective;
+        }
         self.builder.add_work(activity, named);
         self.count += 1;
         if let Some(message) = self.message(&event.args)
@@ -177,6 +192,17 @@ impl<'a> EventImporter<'a> {
         })
     }
 
+    fn add_copy(&mut self, event: &KinetoEvent) {
+        let name = event.name.text();
+        let route = route_of(&name);
+        if !name.contains("Host") {
+            self.add_transfer(event, route);
+        } else if let Some(activity) = self.activity(event) {
+            self.host_copies.copies.push(HostCopy { activity, route, bytes: event.args.bytes.int() });
+            self.count += 1;
+        }
+    }
+
     fn add_transfer(&mut self, event: &KinetoEvent, route: Route) {
         let Some(activity) = self.activity(event) else { return };
         self.builder.add_transfer(activity, route, event.args.bytes.int());
@@ -184,8 +210,12 @@ impl<'a> EventImporter<'a> {
     }
 
     fn add_call(&mut self, event: &KinetoEvent) {
-        let named = decode_once(&mut self.call_names, event.name, |name| self.builder.call_name(name));
+        let named = decode_once(&mut self.call_names, event.name, |name| {
+            let named = self.builder.call_name(name);
+            NamedCall { kind: vendors::call_kind(name).unwrap_or(named.kind), ..named }
+        });
         let Some(span) = self.span(event) else { return };
+        self.host_copies.note_call(event.name.bytes(), span, &event.args);
         let Some(thread) = self.thread(event) else { return };
         thread.calls.push(named.at(span, event.args.correlation.int()));
         self.count += 1;
@@ -284,24 +314,6 @@ impl<'a> EventImporter<'a> {
     }
 }
 
-fn sync_record(args: &KinetoArgs) -> Option<SyncRecord> {
-    let device = args.device.int()?;
-    // Kineto writes -1 for an event whose record it did not see.
-    let event = || {
-        let record = Correlation(u32::try_from(args.event_record.int()?).ok()?);
-        Some(SyncTarget::Event { device, stream: args.event_stream.int()?, record })
-    };
-    let call = Correlation(args.correlation.int()? as u32);
-    let of_thread = |target| SyncRecord { call, device, waiting_stream: None, target };
-    match args.sync_kind.bytes() {
-        b"Context Sync" => Some(of_thread(SyncTarget::Device)),
-        b"Stream Sync" => Some(of_thread(SyncTarget::Stream(args.stream.int()?))),
-        b"Event Sync" => Some(of_thread(event()?)),
-        b"Stream Wait Event" => Some(SyncRecord { waiting_stream: Some(args.stream.int()?), ..of_thread(event()?) }),
-        _ => None,
-    }
-}
-
 fn decode_once<T: Copy>(known: &mut HashMap<Box<[u8]>, T>, name: RawValue, make: impl FnOnce(&str) -> T) -> T {
     if let Some(made) = known.get(name.bytes()) {
         return *made;
@@ -318,47 +330,4 @@ fn trailing_number(value: RawValue) -> i64 {
     }
     let digits = value.bytes().rsplit(|byte| !byte.is_ascii_digit()).next().unwrap_or_default();
     RawValue::Other(digits).int().unwrap_or(0)
-}
-
-fn element_bytes(dtype: &str) -> Option<u64> {
-    match dtype {
-        "Byte" | "Char" | "Bool" => Some(1),
-        "Half" | "BFloat16" | "Short" => Some(2),
-        "Float" | "Int" => Some(4),
-        "Double" | "Long" => Some(8),
-        _ => dtype.starts_with("Float8").then_some(1),
-    }
-}
-
-/// Reads a name such as `Memcpy HtoD (Pageable -> Device)`.
-fn route_of(name: &str) -> Route {
-    const DIRECTIONS: [(&str, Direction); 10] = [
-        ("HtoD", Direction::H2D),
-        ("DtoH", Direction::D2H),
-        ("DtoD", Direction::D2D),
-        ("PtoP", Direction::P2P),
-        ("HtoH", Direction::H2H),
-        ("HtoA", Direction::H2A),
-        ("AtoH", Direction::A2H),
-        ("AtoA", Direction::A2A),
-        ("AtoD", Direction::A2D),
-        ("DtoA", Direction::D2A),
-    ];
-    const MEMORY_KINDS: [(&str, MemoryKind); 5] = [
-        ("Pageable", MemoryKind::Pageable),
-        ("Pinned", MemoryKind::Pinned),
-        ("Device", MemoryKind::Device),
-        ("Array", MemoryKind::Array),
-        ("Managed", MemoryKind::Managed),
-    ];
-    let (from, to) = name.split_once("->").unwrap_or_default();
-    Route {
-        direction: first_mentioned(name, &DIRECTIONS).unwrap_or(Direction::Memcpy),
-        from: first_mentioned(from, &MEMORY_KINDS).unwrap_or(MemoryKind::Unknown),
-        to: first_mentioned(to, &MEMORY_KINDS).unwrap_or(MemoryKind::Unknown),
-    }
-}
-
-fn first_mentioned<T: Copy>(text: &str, meanings: &[(&str, T)]) -> Option<T> {
-    meanings.iter().find(|(word, _)| text.contains(word)).map(|(_, meaning)| *meaning)
 }

@@ -1,10 +1,13 @@
 //! Streams a PyTorch profiler (Kineto) trace: CUDA or ROCm, in today's format or that of 2021.
 
+mod arguments;
+mod copies;
 mod events;
 mod json;
 mod ranks;
 mod record;
 mod stream;
+mod vendors;
 
 use std::io::Read;
 
@@ -14,6 +17,7 @@ use self::events::EventImporter;
 use self::json::{JsonScanner, RawValue, ScanStop};
 use self::record::KinetoEvent;
 use self::stream::JsonStream;
+use self::vendors::OtherVendor;
 use super::builder::ShardBuilder;
 use super::shard::Shard;
 use super::unicode;
@@ -54,6 +58,10 @@ pub fn import(reader: &mut dyn Read, mut builder: ShardBuilder) -> Result<JsonCo
     if stream.keeps_all() {
         return Ok(JsonContent::Other(stream.into_bytes()));
     }
+    let vendor = importer.vendor;
+    if let Some(vendor) = vendor.filter(|vendor| vendor.is_refused()) {
+        return Err(Problem::OtherDevice(vendor.device()));
+    }
     let count = importer.count;
     if count == 0 {
         return Err(match ending {
@@ -65,6 +73,7 @@ pub fn import(reader: &mut dyn Read, mut builder: ShardBuilder) -> Result<JsonCo
     if ending == Ending::CutShort {
         builder.file().losses.push(format!("the file is cut short after {}", text::counted(count, "event")));
     }
+    builder.trace().caveats.extend(vendor.map(OtherVendor::caveat));
     ranks::assign(&mut builder, unplaced, &header.distributed);
     attach_hardware(&mut builder, &header.devices);
     Ok(JsonContent::Trace(Box::new(builder.finish())))
@@ -104,7 +113,12 @@ fn read_member(scanner: &mut JsonScanner, header: &mut Header, file: &mut TraceF
         b"distributedInfo" => header.distributed = parsed(value),
         b"deviceProperties" | b"computeProperties" => header.devices = parsed(value),
         b"baseTimeNanoseconds" => file.epoch = value.int().map(Ns),
-        b"host_name" => file.identities.push(value.text().into()),
+        b"host_name" => {
+            let name = value.text();
+            let without_domain = name.split('.').next().filter(|short| short.parse::<u8>().is_err());
+            file.identities.push(name.to_string());
+            file.identities.extend(without_domain.map(str::to_owned));
+        }
         _ => {}
     }
     Ok(Member::Other)

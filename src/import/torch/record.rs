@@ -33,6 +33,10 @@ pub struct KinetoArgs<'a> {
     pub sync_kind: RawValue<'a>,
     pub event_stream: RawValue<'a>,
     pub event_record: RawValue<'a>,
+    pub source: RawValue<'a>,
+    pub destination: RawValue<'a>,
+    pub name: RawValue<'a>,
+    pub task_type: RawValue<'a>,
 }
 
 impl<'a> KinetoEvent<'a> {
@@ -96,6 +100,10 @@ impl<'a> KinetoArgs<'a> {
                 b"cuda_sync_kind" => &mut self.sync_kind,
                 b"wait_on_stream" => &mut self.event_stream,
                 b"wait_on_cuda_event_record_corr_id" => &mut self.event_record,
+                b"src" => &mut self.source,
+                b"dst" => &mut self.destination,
+                b"name" => &mut self.name,
+                b"Task Type" => &mut self.task_type,
                 _ => continue,
             };
             *field = value;

@@ -2,13 +2,19 @@
 
 use foldhash::HashMap;
 
+use super::marks::{self, Mark};
+use super::rounds;
 use super::step::Step;
-use crate::knowledge::labels::{self, StepLabel};
+use crate::knowledge::labels::{self, LabelSource, StepLabel};
+use crate::stats::median_count;
 use crate::structure::ownership::Owner;
-use crate::trace::{CallKind, Gpu, Id, Label, Process, Span, Thread, Trace};
+use crate::trace::{CallKind, Gpu, Id, Label, Phase, Process, Span, Thread, Trace};
 
 /// A first or last step that lost more than this share of its kernels was cut by the start or end of the capture.
 const LOST_SHARE: f64 = 0.1;
+
+/// A prefill runs the same layers as a decode step, so it has at least this share of its kernels.
+const PREFILL_KERNEL_SHARE: f64 = 0.5;
 
 /// One label on the host, and the step that its work forms on one GPU.
 struct LabelledStep {
@@ -30,42 +36,80 @@ impl<'a> LabelReader<'a> {
 
     pub fn steps(&mut self, gpu: &Gpu) -> Vec<Step> {
         let process = self.trace.process_of(gpu);
-        let mut by_thread: Vec<_> = process.threads.iter().map(|thread| self.labels_of(thread)).collect();
-        if by_thread.iter().all(Vec::is_empty) {
-            return Vec::new();
+        let by_thread = self.marks_by_thread(process);
+        // An engine's own labels say more than a script's or the profiler's, and replace them.
+        if by_thread.iter().flatten().any(|mark| mark.is_from(LabelSource::Engine)) {
+            return steps_of(gpu, process, by_thread.iter().map(|marks| rounds::of_engine(marks)).collect(), None);
         }
-
-        // An engine's own labels say more than generic ones, such as the profiler's, and replace them.
-        let all_are_generic = by_thread.iter().flatten().all(|labelled| labelled.label.generic);
-        for labels in &mut by_thread {
-            labels.retain(|labelled| all_are_generic || !labelled.label.generic);
-            // Of nested labels, only the outermost is a step.
-            labels.dedup_by(|inner, outer| inner.host_span.start < outer.host_span.end);
-        }
-
+        let by_thread: Vec<_> = by_thread.iter().map(|marks| marks::of_script(marks)).collect();
         // A training step launches its backward pass from a thread that has no label of its own.
-        let thread_indices = 0..by_thread.len();
-        let main_thread =
-            if all_are_generic { thread_indices.max_by_key(|index| by_thread[*index].len()) } else { None };
-        assign_work(gpu, process, &mut by_thread, main_thread);
-
-        let mut steps = Vec::new();
-        for (thread, labels) in process.threads.iter().zip(by_thread) {
-            steps.extend(whole_steps(thread, labels));
-        }
-        steps.sort_by_key(|step| step.span);
-        steps
+        let main_thread = (0..by_thread.len()).max_by_key(|index| by_thread[*index].len());
+        steps_of(gpu, process, by_thread, main_thread)
     }
 
-    fn labels_of(&mut self, thread: &Thread) -> Vec<LabelledStep> {
-        let mut found = Vec::new();
-        thread.annotations.iter().for_each(|range| {
-            let parsed = self.parsed.entry(range.name).or_insert_with(|| labels::step(&self.trace.labels[range.name]));
-            if let Some(label) = *parsed {
-                found.push(LabelledStep { host_span: range.span, label, step: None });
-            }
-        });
-        found
+    /// What the steps would be if each bare `prefill` and `decode` were one.
+    pub fn steps_by_words(&mut self, gpu: &Gpu) -> Vec<Step> {
+        let process = self.trace.process_of(gpu);
+        let words = |marks: Vec<Mark>| marks::outermost(marks.into_iter().filter(Mark::is_phase_word));
+        steps_of(gpu, process, self.marks_by_thread(process).into_iter().map(words).collect(), None)
+    }
+
+    /// Gives each step without a phase that of a range which launched the middle half of its work.
+    pub fn name_phases(&mut self, gpu: &Gpu, steps: &mut [Step]) {
+        let process = self.trace.process_of(gpu);
+        for step in steps.iter_mut().filter(|step| step.batch.phase == Phase::Unknown) {
+            let work = gpu.starting_in(step.span);
+            let owner = |quarters: usize| Owner::of(process, gpu.work.get(work.start + work.len() * quarters / 4)?);
+            let (Some(early), Some(late)) = (owner(1), owner(3)) else { continue };
+            let around_both = early.annotations().filter(|range| range.span.holds(late.call.span.start));
+            let mut phases = around_both.filter_map(|range| self.parse(range.name)).map(|label| label.batch.phase);
+            step.batch.phase = phases.find(|phase| *phase != Phase::Unknown).unwrap_or_default();
+        }
+    }
+
+    fn parse(&mut self, name: Label) -> Option<StepLabel> {
+        *self.parsed.entry(name).or_insert_with(|| labels::step_or_word(&self.trace.labels[name]))
+    }
+
+    fn marks_by_thread(&mut self, process: &Process) -> Vec<Vec<Mark>> {
+        let marks_of = |thread: &Thread| {
+            let mut found = Vec::new();
+            thread.annotations.iter().for_each(|range| {
+                if let Some(label) = self.parse(range.name) {
+                    found.push(Mark { span: range.span, label });
+                }
+            });
+            found
+        };
+        process.threads.iter().map(marks_of).collect()
+    }
+}
+
+/// Each thread's marks are in order and do not overlap.
+fn steps_of(gpu: &Gpu, process: &Process, by_thread: Vec<Vec<Mark>>, main_thread: Option<usize>) -> Vec<Step> {
+    if by_thread.iter().all(Vec::is_empty) {
+        return Vec::new();
+    }
+    let empty_step = |mark: Mark| LabelledStep { host_span: mark.span, label: mark.label, step: None };
+    let mut by_thread: Vec<Vec<_>> =
+        by_thread.into_iter().map(|marks| marks.into_iter().map(empty_step).collect()).collect();
+    assign_work(gpu, process, &mut by_thread, main_thread);
+
+    let mut steps = Vec::new();
+    for (thread, mut labels) in process.threads.iter().zip(by_thread) {
+        drop_words_inside_layers(&mut labels);
+        steps.extend(whole_steps(thread, labels));
+    }
+    steps.sort_by_key(|step| step.span);
+    steps
+}
+
+/// An attention backend may write `prefill` in every layer.
+fn drop_words_inside_layers(labels: &mut Vec<LabelledStep>) {
+    let is_word = |labelled: &LabelledStep| labelled.label.source == LabelSource::Word;
+    let kernels = |labelled: &LabelledStep| labelled.step.as_ref().map_or(0, |step| u64::from(step.kernel_count));
+    if let Some(usual) = median_count(labels.iter().filter(|labelled| !is_word(labelled)).map(kernels)) {
+        labels.retain(|labelled| !is_word(labelled) || kernels(labelled) as f64 >= PREFILL_KERNEL_SHARE * usual as f64);
     }
 }
 

@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::repetition::{Repetition, repeating_end};
 use super::sequence::{Anchor, Sequence, is_heavy};
 use crate::stats::median;
-use crate::trace::Id;
+use crate::trace::{Id, Ns};
 
 /// Each candidate costs a pass over the sample.
 const MOST_CANDIDATES: usize = 96;
@@ -33,17 +33,14 @@ pub(super) enum Cycle {
 
 pub(super) fn choose(sequence: &mut Sequence, sample: Range<usize>) -> Option<Cycle> {
     let candidates = candidates(sequence, sample.clone());
-    for &anchor in [Anchor::Sampling].iter().chain(&candidates) {
-        let runs = sequence.find(anchor, sample.clone());
-        if runs.len() >= FEWEST_RUNS_WITH_LAYERS
-            && span_the_sample(&runs, sample.len())
-            && mostly(&runs, |cycle| sequence.has_layers(cycle))
-        {
-            return Some(Cycle::Layered(anchor));
+    // A cycle as small as a layer is a step only if there is no larger one.
+    for size in [Size::LargerThanALayer, Size::Any] {
+        if let Some(cycle) = layered_cycle(sequence, &candidates, sample.clone(), size) {
+            return Some(cycle);
         }
-    }
-    if let Some(cycle) = exact_cycle(sequence, sample.clone()) {
-        return Some(cycle);
+        if let Some(cycle) = exact_cycle(sequence, sample.clone(), size) {
+            return Some(cycle);
+        }
     }
     // Here the rarest kernel comes first, since no loop over layers tells a step from a part of one.
     for &anchor in candidates.iter().rev() {
@@ -57,6 +54,39 @@ pub(super) fn choose(sequence: &mut Sequence, sample: Range<usize>) -> Option<Cy
         }
     }
     None
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Size {
+    LargerThanALayer,
+    Any,
+}
+
+fn is_model_pass(sequence: &mut Sequence, cycle: Range<usize>, size: Size) -> bool {
+    sequence.has_layers(cycle.clone())
+        && !sequence.is_one_layer(cycle.clone())
+        && (size == Size::Any || !sequence.may_be_one_layer(cycle))
+}
+
+fn layered_cycle(sequence: &mut Sequence, candidates: &[Anchor], sample: Range<usize>, size: Size) -> Option<Cycle> {
+    for &anchor in [Anchor::Sampling].iter().chain(candidates) {
+        let runs = sequence.find(anchor, sample.clone());
+        if runs.len() < FEWEST_RUNS_WITH_LAYERS {
+            continue;
+        }
+        // Loading a model can take more kernels than serving it does, though far less of the GPU's time.
+        let covers_enough = span_the_sample(&runs, sample.len())
+            || (matches!(anchor, Anchor::Sampling) && take_most_time(sequence, &runs, sample.clone()));
+        if covers_enough && mostly(&runs, |cycle| is_model_pass(sequence, cycle, size)) {
+            return Some(Cycle::Layered(anchor));
+        }
+    }
+    None
+}
+
+fn take_most_time(sequence: &Sequence, runs: &[usize], sample: Range<usize>) -> bool {
+    let in_cycles: Ns = cycles(runs).map(|cycle| sequence.kernel_time(cycle)).sum();
+    in_cycles + in_cycles > sequence.kernel_time(sample)
 }
 
 /// The kernels that repeat, most frequent first.
@@ -97,7 +127,7 @@ fn are_evenly_spaced(runs: &[usize]) -> bool {
 }
 
 /// The cycle that fills more than half of the sample with exact copies of itself, if it is a model's layers.
-fn exact_cycle(sequence: &mut Sequence, sample: Range<usize>) -> Option<Cycle> {
+fn exact_cycle(sequence: &mut Sequence, sample: Range<usize>, size: Size) -> Option<Cycle> {
     let indices: Vec<_> = sequence.kernel_indices(sample).collect();
     let names: Vec<_> = indices.iter().map(|index| sequence.work[*index].name).collect();
     let Repetition { start, period } = repeating_end(&names)?;
@@ -106,7 +136,7 @@ fn exact_cycle(sequence: &mut Sequence, sample: Range<usize>) -> Option<Cycle> {
         return None;
     }
     let one_cycle = repeating[0]..repeating[period];
-    if !sequence.kernels(one_cycle.clone()).any(is_heavy) || !sequence.has_layers(one_cycle) {
+    if !sequence.kernels(one_cycle.clone()).any(is_heavy) || !is_model_pass(sequence, one_cycle, size) {
         return None;
     }
     let offset = step_offset(sequence, repeating, period)?;

@@ -13,20 +13,19 @@
 
 mod cuts;
 mod cycle;
+mod phase;
 mod repetition;
 mod sequence;
 
 use std::ops::Range;
 
-use enum_map::EnumMap;
-
 use self::cycle::Cycle;
-use self::sequence::{Anchor, Sequence};
+use self::phase::{NameHint, PhaseEvidence};
+use self::sequence::{Anchor, FEWEST_LAYERS, Sequence};
 use super::step::Step;
-use crate::knowledge::kernels;
 use crate::structure::ownership::Owner;
 use crate::structure::scope::Scope;
-use crate::trace::{Batch, Gpu, Id, Ns, Origin, Phase};
+use crate::trace::{Batch, Gpu, Origin};
 
 /// The cycle is chosen on this many pieces of work, from the middle of the window. The rest only has to be cut.
 const SAMPLE: usize = 100_000;
@@ -34,6 +33,9 @@ const SAMPLE: usize = 100_000;
 /// The first and last step are whole with this share of the smallest other step's work, since they lack the odd kernel
 /// that runs between steps.
 const WHOLE_SHARE: f64 = 0.95;
+
+/// Even a layer without any fused kernel has no more pieces of work than this.
+const MOST_WORK_IN_A_LAYER: usize = 100;
 
 pub fn steps(scope: Scope, gpu: &Gpu) -> Vec<Step> {
     let in_window = gpu.starting_in(scope.events);
@@ -43,11 +45,37 @@ pub fn steps(scope: Scope, gpu: &Gpu) -> Vec<Step> {
     let mut sequence = Sequence::new(scope.trace, gpu);
     let Some(cycle) = cycle::choose(&mut sequence, sample) else { return Vec::new() };
     let mut pieces = cuts::pieces(&sequence, cycle, in_window);
+    if matches!(cycle, Cycle::Layered(_)) {
+        pieces = join_layers(&mut sequence, pieces);
+    }
     drop_partial_ends(&mut sequence, cycle, &mut pieces);
 
-    let phase_of_name: Vec<_> = scope.trace.work_names.iter().map(|(_, name)| kernels::phase(name)).collect();
-    let steps = pieces.into_iter().map(|piece| build_step(&sequence, piece, cycle, &phase_of_name));
+    let hints = phase::hints(scope.trace);
+    let steps = pieces.into_iter().map(|piece| build_step(&sequence, piece, cycle, &hints));
     steps.filter(Step::has_kernels).collect()
+}
+
+/// A kernel that runs once in a decode step may run in every layer of a prefill, and so cut that into its layers.
+fn join_layers(sequence: &mut Sequence, pieces: Vec<Range<usize>>) -> Vec<Range<usize>> {
+    // Only short pieces need the closer look.
+    let mut is_layer = |piece: &Range<usize>| {
+        piece.len() <= MOST_WORK_IN_A_LAYER
+            && (!sequence.has_layers(piece.clone()) || sequence.is_one_layer(piece.clone()))
+    };
+    let judged: Vec<_> = pieces.into_iter().map(|piece| Judged { is_layer: is_layer(&piece), piece }).collect();
+    let mut joined = Vec::with_capacity(judged.len());
+    for run in judged.chunk_by(|left, right| left.is_layer && right.is_layer) {
+        match run {
+            [first, .., last] if run.len() >= FEWEST_LAYERS as usize => joined.push(first.piece.start..last.piece.end),
+            _ => joined.extend(run.iter().map(|judged| judged.piece.clone())),
+        }
+    }
+    joined
+}
+
+struct Judged {
+    piece: Range<usize>,
+    is_layer: bool,
 }
 
 fn drop_partial_ends(sequence: &mut Sequence, cycle: Cycle, pieces: &mut Vec<Range<usize>>) {
@@ -64,38 +92,23 @@ fn drop_partial_ends(sequence: &mut Sequence, cycle: Cycle, pieces: &mut Vec<Ran
         }
     };
     pieces.pop_if(|last| !is_whole(last));
-    if pieces.first().is_some_and(|first| !is_whole(first)) {
+    // All of a program's start-up lies before its first cut.
+    if let Some(first) = pieces.first()
+        && (!is_whole(first) || sequence.captures_graph(first.clone()))
+    {
         pieces.remove(0);
     }
 }
 
-fn build_step(sequence: &Sequence, piece: Range<usize>, cycle: Cycle, phase_of_name: &[Option<Phase>]) -> Step {
+fn build_step(sequence: &Sequence, piece: Range<usize>, cycle: Cycle, hints: &[NameHint]) -> Step {
     let mut step = Step::new(Batch::default());
-    let mut has_kernel_of = EnumMap::<Phase, bool>::default();
-    let mut time_in_graphs = Ns::ZERO;
+    let mut evidence = PhaseEvidence::default();
     sequence.work.slice(piece).for_each(|work| {
         // A graph's launch is looked up once, at its first kernel.
         let owner = if work.origin == Origin::RestOfGraph { None } else { Owner::of(sequence.process, work) };
         step.include(work, owner.map(|owner| owner.call));
-        if let Some(phase) = phase_of_name[work.name.index()] {
-            has_kernel_of[phase] = true;
-        }
-        if work.origin != Origin::Single {
-            time_in_graphs += work.span.duration();
-        }
+        evidence.add(work, hints);
     });
-
-    // Engines put the whole model in one graph only for decode.
-    let is_one_graph = step.graph_launches == 1 && time_in_graphs > Ns::ZERO;
-    let samples_tokens = matches!(cycle, Cycle::Layered(Anchor::Sampling));
-    step.batch.phase = if has_kernel_of[Phase::Prefill] && has_kernel_of[Phase::Decode] {
-        Phase::Mixed
-    } else if has_kernel_of[Phase::Prefill] {
-        Phase::Prefill
-    } else if has_kernel_of[Phase::Decode] || (samples_tokens && is_one_graph) {
-        Phase::Decode
-    } else {
-        Phase::Unknown
-    };
+    step.batch.phase = evidence.phase(matches!(cycle, Cycle::Layered(Anchor::Sampling)), step.graph_launches);
     step
 }

@@ -3,13 +3,16 @@
 use std::ops::Range;
 
 use crate::structure::ownership::Owner;
-use crate::trace::{Category, Column, Direction, Gpu, Id, Ns, Origin, Process, Span, Trace, Work, WorkName};
+use crate::trace::{CallKind, Category, Column, Direction, Gpu, Id, Ns, Origin, Process, Span, Trace, Work, WorkName};
 
 /// A loop over layers runs each of its kernels at least this often.
-const FEWEST_LAYERS: u32 = 4;
+pub(super) const FEWEST_LAYERS: u32 = 4;
 
 /// In a stretch with layers, at least this share of the kernels belong to the loop.
 const LOOP_SHARE: f64 = 0.8;
+
+/// One layer has seven projections, two products for attention, and a few kernels that finish them.
+const MOST_HEAVY_IN_A_LAYER: usize = 11;
 
 /// What runs once in each step.
 #[derive(Clone, Copy)]
@@ -91,6 +94,33 @@ impl<'a> Sequence<'a> {
         let runs = |category| kernels.clone().any(|work| work.category == category);
         let is_whole_graph = runs(Category::Graph) && !runs(Category::Attention);
         is_whole_graph || (in_loop > 0 && in_loop as f64 >= LOOP_SHARE * kernels.count() as f64)
+    }
+
+    /// A layer runs some kernels several times, and so can pass for a loop over layers. But it attends only once, and
+    /// has no result for the host.
+    pub fn is_one_layer(&self, stretch: Range<usize>) -> bool {
+        let mut attention = self.kernels(stretch.clone()).filter(|work| work.category == Category::Attention);
+        let Some(first) = attention.next() else { return false };
+        attention.all(|work| work.name != first.name) && !self.returns_to_host(stretch)
+    }
+
+    /// Whether the stretch is small enough to be one layer, whose attention may not be known by its name.
+    pub fn may_be_one_layer(&self, stretch: Range<usize>) -> bool {
+        let mut heavy = self.kernels(stretch.clone()).filter(|work| is_heavy(work));
+        heavy.nth(MOST_HEAVY_IN_A_LAYER).is_none() && !self.returns_to_host(stretch)
+    }
+
+    /// Whether the host built a graph while it launched the stretch, as it does at start-up.
+    pub fn captures_graph(&self, stretch: Range<usize>) -> bool {
+        let mut owners = self.work.slice(stretch).filter_map(|work| Owner::of(self.process, work));
+        let (Some(first), Some(last)) = (owners.next(), owners.next_back()) else { return false };
+        let calls = &first.thread.calls;
+        let end = calls.partition_point(|call| call.span.start < last.call.span.start).max(first.call_index());
+        calls.slice(first.call_index()..end).any(|call| call.kind == CallKind::EndCapture)
+    }
+
+    pub fn kernel_time(&self, stretch: Range<usize>) -> Ns {
+        self.kernels(stretch).map(|work| work.span.duration()).sum()
     }
 
     pub fn reads_back(&self, work: &Work) -> bool {
