@@ -13,6 +13,8 @@ use crate::view::{Block, Cell, MOST_NAME_CHARS, Tone, Unavailable, bar, bars, pa
 const TRUNK_SHARE: f64 = 0.97;
 /// Of such frames, the innermost few are drawn.
 const DRAWN_TRUNK: usize = 3;
+/// A state with less of a bar would show only in the legend.
+const VISIBLE_SHARE: f64 = 0.002;
 
 pub fn page(report: &Report) -> Vec<Block> {
     blocks_of(&report.analysis.host, |host| {
@@ -151,7 +153,11 @@ fn states(report: &Report, host: &HostProfile) -> Block {
     let mut rows = Vec::new();
     for profile in &host.threads {
         let Some(states) = profile.states else { continue };
-        let parts = states.parts().into_iter().zip(TONES).filter(|((_, time), _)| *time > Ns::ZERO);
+        let parts = states
+            .parts()
+            .into_iter()
+            .zip(TONES)
+            .filter(|((_, time), _)| time.share_of(profile.idle_ns) >= VISIBLE_SHARE);
         let parts = parts.map(|((state, time), tone)| part(&capitalised(state), tone, time));
         rows.push(bar(thread_name(report, profile), parts, duration(profile.idle_ns)));
     }

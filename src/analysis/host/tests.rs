@@ -154,13 +154,13 @@ fn paused(pause_us: impl Fn(i64) -> i64) -> Report {
 
 #[test]
 fn a_steps_label_is_no_activity_and_the_rhythm_is_only_a_suggestion() {
-    let rare = paused(|step| if step % 10 == 9 { 100_000 } else { 0 });
+    let rare = paused(|step| if step % 10 == 9 { 50_000 } else { 0 });
     assert_eq!(rare.analysis.idle.get().unwrap().culprits[0].doing.describe(), "untraced code");
     assert_eq!(host(&rare).suggestion.as_ref().unwrap().rhythm, Rhythm::RarePauses);
     assert_eq!(rare.findings[0].id, "host-gap");
-    assert!(rare.findings[0].evidence.concat().contains("3 pauses of about 100 ms, 10 steps apart"));
+    assert!(rare.findings[0].evidence.concat().contains("3 pauses of about 50.0 ms, 10 steps apart"));
     assert!(rare.findings[0].recommendation.concat().contains("--python-sampling=true"));
 
     assert_eq!(host(&paused(|_| 3000)).suggestion.as_ref().unwrap().rhythm, Rhythm::EveryStep);
-    assert!(host(&paused(|step| if step % 10 == 9 { step * 10_000 } else { 0 })).suggestion.is_none());
+    assert!(host(&paused(|step| if step % 10 == 9 { step * 3000 } else { 0 })).suggestion.is_none());
 }

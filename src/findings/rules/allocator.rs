@@ -118,8 +118,8 @@ mod tests {
         let findings = findings_of(&run(|_| true));
         let allocator = finding(&findings, "allocator");
         assert_eq!(findings[0].id, "allocator");
-        // Without them the kernels, of 998 µs, follow each other at once.
-        assert_eq!(allocator.impact_ms, Some(19.0 * 502.0 / 1000.0));
+        // Without them the kernels, of 998 µs, are 1 µs apart and not 502.
+        assert_eq!(allocator.impact_ms, Some(19.0 * 501.0 / 1000.0));
         assert!(allocator.evidence.concat().contains("`cudaFree`"));
         assert!(allocator.recommendation.concat().contains("empty_cache"));
         assert!(!findings.iter().any(|other| other.id == "blocking-sync"));

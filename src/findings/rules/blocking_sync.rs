@@ -87,7 +87,8 @@ mod tests {
             export.call(start + 2..start + 706, "cudaStreamSynchronize_v3020");
         }
         let finding = finding(&findings_of(&export), "blocking-sync");
-        assert_eq!(finding.impact_ms, Some(19.0 * 300.0 / 1000.0));
+        // A queued kernel starts 1 µs after the one before it.
+        assert_eq!(finding.impact_ms, Some(19.0 * 299.0 / 1000.0));
         assert!(finding.title.contains("cudaStreamSynchronize"));
     }
 }

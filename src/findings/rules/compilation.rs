@@ -203,7 +203,8 @@ mod tests {
     #[test]
     fn the_silence_before_a_module_is_loaded_is_its_compilation() {
         let findings = after_silences("cuModuleLoadData");
-        assert_eq!((findings[0].id.as_str(), findings[0].impact_ms), ("compilation", Some(150.0)));
+        // A queued kernel starts 1 µs after the one before it.
+        assert_eq!((findings[0].id.as_str(), findings[0].impact_ms), ("compilation", Some(3.0 * 49_999.0 / 1000.0)));
         assert!(findings[0].title.contains("middle of the run"));
         assert_eq!(after_silences("cudaGetDevice")[0].id, "host-gap");
     }

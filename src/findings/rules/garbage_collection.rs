@@ -77,7 +77,11 @@ mod tests {
     #[test]
     fn named_collections_take_their_time_from_the_host_gap() {
         let findings = findings_of(&run("Python GC"));
-        assert_eq!((findings[0].id.as_str(), findings[0].impact_ms), ("garbage-collection", Some(60.0)));
+        // A queued kernel starts 1 µs after the one before it.
+        assert_eq!(
+            (findings[0].id.as_str(), findings[0].impact_ms),
+            ("garbage-collection", Some(2.0 * 29_999.0 / 1000.0))
+        );
         assert!(findings[0].recommendation.concat().contains("gc.freeze()"));
         assert!(!findings.iter().any(|other| other.id == "host-gap"));
     }

@@ -120,7 +120,8 @@ mod tests {
     fn waits_for_another_threads_hold_are_lost() {
         let report = report_of(run("tokenizer", 2).input());
         let first = &report.findings[0];
-        assert_eq!((first.id.as_str(), first.impact_ms), ("gil-contention", Some(19.0 * 5.0)));
+        // A queued kernel starts 1 µs after the one before it.
+        assert_eq!((first.id.as_str(), first.impact_ms), ("gil-contention", Some(19.0 * 4999.0 / 1000.0)));
         assert!(
             first.evidence.concat().contains("Thread 2 (`tokenizer`) held the lock for 100"),
             "{:?}",

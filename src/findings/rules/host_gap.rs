@@ -171,7 +171,8 @@ mod tests {
             export.launch(start - 5, start..start + 5000, GEMM).range(start + 5000..start + 7990, "detokenize");
         }
         let finding = finding(&findings_of(&export), "host-gap");
-        assert_eq!(finding.impact_ms, Some(19.0 * 3.0));
+        // A queued kernel starts 1 µs after the one before it.
+        assert_eq!(finding.impact_ms, Some(19.0 * 2999.0 / 1000.0));
         assert!(finding.title.contains("`detokenize`"));
     }
 }

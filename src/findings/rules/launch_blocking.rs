@@ -116,7 +116,8 @@ mod tests {
     #[test]
     fn kernels_inside_their_launches_lose_the_time_between_them() {
         let findings = findings_of(&run(105));
-        assert_eq!((findings[0].id.as_str(), findings[0].impact_ms), ("launch-blocking", Some(39.0 * 50.0 / 1000.0)));
+        // A queued kernel starts 1 µs after the one before it.
+        assert_eq!((findings[0].id.as_str(), findings[0].impact_ms), ("launch-blocking", Some(39.0 * 49.0 / 1000.0)));
         assert!(findings[0].recommendation.concat().contains("CUDA_LAUNCH_BLOCKING"));
         assert!(!findings.iter().any(|other| other.id == "launch-bound"));
     }

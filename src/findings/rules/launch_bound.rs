@@ -146,8 +146,8 @@ mod tests {
             export.launch(start + 697, start + 900..start + 1000, ALL_REDUCE);
         }
         let finding = finding(&findings_of(&export), "launch-bound");
-        // In all rounds but the first, whose gap has no work before it, one GPU idles and one waits for 700 µs.
-        assert_eq!(finding.impact_ms, Some(19.0 * 700.0 / 1000.0));
+        // In each round one GPU idles and one waits for 700 µs, of which a graph keeps 0.2 µs between its kernels.
+        assert_eq!(finding.impact_ms, Some(20.0 * 699_800.0 / 1e6));
         assert!(finding.evidence.concat().contains("The late rank is GPU 1"));
     }
 }
