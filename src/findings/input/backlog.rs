@@ -113,9 +113,9 @@ impl<'a> Backlog<'a> {
         let saved = step - likely.scaled(self.batch / batch);
         let rate = |requests, step| count(rounded(tokens_per_s(requests, step), 2).round() as u64);
         let evidence = format!(
-            "With {batch:.0} requests a step in place of {:.0}, a step would take about {} in place of {}, and decoding \
-             would go from {} to about {} tokens/s ({} to {}). This is a model and no replay: a step reads the weights \
-             once, and does attention for each request.",
+            "With {batch:.0} requests a step in place of {:.0}, a step would take about {} in place of {}, and \
+             decoding would go from {} to about {} tokens/s ({} to {}). This comes from a model, in which a step \
+             reads the weights once and does attention for each request.",
             self.batch,
             duration(likely),
             duration(step),

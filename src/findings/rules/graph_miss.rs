@@ -107,8 +107,9 @@ mod tests {
         }
         let findings = findings_of(&export);
         let finding = finding(&findings, "graph-miss");
-        // Each of the 100 kernels outside a graph but the last is followed by a gap of 50 µs.
-        assert_eq!(finding.impact_ms, Some(99.0 * 50.0 / 1000.0));
+        // Each of the 100 kernels outside a graph but the last is followed by a gap of 50 µs. In a graph, up to
+        // 1 µs of each remains.
+        assert!((99.0 * 0.049..=99.0 * 0.050).contains(&finding.impact_ms.unwrap()), "{finding:?}");
         assert!(finding.evidence.concat().contains("up to 32 requests, and missed from 48"));
         assert!(finding.recommendation[0].contains("`--max-cudagraph-capture-size` to cover these steps. Try 48."));
         assert!(findings.iter().all(|finding| finding.id != "launch-bound"));

@@ -93,7 +93,7 @@ mod tests {
 
     // GPU  ########oo########oo
     #[test]
-    fn the_largest_kernel_counts_whole_but_is_never_high() {
+    fn the_largest_kernel_counts_by_the_part_that_tuning_could_win() {
         let export = Export::new();
         for round in 0..20 {
             let start = 100 + round * 1000;
@@ -101,7 +101,8 @@ mod tests {
             export.launch(round * 4 + 2, start + 800..start + 1000, "other");
         }
         let finding = finding(&findings_of(&export), "hot-kernel");
-        assert_eq!((finding.impact_ms, finding.severity), (Some(20.0 * 800.0 / 1000.0), Severity::Medium));
+        // It takes 16 ms of 20. Tuning is taken to save 15% of that, and at least 5%, which is 4% of the window.
+        assert_eq!((finding.impact_ms, finding.severity), (Some(2.4), Severity::Low));
         assert!(finding.title.contains("80.0% of compute"));
     }
 }

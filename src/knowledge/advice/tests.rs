@@ -109,6 +109,9 @@ fn a_token_budget_moves_from_its_value_or_from_the_steps() {
     // Steps of 3,000 tokens would be no longer under a larger budget.
     let unreached = Case { labels: &short, ..command(budget) }.advice("launch-bound", &[Fact("prefill")]);
     assert!(!unreached.contains("--max-num-batched-tokens"), "{unreached}");
+    let by_steps = |labels| Case { labels, ..Case::default() }.advice("launch-bound", &[Fact("prefill")]);
+    assert!(by_steps(&["execute_context_2(4096)_generation_0(0)"]).contains("Try 8192."));
+    assert!(!by_steps(&short).contains("--max-num-batched-tokens"));
 }
 
 #[test]

@@ -30,8 +30,9 @@ pub(super) fn to_try(aim: Aim, present: Option<f64>, sizes: StepSizes, goal: Opt
         Aim::MoreTokens => match (present, tokens) {
             (Some(budget), Some(tokens)) if tokens < REACHED_SHARE * budget => return None,
             (Some(budget), _) => 2.0 * budget,
-            // A budget that the steps do not reach is unknown, and may well be the default.
-            (None, Some(tokens)) => power_of_two(2.0 * tokens).max(LARGE_BUDGET),
+            // A step that a budget cut short has a round size. Otherwise nothing shows that the budget is reached.
+            (None, Some(tokens)) if tokens >= SMALL_BUDGET && tokens % SMALLEST_CHUNK as f64 == 0.0 => 2.0 * tokens,
+            (None, Some(_)) => return None,
             (None, None) => LARGE_BUDGET,
         },
         Aim::FewerTokens => return smaller_chunk(present.into_iter().chain(tokens).reduce(f64::min)),

@@ -348,8 +348,8 @@ mod tests {
     proptest! {
         #![proptest_config(seeded(200))]
         #[test]
-        fn no_line_panics(marker in 0..MARKERS.len(), stamp in "[0-9]{2}-[0-9]{2} 99:99:99", rest in "[0-9.=:'é ,a]*") {
-            let log = log_of(&format!("{stamp}{}{rest}", MARKERS[marker].text));
+        fn no_line_panics(marker in 0..MARKERS.len(), date in "[0-9]{2}-[0-9]{2}", rest in "[0-9.=:'é ,a]*") {
+            let log = log_of(&format!("{date} 99:99:99{}{rest}", MARKERS[marker].text));
             prop_assert!(log.readings.is_empty());
         }
     }
