@@ -87,7 +87,9 @@ inBrowser("redacting takes the names out of the bundle", async (page) => {
 
 inBrowser("tables sort and filter, and tabs follow the arrow keys", async (page) => {
   await sample(page);
-  await tab(page, "Idle time");
+  await tab(page, "Kernels");
+  await page.keyboard.press("ArrowUp");
+  await page.getByRole("tab", { name: "Kernels", selected: false }).waitFor();
   await page.keyboard.press("ArrowDown");
   const table = page.locator(".card", { has: page.getByLabel("Filter Kernels") });
   await table.getByRole("button", { name: "Runs" }).click();

@@ -67,8 +67,11 @@ export function tp4Export(...flags) {
   return file;
 }
 
-/** A PyTorch trace of labelled decode steps: ten GEMMs of `gemmUs` and ten attention kernels of 50 µs in each. */
-export function torchTrace({ steps = 12, gemmUs = 100, gemm = "sm90_gemm" } = {}) {
+/**
+ * A PyTorch trace of labelled decode steps: ten GEMMs of `gemmUs` and ten attention kernels of 50 µs in each. The host
+ * launches each step just in time or, with `runsAhead`, as soon as it can.
+ */
+export function torchTrace({ steps = 12, gemmUs = 100, gemm = "sm90_gemm", runsAhead = false } = {}) {
   const events = [];
   const add = (cat, name, ts, dur, args) => events.push({ ph: "X", cat, name, pid: 1, tid: 1, ts, dur, args });
   const stepKernels = Array(10)
@@ -79,7 +82,7 @@ export function torchTrace({ steps = 12, gemmUs = 100, gemm = "sm90_gemm" } = {}
     .flat();
   let time = 1000;
   for (let step = 0; step < steps; step++) {
-    const labelStart = time - 100;
+    const labelStart = runsAhead ? 900 + 60 * step : time - 100;
     add("user_annotation", "step[DECODE bs=8]", labelStart, 50, {});
     for (const [index, kernel] of stepKernels.entries()) {
       add("cuda_runtime", "cudaLaunchKernel", labelStart + 1 + 2 * index, 1, { correlation: time });

@@ -32,15 +32,14 @@ async function speedUp(page, label, factor) {
 
 // A step is 1 ms of GEMM and 0.5 ms of attention for 8 tokens, and the GPU never waits.
 async function openBusyRun(page) {
-  await open(page, write("trace.json", torchTrace()));
+  await open(page, write("trace.json", torchTrace({ runsAhead: true })));
   await tab(page, "What if");
   assert.match(await outcome(page), /Decode step 1.50 ms 1.50 ms none 5,330 5,330/);
 }
 
-inBrowser("the answer has both step times, the profiler's part, and each finding's gain", async (page) => {
+inBrowser("the answer has both step times, and each finding's gain", async (page) => {
   await sample(page);
   assert.match(await page.innerText("#pace"), /Recorded\s+Without the profiler[^]* to [^]*tokens\/s[^]*estimate/);
-  assert.ok((await page.getByRole("img", { name: /^Profiler: / }).count()) > 0);
   const files = await bundle(page);
   const { summary, findings } = JSON.parse(files["report.json"]);
   const plain = (text) => text.replaceAll("`", "");
@@ -85,6 +84,15 @@ inBrowser("a speed-up can be set by keyboard, and a bad factor hides the last an
   await page.getByLabel("Times as fast").clear();
   await page.getByLabel("Times as fast").pressSequentially("100");
   assert.match(await outcome(page), /1.50 ms 510 µs/);
+});
+
+inBrowser("a gain stops where the host becomes the limit", async (page) => {
+  await open(page, write("trace.json", torchTrace()));
+  await tab(page, "What if");
+  await speedUp(page, "GEMM", "2");
+  assert.match(await outcome(page), /The limit Other host work /);
+  await speedUp(page, "The host", "2");
+  assert.match(await outcome(page), /The limit GPU compute .*Decode step 1.50 ms 1.00 ms/);
 });
 
 inBrowser("a ticked fix changes the step, and a new run or window starts afresh", async (page) => {
@@ -140,6 +148,7 @@ inBrowser("the tab leads to the critical path, whose pieces tell their cause", a
 
 inBrowser("the TP4 run has prefill's tokens a second now and after its first fix", REAL, async (page) => {
   await open(page, entries(TP4));
+  assert.equal(await page.getByRole("img", { name: /^Profiler: / }).count(), 4);
   const { gain } = (await report(page)).findings[0];
   const [, now, after] = gain.match(/([\d,]+) → ([\d,]+) tokens\/s/);
   await tab(page, "What if");

@@ -103,7 +103,8 @@ fn profile_command(engine: Option<Engine>, focus: Focus, graphs: GraphTrace, nam
         GraphTrace::Whole => "graph",
     };
     let first = format!(
-        "{environment}nsys profile -o {name} -f true -t {traced} --trace-fork-before-exec=true --cuda-graph-trace={graphs}"
+        "{environment}nsys profile -o {name} -f true -t {traced} --trace-fork-before-exec=true \
+         --cuda-graph-trace={graphs}"
     );
     let mut lines = vec![first.as_str()];
     // Nsight Systems samples the CPU unless it is told not to.

@@ -62,42 +62,45 @@ pub const COSTS_ORIGIN: &str = "The figures are from one machine: an H200 with a
 
 /// What each option of the chosen capture costs.
 pub fn costs(profiler: TraceFormat, focus: Focus) -> Vec<&'static str> {
-    let mut costs = Vec::new();
     match profiler {
-        TraceFormat::Nsight => {
-            costs.push(
-                "`--cuda-graph-trace=node` makes a graph launch take about 3 µs a node: 1.5 ms for an 8B model, against \
-                 50 to 70 µs for a smaller model's whole graphs. A vLLM step of 5.07 ms was recorded as 6.89 ms.",
-            );
-            costs
-                .push("`-t cuda,nvtx` costs the host about 8.5 µs for each other CUDA call, and more for NVTX ranges.");
-            if focus.cpu {
-                costs.push(
-                    "CPU and Python samples and the GIL trace slow the host further. With symbols resolved, one capture \
-                     took 2.4 GB and four minutes; with `--resolve-symbols=false` it was under 3 MB.",
-                );
-            }
-            if focus.needs_counters() {
-                costs.push("GPU counters add 10,000 samples a second of each metric to the file, and cost host time.");
-            }
-            if focus.memory {
-                costs.push("`--cuda-memory-usage=true` slows each allocation. That was not measured.");
-            }
-        }
-        TraceFormat::Pytorch => {
-            costs.push(
-                "Recording operators slows the host. With shapes, an eager vLLM step of about 55 ms was recorded as 87 ms.",
-            );
-            if focus.cpu {
-                costs.push("Python stacks give source lines, and slow every Python call. Judge gaps without them.");
-            }
-            if focus.compute {
-                costs.push("Shapes give each operator's FLOPs and bytes, and add host time to each operator.");
-            }
-            if focus.memory {
-                costs.push("Memory profiling adds an event for each allocation. That was not measured.");
-            }
-        }
+        TraceFormat::Nsight => nsight_costs(focus),
+        TraceFormat::Pytorch => pytorch_costs(focus),
+    }
+}
+
+fn nsight_costs(focus: Focus) -> Vec<&'static str> {
+    let mut costs = vec![
+        "`--cuda-graph-trace=node` makes a graph launch take about 3 µs a node: 1.5 ms for an 8B model, whose vLLM \
+         step of 5.07 ms was recorded as 6.89 ms. With whole graphs traced, a 0.6B model's launch took 50 to 70 µs.",
+        "`-t cuda,nvtx` costs the host about 8.5 µs for each other CUDA call, and more for NVTX ranges.",
+    ];
+    if focus.cpu {
+        costs.push(
+            "CPU samples, Python samples and the GIL trace slow the host further. With symbols resolved, one capture \
+             took 2.4 GB and four minutes; with `--resolve-symbols=false` it was under 3 MB.",
+        );
+    }
+    if focus.needs_counters() {
+        costs.push("GPU counters add 10,000 samples a second of each metric to the file, and cost host time.");
+    }
+    if focus.memory {
+        costs.push("`--cuda-memory-usage=true` slows each allocation, by an amount that was not measured.");
+    }
+    costs
+}
+
+fn pytorch_costs(focus: Focus) -> Vec<&'static str> {
+    let mut costs = vec![
+        "Recording operators slows the host. With shapes, an eager vLLM step of about 55 ms was recorded as 87 ms.",
+    ];
+    if focus.cpu {
+        costs.push("Python stacks give source lines, and slow every Python call. Judge gaps without them.");
+    }
+    if focus.compute {
+        costs.push("Shapes give each operator's FLOPs and bytes, and add host time to each operator.");
+    }
+    if focus.memory {
+        costs.push("Memory profiling adds an event for each allocation, at a cost that was not measured.");
     }
     costs
 }
