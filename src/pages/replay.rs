@@ -57,9 +57,14 @@ pub fn paces(replay: &ReplaySummary, window: Ns) -> Vec<PaceRow> {
     rows.collect()
 }
 
+/// "4.91 to 5.32 ms", or "807 µs to 1.27 ms".
 pub fn range_of(estimate: Estimate) -> String {
     let [low, high] = [estimate.low_ns, estimate.high_ns].map(duration);
-    if low == high { low } else { format!("{low} to {high}") }
+    match low.split_once(' ') {
+        _ if low == high => low,
+        Some((number, unit)) if high.ends_with(&format!(" {unit}")) => format!("{number} to {high}"),
+        _ => format!("{low} to {high}"),
+    }
 }
 
 impl From<PathCause> for Tone {
@@ -155,16 +160,16 @@ fn cost_table(costs: &[CostRow]) -> Block {
         Each is for that cost alone.";
     table("What the profiler cost", about, costs)
         .column("Mechanism", |row| mechanism(row.source))
-        .column("Its size is", |row| if row.is_from_trace { "read from this trace" } else { "assumed" })
+        .column("Read from this trace", |row| if row.is_from_trace { "yes" } else { "no, assumed" })
         .column("Host time", |row| row.host_ns)
-        .column("Lengthens the window by", |row| row.window_gain.likely_ns)
+        .column("Added to the window", |row| row.window_gain.likely_ns)
         .column("Range", |row| range_of(row.window_gain))
         .block()
 }
 
 fn mechanism(source: CostSource) -> &'static str {
     match source {
-        CostSource::GraphNodes => "Tracing the nodes of CUDA graphs",
+        CostSource::GraphNodes => "Tracing graph nodes",
         CostSource::Calls => "Tracing CUDA calls",
         CostSource::Ranges => "Recording ranges",
         CostSource::Operators => "Recording operators",

@@ -52,7 +52,7 @@ pub enum RangeLayer {
 
 /// An event, or a run of them.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Piece {
+pub struct DrawnPiece {
     pub span: Span,
     /// How much of the span is filled. A counter at 40% fills 40% of it.
     pub filled_ns: f32,
@@ -61,7 +61,7 @@ pub struct Piece {
     pub paint: Paint,
 }
 
-impl Piece {
+impl DrawnPiece {
     #[inline]
     fn solid(span: Span, paint: Paint) -> Self {
         Self { span, filled_ns: span.duration().0 as f32, waiting_ns: 0.0, paint }
@@ -129,38 +129,38 @@ impl<'a> TimelineEvents<'a> {
     }
 
     #[inline]
-    pub fn piece(self, series: EventSeries, index: usize) -> Piece {
+    pub fn piece(self, series: EventSeries, index: usize) -> DrawnPiece {
         match series {
             EventSeries::Work(gpu) => {
                 let work = &self.trace.gpu(gpu).work[index];
                 let waiting_ns = self.wait(gpu, work).map_or(0.0, |wait| wait.span.duration().0 as f32);
-                Piece { waiting_ns, ..Piece::solid(work.span, Paint::Work(work.category)) }
+                DrawnPiece { waiting_ns, ..DrawnPiece::solid(work.span, Paint::Work(work.category)) }
             }
             EventSeries::Gaps(gpu) => {
                 let gap = self.structure.gaps[gpu.index()].all[index];
-                Piece::solid(gap.span, if gap.cause.is_host() { Paint::Starved } else { Paint::Idle })
+                DrawnPiece::solid(gap.span, if gap.cause.is_host() { Paint::Starved } else { Paint::Idle })
             }
             EventSeries::Steps(gpu) => {
                 let step = &self.structure.steps[gpu.index()][index];
-                Piece::solid(step.span, Paint::Step(step.batch.phase))
+                DrawnPiece::solid(step.span, Paint::Step(step.batch.phase))
             }
             EventSeries::Path(gpu) => {
                 let event = &self.path.events[gpu.index()][index];
-                Piece::solid(event.span, Paint::Path(event.cause))
+                DrawnPiece::solid(event.span, Paint::Path(event.cause))
             }
             EventSeries::Calls(thread) => {
                 let call = &self.thread(thread).calls[index];
-                Piece::solid(call.span, paint_of_call(call))
+                DrawnPiece::solid(call.span, paint_of_call(call))
             }
             EventSeries::Ranges(thread, layer) => {
                 let range = &self.ranges(thread, layer).0[index];
-                Piece::solid(range.span, Paint::of_range(range.name))
+                DrawnPiece::solid(range.span, Paint::of_range(range.name))
             }
             EventSeries::Samples(counter) => {
                 let samples = &self.counter(counter).samples;
-                let whole = Piece::solid(Span::new(samples[index].time, samples[index + 1].time), Paint::Counter);
+                let whole = DrawnPiece::solid(Span::new(samples[index].time, samples[index + 1].time), Paint::Counter);
                 let share = (samples[index].value / 100.0).clamp(0.0, 1.0);
-                Piece { filled_ns: whole.filled_ns * share as f32, ..whole }
+                DrawnPiece { filled_ns: whole.filled_ns * share as f32, ..whole }
             }
         }
     }

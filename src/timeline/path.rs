@@ -70,13 +70,12 @@ impl DrawnPath {
     }
 
     pub(super) fn note(&self) -> String {
-        let mut note = "The longest chain of recorded dependencies.".to_owned();
         if self.replayed_pct < 100.0 {
-            note += &format!(" Only {} of the window was replayed, and the rest is blank.", percent(self.replayed_pct));
+            format!("Only {} of the window was replayed. The rest is blank.", percent(self.replayed_pct))
+        } else if self.hops.is_empty() {
+            "The longest chain of recorded dependencies.".into()
+        } else {
+            "The longest chain of recorded dependencies. Zoom in for every hop.".into()
         }
-        if !self.hops.is_empty() {
-            note += " Lines join the ranks where there is room.";
-        }
-        note
     }
 }

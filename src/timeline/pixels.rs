@@ -1,6 +1,6 @@
 //! Adds up the events that are too narrow to draw one by one.
 
-use super::events::Piece;
+use super::events::DrawnPiece;
 use super::paint::Paint;
 use crate::trace::{Ns, Span};
 
@@ -48,7 +48,7 @@ impl PixelRow {
 
     /// Shares a piece out among the pixels that it touches.
     #[inline]
-    pub fn add(&mut self, piece: Piece) {
+    pub fn add(&mut self, piece: DrawnPiece) {
         let left = self.length_px(piece.span.start - self.start);
         let right = self.length_px(piece.span.end - self.start);
         let is_instant = left == right;

@@ -9,7 +9,7 @@ use crate::report::replay::PathCause;
 use crate::run::{Content, Options, Run};
 use crate::sample::Simulation;
 use crate::testing::{ALL_REDUCE, Export, GEMM};
-use crate::trace::{Category, GpuId, Id, Ns, Span};
+use crate::trace::{Category, GpuId, Id, Ns, Span, Trace};
 
 fn with_timeline<T>(input: Input, check: impl FnOnce(Timeline) -> T) -> T {
     let run = Run::open(&[input]).unwrap();
@@ -139,4 +139,26 @@ fn the_path_does_not_hop_over_what_was_not_replayed() {
     assert_eq!(path.hops.iter().map(|hop| hop.moment).collect::<Vec<_>>(), [Ns::from_us(60)]);
     assert_eq!(path.longest_stretch, Some(us(50, 80)));
     assert!(path.note().contains("Only 40.0% of the window was replayed"));
+}
+
+#[test]
+fn a_thread_has_lanes_for_loading_and_a_full_queue_only_where_it_has_any() {
+    let export = Export::new();
+    export.range(0..5, "stall").launch(6, 10..40, GEMM);
+    let mut run = Run::open(&[export.input()]).unwrap();
+    let (report, workings) = run.analyse(&Options::default(), &Quiet).unwrap();
+    let workings = workings.unwrap();
+    let Content::Trace { trace, .. } = &mut run.content else { panic!("not a trace") };
+    let lanes_of = |trace: &Trace| {
+        let index = Index::new(trace, &workings.structure, DrawnPath::of(&report, &workings));
+        let lanes = &index.over(trace, &workings.structure).layout.lanes;
+        ["loading", "full queue"].map(|kind| lanes.iter().any(|lane| lane.title.ends_with(kind)))
+    };
+    assert_eq!(lanes_of(trace), [false, false]);
+    let thread = &mut trace.processes[0].threads[0];
+    thread.loading = std::mem::take(&mut thread.annotations);
+    assert_eq!(lanes_of(trace), [true, false]);
+    let thread = &mut trace.processes[0].threads[0];
+    thread.full_queue = std::mem::take(&mut thread.loading);
+    assert_eq!(lanes_of(trace), [false, true]);
 }

@@ -6,7 +6,7 @@
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
-use super::events::{EventSeries, NameId, Piece, TimelineEvents};
+use super::events::{DrawnPiece, EventSeries, NameId, TimelineEvents};
 use super::index::Timeline;
 use super::inspect::title_of;
 use super::layout::StripContent;
@@ -237,14 +237,14 @@ impl<'a> Painter<'a> {
         }
     }
 
-    fn paint_sample(&mut self, piece: Piece, place: Vertical) {
+    fn paint_sample(&mut self, piece: DrawnPiece, place: Vertical) {
         let left = self.row.edge_at(piece.span.start);
         let right = self.row.edge_at(piece.span.end);
         let height = (piece.filled_ns / piece.span.duration().0 as f32 * place.height as f32).round() as i32;
         self.tile.rects.push(place.lowest(height).rect(piece.paint, left, right));
     }
 
-    fn paint_event(&mut self, series: EventSeries, index: usize, piece: Piece, place: Vertical) {
+    fn paint_event(&mut self, series: EventSeries, index: usize, piece: DrawnPiece, place: Vertical) {
         let left = self.row.edge_at(piece.span.start);
         let mut right = self.row.edge_at(piece.span.end);
         if right - left > HAIRLINE_ABOVE_PX {

@@ -4,7 +4,7 @@
 //! summarised as one piece, each run of those pieces again, and so on up to a single root. A view starts at the root,
 //! skips what lies outside it, and stops going down as soon as a summary is narrower than a pixel.
 
-use super::events::{EventSeries, Piece, TimelineEvents};
+use super::events::{DrawnPiece, EventSeries, TimelineEvents};
 use crate::trace::{Column, Ns, Span};
 
 const FAN_OUT: usize = 8;
@@ -17,7 +17,7 @@ pub struct Track {
     members: Option<Column<u32>>,
     count: usize,
     /// The tree from level 1 up to the root. Level 0 is the events themselves, which are not copied.
-    summaries: Vec<Column<Piece>>,
+    summaries: Vec<Column<DrawnPiece>>,
 }
 
 #[derive(Clone, Copy)]
@@ -27,8 +27,8 @@ struct Node {
 }
 
 /// The summary takes the colour of the piece that fills most, waiting apart.
-fn summarise(pieces: impl Iterator<Item = Piece>) -> Piece {
-    let mut sum = Piece { span: Span::new(Ns::MAX, Ns::MIN), ..Piece::default() };
+fn summarise(pieces: impl Iterator<Item = DrawnPiece>) -> DrawnPiece {
+    let mut sum = DrawnPiece { span: Span::new(Ns::MAX, Ns::MIN), ..DrawnPiece::default() };
     let mut most_working_ns = -1.0;
     for piece in pieces {
         let working_ns = piece.filled_ns - piece.waiting_ns;
@@ -84,7 +84,7 @@ impl Track {
     }
 
     #[inline]
-    fn piece(&self, events: TimelineEvents, node: Node) -> Piece {
+    fn piece(&self, events: TimelineEvents, node: Node) -> DrawnPiece {
         if node.level == 0 {
             events.piece(self.series, self.member(node.position))
         } else {
@@ -108,7 +108,13 @@ impl Track {
 
     /// Visits what touches `span`, in order. A run of events that is shorter than `grain` comes as one piece, and a
     /// single event comes with its index.
-    pub fn walk(&self, events: TimelineEvents, span: Span, grain: Ns, mut visit: impl FnMut(Piece, Option<usize>)) {
+    pub fn walk(
+        &self,
+        events: TimelineEvents,
+        span: Span,
+        grain: Ns,
+        mut visit: impl FnMut(DrawnPiece, Option<usize>),
+    ) {
         let Some(root) = self.root() else { return };
         let mut pending = vec![root];
         while let Some(node) = pending.pop() {

@@ -131,7 +131,7 @@ inBrowser("the capture guide gives the chosen engine's commands", async (page) =
   await shows(page, /--python-sampling=true/);
   assert.match(await page.innerText(".costs"), /3 µs a node[^]*resolve-symbols[^]*from one machine/);
   await page.click("#timing-capture summary");
-  assert.match(await page.innerText("#timing-capture"), /-o timing .*--cuda-graph-trace=graph[^]*--sample=none/);
+  assert.match(await page.innerText("#timing-capture"), /-o timing [^]*--cuda-graph-trace=graph[^]*--sample=none/);
   await page.getByRole("button", { name: "PyTorch profiler" }).click();
   await shows(page, "SGLANG_TORCH_PROFILER_DIR");
 });

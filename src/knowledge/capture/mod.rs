@@ -102,11 +102,9 @@ fn profile_command(engine: Option<Engine>, focus: Focus, graphs: GraphTrace, nam
         GraphTrace::Nodes => "node",
         GraphTrace::Whole => "graph",
     };
-    let first = format!(
-        "{environment}nsys profile -o {name} -f true -t {traced} --trace-fork-before-exec=true \
-         --cuda-graph-trace={graphs}"
-    );
-    let mut lines = vec![first.as_str()];
+    let first = format!("{environment}nsys profile -o {name} -f true -t {traced}");
+    let second = format!("--trace-fork-before-exec=true --cuda-graph-trace={graphs}");
+    let mut lines = vec![first.as_str(), second.as_str()];
     // Nsight Systems samples the CPU unless it is told not to.
     lines.push(if focus.cpu {
         "--sample=process-tree --python-sampling=true --resolve-symbols=false"
