@@ -14,7 +14,8 @@ use crate::text::{duration, listed, percent, quoted};
 use crate::trace::{FirstClaim, GpuId, Id, Intervals, Label, Ns, Span, StackSamples, Thread, Trace};
 
 /// The rules to which a stall's time would otherwise go.
-pub const GENERAL_RULES: &[&str] = &["host-gap", "launch-bound", "blocking-sync", "graph-miss", "step-outlier"];
+pub const GENERAL_RULES: &[&str] =
+    &["host-gap", "launch-bound", "blocking-sync", "graph-miss", "step-outlier", "underloaded"];
 
 const NAMED_STALLS: usize = 3;
 /// The waiting of other ranks is worth a mention from this share of the idle time.

@@ -18,6 +18,7 @@ pub const RULE: Rule = Rule {
         "blocking-sync",
         "graph-miss",
         "step-outlier",
+        "underloaded",
         "gil-contention",
         "compilation",
     ],

@@ -65,9 +65,9 @@ fn contended_waits<'a>(
     let waits: Intervals = launcher.gil_waits.iter().map(|wait| wait.span.clip(window)).collect();
     let mut holds = Vec::new();
     for thread in process.threads.iter().filter(|thread| thread.tid != launcher.tid && !thread.is_profilers) {
-        let own: Intervals = thread.gil_holds.iter().map(|hold| hold.span).collect();
-        holders.push(Holder { thread, launcher, time: waits.common(&own) });
-        holds.extend(own.iter());
+        let its_holds: Intervals = thread.gil_holds.iter().map(|hold| hold.span).collect();
+        holders.push(Holder { thread, launcher, time: waits.common(&its_holds) });
+        holds.extend(its_holds.iter());
     }
     holds.sort();
     let holds = Intervals::from_iter(holds);
