@@ -105,9 +105,15 @@ pub fn quoted(name: &str) -> String {
     format!("`{}`", truncated(name, MOST_QUOTED_CHARS).replace('`', "'").replace(char::is_control, " "))
 }
 
-/// The pieces of a sentence, each with whether it stood between backticks.
-pub fn pieces(sentence: &str) -> impl Iterator<Item = (bool, &str)> {
-    sentence.split('`').enumerate().map(|(index, piece)| (index % 2 == 1, piece)).filter(|(_, piece)| !piece.is_empty())
+pub struct SentencePiece<'a> {
+    pub text: &'a str,
+    /// Whether it stood between backticks.
+    pub is_quoted: bool,
+}
+
+pub fn pieces(sentence: &str) -> impl Iterator<Item = SentencePiece<'_>> {
+    let pieces = sentence.split('`').enumerate().map(|(index, text)| SentencePiece { text, is_quoted: index % 2 == 1 });
+    pieces.filter(|piece| !piece.text.is_empty())
 }
 
 /// One argument of a POSIX shell command, which can be neither an option nor code.

@@ -205,7 +205,7 @@ impl<'a> Contents<'a> {
     fn lacking(&self) -> Focus {
         let has_collectives = self.work_counts[Category::Collective] > 0;
         Focus {
-            cpu: true,
+            cpu: self.lacks(EventKind::HostWaits) && self.lacks(EventKind::PythonFrames),
             compute: self.lacks(EventKind::ComputeSamples),
             memory: self.lacks(EventKind::MemoryChanges),
             interconnect: has_collectives
@@ -223,7 +223,7 @@ fn nsight_flag(kind: EventKind) -> &'static str {
         EventKind::HostWaits => "-t osrt",
         EventKind::PythonFrames => "PyTorch profiler, with_stack=True",
         EventKind::MemoryChanges => "--cuda-memory-usage=true",
-        EventKind::ComputeSamples | EventKind::NvlinkSamples => "--gpu-metrics-devices=all",
+        EventKind::ComputeSamples | EventKind::NvlinkSamples => "--gpu-metrics-devices=cuda-visible",
         EventKind::WholeGraphs => "--cuda-graph-trace=node shows them",
     }
 }

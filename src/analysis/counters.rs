@@ -10,7 +10,7 @@ use crate::structure::scope::Scope;
 use crate::trace::{Category, Channel, Column, FirstClaim, Gpu, Hardware, Id, Ns, Sample, Span, ratio};
 
 pub const COUNTER_FLAGS: &str =
-    "Capture with Nsight Systems and `--gpu-metrics-devices=all --gpu-metrics-frequency=10000`.";
+    "Capture with Nsight Systems and `--gpu-metrics-devices=cuda-visible --gpu-metrics-frequency=10000`.";
 
 const LISTED_KERNELS: usize = 100;
 

@@ -86,8 +86,9 @@ impl QuoteHider {
 impl TextVisitor for QuoteHider {
     fn text(&mut self, kind: TextKind, text: &mut String) {
         if kind == TextKind::Sentence {
-            *text =
-                pieces(text).map(|(is_name, piece)| if is_name { self.hide(piece) } else { piece.into() }).collect();
+            *text = pieces(text)
+                .map(|piece| if piece.is_quoted { self.hide(piece.text) } else { piece.text.into() })
+                .collect();
         }
     }
 

@@ -1,6 +1,6 @@
 //! Words what a fix would gain as people speak of it: milliseconds a step, and tokens a second.
 
-use crate::replay::{Limit, Prediction, Replay};
+use crate::replay::{Bottleneck, Prediction, Replay};
 use crate::report::analysis::Analysis;
 use crate::report::replay::{Estimate, PathCause, tokens_per_s};
 use crate::text::{count, duration, percent};
@@ -57,7 +57,7 @@ pub fn about(estimate: Estimate) -> String {
     }
 }
 
-pub fn describe_limit(limit: &Limit, analysis: &Analysis) -> String {
+pub fn describe_limit(limit: &Bottleneck, analysis: &Analysis) -> String {
     let subject = match limit.cause {
         PathCause::Compute => "GPU compute is",
         PathCause::Collective => "collectives are",

@@ -128,7 +128,7 @@ fn kernel_status(kernel: &KernelChange) -> &'static str {
 }
 
 fn findings(rows: &[FindingChange]) -> Block {
-    table("Findings", "Impact as a share of each run's window.", rows)
+    table("Findings", "Impact as a share of each run's window, without the profiler where that is known.", rows)
         .csv("comparison_findings")
         .keyed("status", "Status", |row| match (row.before_pct, row.after_pct) {
             (Some(_), None) => Cell::tag("resolved", "good"),

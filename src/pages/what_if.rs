@@ -3,7 +3,7 @@
 use enum_map::EnumMap;
 
 use super::replay::{PaceRow, paces, path_bar, range_of};
-use crate::replay::{Limit, Prediction};
+use crate::replay::{Bottleneck, Prediction};
 use crate::report::replay::{Estimate, PathCause, ReplaySummary};
 use crate::text::percent;
 use crate::trace::Ns;
@@ -12,7 +12,7 @@ use crate::view::{Block, Cell, Tile, Unit, bars, table, tile};
 /// The replay's answer to some changes.
 pub struct ChangedRun {
     pub prediction: Prediction,
-    pub limit: Option<Limit>,
+    pub limit: Option<Bottleneck>,
     pub path: EnumMap<PathCause, Ns>,
 }
 

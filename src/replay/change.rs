@@ -1,6 +1,6 @@
 //! The edits that a replay can make.
 
-use super::cost::Bound;
+use super::cost::Outlook;
 use crate::structure::pace::StepKind;
 use crate::trace::{Category, GpuId, Span, WorkName};
 
@@ -46,11 +46,11 @@ impl Share {
         Self { least: share, likely: share, most: share }
     }
 
-    pub(super) fn at(self, bound: Bound) -> f64 {
+    pub(super) fn at(self, bound: Outlook) -> f64 {
         match bound {
-            Bound::Fast => self.least,
-            Bound::Likely => self.likely,
-            Bound::Slow => self.most,
+            Outlook::Fast => self.least,
+            Outlook::Likely => self.likely,
+            Outlook::Slow => self.most,
         }
     }
 }

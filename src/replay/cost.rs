@@ -33,9 +33,9 @@ const MOST_OF_A_SPAN: f64 = 0.7;
 const FEWEST_SAMPLES: usize = 20;
 const MOST_SAMPLES: usize = 5000;
 
-/// One end or the middle of an estimate.
+/// The fast end of an estimate, its likely value, or its slow end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Enum)]
-pub enum Bound {
+pub enum Outlook {
     /// The profiler costs the most that it plausibly can, and a fix works as well as it can.
     Fast,
     Likely,
@@ -99,7 +99,7 @@ impl UnitCosts {
 }
 
 /// How many times its likely size a cost is at a bound.
-pub fn multiplier(source: CostSource, bound: Bound, is_from_trace: bool) -> f64 {
+pub fn multiplier(source: CostSource, bound: Outlook, is_from_trace: bool) -> f64 {
     let (most, least) = match source {
         // The call's length is known, and only that of an untraced launch is not.
         CostSource::GraphNodes => (1.02, 0.92),
@@ -110,9 +110,9 @@ pub fn multiplier(source: CostSource, bound: Bound, is_from_trace: bool) -> f64 
         CostSource::PythonFrames => (2.0, 0.5),
     };
     match bound {
-        Bound::Fast => most,
-        Bound::Likely => 1.0,
-        Bound::Slow => least,
+        Outlook::Fast => most,
+        Outlook::Likely => 1.0,
+        Outlook::Slow => least,
     }
 }
 

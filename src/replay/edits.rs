@@ -3,7 +3,7 @@
 use enum_map::EnumMap;
 
 use super::change::Change;
-use super::cost::Bound;
+use super::cost::Outlook;
 use super::graph::{Edge, EdgeKind, Graph, HostSpan, Node};
 use super::skipped::Skipped;
 use crate::report::replay::CostSource;
@@ -16,7 +16,7 @@ const MOST_TRACING_PER_KERNEL: Ns = Ns(250);
 const LEAST_OF_A_SPAN: f64 = 0.15;
 
 /// Changes, folded into what each kind of edge needs to know.
-pub struct Edits {
+pub struct EdgeLengths {
     /// How many times its likely size each of the profiler's costs is taken out.
     removed: EnumMap<CostSource, f64>,
     tracing_per_kernel: Ns,
@@ -45,7 +45,7 @@ struct ScaledStretch {
     share: f64,
 }
 
-impl Edits {
+impl EdgeLengths {
     /// The run as it was recorded.
     pub fn none() -> Self {
         Self::without_costs(EnumMap::default())
@@ -72,12 +72,12 @@ impl Edits {
         }
     }
 
-    pub fn with(mut self, changes: &[Change], bound: Bound) -> Self {
-        self.tracing_per_kernel = if bound == Bound::Fast { MOST_TRACING_PER_KERNEL } else { Ns::ZERO };
+    pub fn with(mut self, changes: &[Change], bound: Outlook) -> Self {
+        self.tracing_per_kernel = if bound == Outlook::Fast { MOST_TRACING_PER_KERNEL } else { Ns::ZERO };
         self.gap_in_graph = match bound {
-            Bound::Fast => Ns::ZERO,
-            Bound::Likely => Ns(200),
-            Bound::Slow => Ns::from_us(1),
+            Outlook::Fast => Ns::ZERO,
+            Outlook::Likely => Ns(200),
+            Outlook::Slow => Ns::from_us(1),
         };
         for change in changes {
             self.apply(change, bound);
@@ -86,7 +86,7 @@ impl Edits {
         self
     }
 
-    fn apply(&mut self, change: &Change, bound: Bound) {
+    fn apply(&mut self, change: &Change, bound: Outlook) {
         match change {
             Change::Graphs(kinds) => self.graphed.extend(kinds),
             Change::NoHostWork => self.has_no_host_work = true,

@@ -19,10 +19,10 @@ mod tests;
 
 use enum_map::EnumMap;
 
-use self::build::{Links, Segment};
+use self::build::{LinkCounts, Segment};
 pub use self::change::{Change, Share};
-use self::cost::Bound;
-use self::edits::Edits;
+use self::cost::Outlook;
+use self::edits::EdgeLengths;
 use self::outcome::{Outcome, RecordedSteps, Weighted};
 pub use self::path::PathPiece;
 pub use self::summary::summarise;
@@ -49,7 +49,7 @@ pub struct Replay {
     recorded: RecordedSteps,
     gpus_with_steps: u64,
     unedited: Outcome,
-    unprofiled: EnumMap<Bound, Outcome>,
+    unprofiled: EnumMap<Outlook, Outcome>,
     is_call_cost_measured: bool,
 }
 
@@ -64,7 +64,7 @@ pub struct Prediction {
 }
 
 /// The cause with the most time on a critical path.
-pub struct Limit {
+pub struct Bottleneck {
     pub cause: PathCause,
     pub share: f64,
 }
@@ -82,7 +82,7 @@ impl Replay {
             check_links(segment.links)?;
             segments.push(Weighted { item: segment, weight: stretch.weight });
         }
-        let unedited = Outcome::of(&segments, &Edits::none());
+        let unedited = Outcome::of(&segments, &EdgeLengths::none());
         let mut replay = Self {
             is_call_cost_measured: segments.iter().all(|segment| segment.item.is_call_cost_measured),
             segments,
@@ -109,9 +109,9 @@ impl Replay {
         error(self.unedited.length, recorded.length).max(error(self.unedited.in_steps(), recorded.in_steps()))
     }
 
-    fn edits(&self, changes: &[Change], bound: Bound) -> Edits {
+    fn edits(&self, changes: &[Change], bound: Outlook) -> EdgeLengths {
         let removed = EnumMap::from_fn(|source| cost::multiplier(source, bound, self.is_call_cost_measured));
-        Edits::without_costs(removed).with(changes, bound)
+        EdgeLengths::without_costs(removed).with(changes, bound)
     }
 
     pub fn unprofiled(&self) -> Prediction {
@@ -129,16 +129,17 @@ impl Replay {
         estimate(|bound| (length(first, bound) - length(&both, bound)).max(Ns::ZERO))
     }
 
-    fn prediction(&self, outcomes: &EnumMap<Bound, Outcome>) -> Prediction {
+    fn prediction(&self, outcomes: &EnumMap<Outlook, Outcome>) -> Prediction {
         let period = |phase, bound| self.recorded.scaled(phase, &outcomes[bound], &self.unedited);
-        let sampling_error = |phase: Phase| outcomes[Bound::Likely].periods[phase].relative_error(self.gpus_with_steps);
+        let sampling_error =
+            |phase: Phase| outcomes[Outlook::Likely].periods[phase].relative_error(self.gpus_with_steps);
         let phase_estimate = |phase| {
             self.recorded.mean(phase)?;
             Some(widened(estimate(|bound| period(phase, bound)), sampling_error(phase)))
         };
         let mean_period = |bound| self.recorded.mean_of(|phase| period(phase, bound));
-        let likely_error = |phase| period(phase, Bound::Likely).scaled(sampling_error(phase));
-        let mean_error = self.recorded.mean_of(likely_error).share_of(mean_period(Bound::Likely));
+        let likely_error = |phase| period(phase, Outlook::Likely).scaled(sampling_error(phase));
+        let mean_error = self.recorded.mean_of(likely_error).share_of(mean_period(Outlook::Likely));
         Prediction {
             window: estimate(|bound| self.window - (self.unedited.length - outcomes[bound].length)),
             gain: estimate(|bound| self.unprofiled[bound].length - outcomes[bound].length),
@@ -159,22 +160,22 @@ impl Replay {
 
     /// The time of each cause on the critical path of the unprofiled run, after `changes`.
     pub fn path_totals(&self, changes: &[Change]) -> EnumMap<PathCause, Ns> {
-        self.totals_of_path(&self.edits(changes, Bound::Likely), false)
+        self.totals_of_path(&self.edits(changes, Outlook::Likely), false)
     }
 
     /// What sets the pace of the unprofiled run after `changes`.
-    pub fn limit(&self, changes: &[Change]) -> Option<Limit> {
+    pub fn limit(&self, changes: &[Change]) -> Option<Bottleneck> {
         let totals = self.path_totals(changes);
         let (cause, time) = totals.iter().max_by_key(|(_, time)| **time)?;
-        Some(Limit { cause, share: time.share_of(totals.values().copied().sum()) })
+        Some(Bottleneck { cause, share: time.share_of(totals.values().copied().sum()) })
     }
 
     /// The critical path of the run as it was recorded, in each replayed stretch.
     pub fn recorded_path(&self) -> Vec<PathPiece> {
-        self.segments.iter().flat_map(|segment| path_of(&segment.item, &Edits::none(), true)).collect()
+        self.segments.iter().flat_map(|segment| path_of(&segment.item, &EdgeLengths::none(), true)).collect()
     }
 
-    fn totals_of_path(&self, edits: &Edits, is_profiled: bool) -> EnumMap<PathCause, Ns> {
+    fn totals_of_path(&self, edits: &EdgeLengths, is_profiled: bool) -> EnumMap<PathCause, Ns> {
         let mut totals = EnumMap::<PathCause, Ns>::default();
         for segment in &self.segments {
             for (cause, time) in path::totals(&path_of(&segment.item, edits, is_profiled)) {
@@ -185,7 +186,7 @@ impl Replay {
     }
 }
 
-fn path_of(segment: &Segment, edits: &Edits, is_profiled: bool) -> Vec<PathPiece> {
+fn path_of(segment: &Segment, edits: &EdgeLengths, is_profiled: bool) -> Vec<PathPiece> {
     let times = segment.graph.play(|edge| edits.lag(&segment.graph, edge));
     match segment.ends.iter().max_by_key(|end| times.of(**end)) {
         Some(end) => path::critical_path(&segment.graph, edits, &times, *end, is_profiled),
@@ -193,8 +194,8 @@ fn path_of(segment: &Segment, edits: &Edits, is_profiled: bool) -> Vec<PathPiece
     }
 }
 
-fn estimate(at: impl Fn(Bound) -> Ns) -> Estimate {
-    let [fast, likely, slow] = [Bound::Fast, Bound::Likely, Bound::Slow].map(at);
+fn estimate(at: impl Fn(Outlook) -> Ns) -> Estimate {
+    let [fast, likely, slow] = [Outlook::Fast, Outlook::Likely, Outlook::Slow].map(at);
     Estimate { likely_ns: likely, low_ns: fast.min(likely).min(slow), high_ns: fast.max(likely).max(slow) }
 }
 
@@ -203,7 +204,7 @@ fn widened(time: Estimate, sampling_error: f64) -> Estimate {
     Estimate { low_ns: time.low_ns.scaled(1.0 - margin), high_ns: time.high_ns.scaled(1.0 + margin), ..time }
 }
 
-fn check_links(links: Links) -> Result<(), Absence> {
+fn check_links(links: LinkCounts) -> Result<(), Absence> {
     const AGAIN: &str = "Capture fewer steps, so that the profiler drops none, or choose a range without the hole.";
     let is_much = |missing: u64, present: u64| missing as f64 > MOST_MISSING * present as f64;
     if is_much(links.graph_launches_without_work, links.graph_launches) {

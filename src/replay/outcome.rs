@@ -3,7 +3,7 @@
 use enum_map::EnumMap;
 
 use super::build::{Segment, measured_steps};
-use super::edits::Edits;
+use super::edits::EdgeLengths;
 use super::graph::NodeId;
 use crate::structure::steps::Step;
 use crate::trace::{Ns, Phase, ratio};
@@ -44,7 +44,7 @@ impl PeriodSums {
 }
 
 impl Outcome {
-    pub fn of(segments: &[Weighted<Segment>], edits: &Edits) -> Self {
+    pub fn of(segments: &[Weighted<Segment>], edits: &EdgeLengths) -> Self {
         let mut outcome = Self::default();
         for Weighted { item: segment, weight } in segments {
             let times = segment.graph.play(|edge| edits.lag(&segment.graph, edge));

@@ -2,7 +2,7 @@
 
 use enum_map::EnumMap;
 
-use super::edits::Edits;
+use super::edits::EdgeLengths;
 use super::graph::{Edge, EdgeKind, Graph, NodeId, Times};
 use crate::report::replay::PathCause;
 use crate::trace::{Category, GpuId, Ns, Span};
@@ -19,7 +19,13 @@ pub struct PathPiece {
 }
 
 /// The path from the origin to `end`, in order. `is_profiled` says that the host's spans still hold the profiler's cost.
-pub fn critical_path(graph: &Graph, edits: &Edits, times: &Times, end: NodeId, is_profiled: bool) -> Vec<PathPiece> {
+pub fn critical_path(
+    graph: &Graph,
+    edits: &EdgeLengths,
+    times: &Times,
+    end: NodeId,
+    is_profiled: bool,
+) -> Vec<PathPiece> {
     let origin = times.of(NodeId::ORIGIN);
     let mut pieces: Vec<PathPiece> = Vec::new();
     let mut add = |gpu, span: Span, cause| {

@@ -2,8 +2,8 @@
 
 use enum_map::EnumMap;
 
-use super::cost::{Bound, multiplier};
-use super::edits::Edits;
+use super::cost::{Outlook, multiplier};
+use super::edits::EdgeLengths;
 use super::graph::{EdgeKind, NodeId};
 use super::outcome::{Outcome, length};
 use super::{Replay, estimate};
@@ -50,7 +50,7 @@ fn replayed_pct(replay: &Replay) -> f64 {
 }
 
 fn path_rows(replay: &Replay) -> Vec<PathRow> {
-    let recorded = replay.totals_of_path(&Edits::none(), true);
+    let recorded = replay.totals_of_path(&EdgeLengths::none(), true);
     let unprofiled = replay.path_totals(&[]);
     let rows = recorded.into_iter().map(|(cause, recorded_ns)| PathRow {
         cause,
@@ -74,7 +74,7 @@ fn cost_rows(replay: &Replay, scope: Scope) -> Vec<CostRow> {
         let gain = |bound| {
             let mut removed = EnumMap::default();
             removed[source] = multiplier(source, bound, replay.is_call_cost_measured);
-            replay.unedited.length - Outcome::of(&replay.segments, &Edits::without_costs(removed)).length
+            replay.unedited.length - Outcome::of(&replay.segments, &EdgeLengths::without_costs(removed)).length
         };
         let is_from_trace = replay.is_call_cost_measured || !matches!(source, CostSource::Calls | CostSource::Ranges);
         CostRow { source, host_ns: host_time.per(processes), window_gain: estimate(gain), is_from_trace }
@@ -84,7 +84,7 @@ fn cost_rows(replay: &Replay, scope: Scope) -> Vec<CostRow> {
 
 /// Every GPU's window is shorter by `saved` without the profiler. What its collectives do not lose, its idle time does.
 fn profiler_shares(replay: &Replay, scope: Scope, structure: &Structure, saved: Ns) -> Vec<ProfilerShare> {
-    let edits = replay.edits(&[], Bound::Likely);
+    let edits = replay.edits(&[], Outlook::Likely);
     let mut less_waiting = vec![Ns::ZERO; scope.trace.gpus.len()];
     for segment in &replay.segments {
         let graph = &segment.item.graph;

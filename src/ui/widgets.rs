@@ -17,9 +17,9 @@ const MOST_SWITCH_BUTTONS: usize = 6;
 
 /// A sentence, with what stands between backticks as code.
 pub fn prose(sentence: &str) -> AnyView {
-    let pieces = pieces(sentence).map(|(is_code, text)| {
-        let text = text.to_owned();
-        if is_code { view! { <code>{text}</code> }.into_any() } else { text.into_any() }
+    let pieces = pieces(sentence).map(|piece| {
+        let text = piece.text.to_owned();
+        if piece.is_quoted { view! { <code>{text}</code> }.into_any() } else { text.into_any() }
     });
     pieces.collect_view().into_any()
 }

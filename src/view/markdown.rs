@@ -46,7 +46,7 @@ pub fn name(text: &str) -> String {
 
 /// Writes a sentence that has names between backticks.
 pub fn prose(sentence: &str) -> String {
-    pieces(sentence).map(|(is_name, piece)| if is_name { name(piece) } else { escape(piece) }).collect()
+    pieces(sentence).map(|piece| if piece.is_quoted { name(piece.text) } else { escape(piece.text) }).collect()
 }
 
 fn cell(cell: &Cell) -> String {

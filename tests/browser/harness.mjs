@@ -114,6 +114,7 @@ const REPORT_TABS = [
   "Steps",
   "Triage",
   "Idle time",
+  "Host",
   "Kernels",
   "Collectives",
   "Barriers",

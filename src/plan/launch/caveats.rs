@@ -4,13 +4,14 @@ use super::server::Server;
 use crate::knowledge::engines::Engine;
 use crate::knowledge::hardware::Vendor;
 use crate::knowledge::precision::NumberFormat;
+use crate::plan::search::Role;
 
 struct Caveat {
     applies: fn(&Server) -> bool,
     sentence: &'static str,
 }
 
-const CAVEATS: [Caveat; 8] = [
+const CAVEATS: [Caveat; 9] = [
     Caveat { applies: needs_checkpoint, sentence: "Replace the model with a checkpoint in the chosen weight format." },
     Caveat {
         applies: |server| server.instance.setup.precision.kv == NumberFormat::Int8,
@@ -35,6 +36,10 @@ const CAVEATS: [Caveat; 8] = [
     Caveat {
         applies: |server| server.search.device.vendor != Vendor::Nvidia,
         sentence: "Use the engine's build for this vendor.",
+    },
+    Caveat {
+        applies: |server| server.instance.role != Role::Both,
+        sentence: "Dynamo's workers find each other through etcd, so start that first.",
     },
     Caveat { applies: |_| true, sentence: "Flags change between releases, so check them against yours." },
 ];

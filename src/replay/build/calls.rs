@@ -8,7 +8,7 @@ use crate::trace::{Call, CallId, CallKind, Category, Correlation, Id, Ns, Proces
 
 /// How whole the record of a stretch is.
 #[derive(Clone, Copy, Default)]
-pub struct Links {
+pub struct LinkCounts {
     pub launches: u64,
     pub launches_without_work: u64,
     pub graph_launches: u64,
@@ -58,7 +58,7 @@ impl<'a> HostCalls<'a> {
         gpus: &'a [GpuPieces<'a>],
         during: Span,
         graph: &mut Graph,
-        links: &mut Links,
+        links: &mut LinkCounts,
     ) -> Self {
         let mut first_pieces = HashMap::default();
         for gpu in gpus {
@@ -132,7 +132,7 @@ fn waiting_stop<'a>(
     Stop { call, gpu, piece, issued, returned: graph.add_node(call.span.end, gpu.id) }
 }
 
-fn count_launches<'a>(calls: impl Iterator<Item = &'a Call>, links: &mut Links) {
+fn count_launches<'a>(calls: impl Iterator<Item = &'a Call>, links: &mut LinkCounts) {
     // While a graph is being captured, launches run nothing.
     let mut is_capturing = false;
     for call in calls {

@@ -20,7 +20,7 @@ mod threads;
 mod waits;
 
 use self::calls::HostCalls;
-pub use self::calls::Links;
+pub use self::calls::LinkCounts;
 use self::pieces::GpuPieces;
 use self::starts::Starts;
 use self::targets::Targets;
@@ -37,7 +37,7 @@ pub struct Segment {
     pub periods: Vec<Period>,
     /// The last node of each stream.
     pub ends: Vec<NodeId>,
-    pub links: Links,
+    pub links: LinkCounts,
     /// Whether the tracer's cost for a call could be gauged in every process.
     pub is_call_cost_measured: bool,
 }
@@ -61,7 +61,7 @@ pub fn measured_steps(steps: &[Step]) -> &[Step] {
 pub fn build(trace: &Trace, structure: &Structure, stretch: Span) -> Result<Segment, Circle> {
     let mut graph = Graph::starting_at(stretch.start);
     let gpus: Vec<_> = trace.gpu_ids().map(|gpu| GpuPieces::new(trace, gpu, stretch, &mut graph)).collect();
-    let mut links = Links::default();
+    let mut links = LinkCounts::default();
     let mut is_call_cost_measured = true;
     for siblings in gpus.chunk_by(|a, b| a.gpu.process == b.gpu.process) {
         let process = trace.process_of(siblings[0].gpu);
