@@ -67,7 +67,13 @@ pub struct Axis {
     pub unit: Unit,
     pub is_log: bool,
     /// A limit, drawn as a named line across the plot.
-    pub limit: Option<(String, f64)>,
+    pub limit: Option<AxisLimit>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct AxisLimit {
+    pub name: String,
+    pub value: f64,
 }
 
 pub fn axis(title: &str, unit: Unit) -> Axis {

@@ -12,5 +12,7 @@ mod tables;
 pub use self::blocks::{Block, Tile, Unavailable, tile};
 pub use self::builder::{TableOf, table};
 pub use self::cells::{Cell, MOST_NAME_CHARS, Tone, Unit, rounded};
-pub use self::charts::{Axis, Bar, Bars, Mark, Part, Plot, Point, Series, axis, bar, bars, part, point, series};
+pub use self::charts::{
+    Axis, AxisLimit, Bar, Bars, Mark, Part, Plot, Point, Series, axis, bar, bars, part, point, series,
+};
 pub use self::tables::{Pick, Row, Table};

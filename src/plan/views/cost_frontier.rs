@@ -4,7 +4,7 @@ use super::marks::{self, ChartEntry};
 use super::trust::{Trust, rate_range};
 use super::{picks, words};
 use crate::plan::search::{Deployment, Limit, Mode, Search, Tradeoff, frontier};
-use crate::view::{Axis, Block, Cell, Mark, Plot, TableOf, Tone, Unit, axis, series, table};
+use crate::view::{Axis, AxisLimit, Block, Cell, Mark, Plot, TableOf, Tone, Unit, axis, series, table};
 
 /// How the cost of a thousand requests is shown.
 #[derive(Clone, Copy, PartialEq)]
@@ -124,7 +124,10 @@ pub fn blocks(search: Search, deployments: &[Deployment], cost: CostMeasure) -> 
         }
         lines.push(series(&kind.name(), kind.tone(), Mark::Path, points));
     }
-    let limit = search.case.tpot_limit.map(|tpot| (format!("TPOT {}", words::time(tpot)), 1.0 / tpot.0));
+    let limit = search
+        .case
+        .tpot_limit
+        .map(|tpot| AxisLimit { name: format!("TPOT {}", words::time(tpot)), value: 1.0 / tpot.0 });
     let plot = Plot {
         title: "Cost against speed".into(),
         about: "Lower and further right is better. Click a point or a row to pick it.".into(),

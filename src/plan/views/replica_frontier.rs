@@ -4,7 +4,7 @@ use super::marks::{self, ChartEntry};
 use super::trust::{Trust, range};
 use super::{picks, words};
 use crate::plan::search::{Candidates, EngineInstance, Role, Search, frontier, frontier_by_size};
-use crate::view::{Axis, Block, Mark, Plot, Point, Unit, axis, series, table};
+use crate::view::{Axis, AxisLimit, Block, Mark, Plot, Point, Unit, axis, series, table};
 
 type InstanceEntry<'a> = ChartEntry<&'a EngineInstance>;
 
@@ -77,7 +77,7 @@ fn chart(search: Search, role: Role, entries: &[InstanceEntry]) -> Block {
         series("Measured", "collective", Mark::Line, pareto_points(&measured)),
     ]);
     let limit = if role == Role::Prefill { search.case.ttft_limit } else { search.case.tpot_limit };
-    let limit = limit.map(|limit| (format!("{latency} {}", words::time(limit)), limit.ns()));
+    let limit = limit.map(|limit| AxisLimit { name: format!("{latency} {}", words::time(limit)), value: limit.ns() });
     Block::Plot(Plot {
         title: format!("{title}: throughput against latency"),
         about: "Higher and further left is better.".into(),

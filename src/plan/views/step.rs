@@ -19,7 +19,7 @@ use crate::plan::search::{EngineInstance, Mode, Role, Search};
 use crate::plan::step::{StepBatch, total_floor};
 use crate::plan::study::Setup;
 use crate::text::{count, counted};
-use crate::view::{Axis, Block, Mark, Plot, Unit, axis, point, series, table, tile};
+use crate::view::{Axis, AxisLimit, Block, Mark, Plot, Unit, axis, point, series, table, tile};
 
 const MOST_REPLICA_ROWS: usize = 500;
 /// The chart of loads goes to a multiple of the shown one, but keeps between these loads in each lane.
@@ -255,7 +255,10 @@ fn against_load(step: ReplicaStep) -> Block {
         .map(|per_lane| ReplicaStep { concurrency: lanes * f64::from(per_lane), ..step })
         .take_while(|variant| variant.concurrency <= highest)
         .collect();
-    let x = Axis { limit: Some(("shown".into(), step.concurrency)), ..axis("Concurrency", Unit::Count).log() };
+    let x = Axis {
+        limit: Some(AxisLimit { name: "shown".into(), value: step.concurrency }),
+        ..axis("Concurrency", Unit::Count).log()
+    };
     time_chart("Step time against concurrency", x, &variants, |variant| variant.concurrency)
 }
 
@@ -267,6 +270,6 @@ fn against_tp(step: ReplicaStep) -> Block {
         .filter(|layout| layout.objection(&step.search.study.model).is_none())
         .map(|layout| ReplicaStep { setup: Setup { layout, ..step.setup }, ..step })
         .collect();
-    let x = Axis { limit: Some(("shown".into(), shown.tp.into())), ..axis("TP", Unit::Count) };
+    let x = Axis { limit: Some(AxisLimit { name: "shown".into(), value: shown.tp.into() }), ..axis("TP", Unit::Count) };
     time_chart("Step time against tensor parallelism", x, &variants, |variant| variant.setup.layout.tp.into())
 }

@@ -6,7 +6,7 @@ use web_sys::MouseEvent;
 use super::frame::{DRAWING_SIZE, FramePlace, PlotFrame, PointId, all_points};
 use super::links::Links;
 use crate::ui::widgets::{card, colour, legend};
-use crate::view::{Axis, Mark, Plot};
+use crate::view::{Axis, AxisLimit, Mark, Plot};
 
 /// The room that a point's name takes, as shares of the frame.
 const NAME_WIDTH: f64 = 0.1;
@@ -72,10 +72,10 @@ fn grid(frame: PlotFrame) -> AnyView {
 }
 
 fn limits(plot: &Plot, frame: PlotFrame) -> AnyView {
-    let column = plot.x.limit.clone().map(|(name, value)| {
+    let column = plot.x.limit.clone().map(|AxisLimit { name, value }| {
         view! { <div class="column limit" style:left=css_percent(frame.x.share(value))><span>{name}</span></div> }
     });
-    let row = plot.y.limit.clone().map(|(name, value)| {
+    let row = plot.y.limit.clone().map(|AxisLimit { name, value }| {
         view! { <div class="row limit" style:bottom=css_percent(frame.y.share(value))><span>{name}</span></div> }
     });
     view! { {column}{row} }.into_any()

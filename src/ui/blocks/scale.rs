@@ -57,7 +57,7 @@ pub struct AxisTick {
 impl AxisScale {
     /// Makes room for the values and the axis's limit, with about so many ticks.
     pub fn fit(axis: &Axis, values: impl Iterator<Item = f64>, ticks: f64) -> Self {
-        let limit = axis.limit.as_ref().map(|(_, limit)| *limit);
+        let limit = axis.limit.as_ref().map(|limit| limit.value);
         let drawable: Vec<_> =
             values.chain(limit).filter(|value| value.is_finite() && (!axis.is_log || *value > 0.0)).collect();
         let least = drawable.iter().copied().reduce(f64::min).unwrap_or(1.0);
