@@ -81,9 +81,10 @@ fn candidate(rule: &'static Rule, input: &RuleInput) -> Option<Candidate> {
 }
 
 fn impact_alone(candidate: &Candidate, input: &RuleInput) -> Estimate {
-    match &candidate.prediction {
-        Some(prediction) => prediction.gain,
-        None => Estimate::exactly(input.analysis.per_gpu(candidate.draft.lost)),
+    match (&candidate.prediction, &candidate.draft.modelled) {
+        (Some(prediction), _) => prediction.gain,
+        (None, Some(modelled)) => modelled.impact,
+        (None, None) => Estimate::exactly(input.analysis.per_gpu(candidate.draft.lost)),
     }
 }
 
@@ -122,8 +123,8 @@ fn finish(Candidate { rule, draft, prediction }: &Candidate, impact: Estimate, i
         impact_ms: Some(impact.likely_ns.ms()),
         start_ns: Some(place.start),
         end_ns: Some(place.end),
-        step_after_ms: None,
-        gain: None,
+        step_after_ms: draft.modelled.as_ref().map(|modelled| modelled.step_after.into()),
+        gain: draft.modelled.as_ref().map(|modelled| modelled.sentence.as_str().into()),
         next_limit: None,
     };
     if let (Some(replay), Some(fix), Some(prediction)) = (input.replay, &draft.fix, prediction) {

@@ -4,6 +4,7 @@ use super::input::RuleInput;
 use crate::knowledge::advice::Fact;
 use crate::replay::Change;
 use crate::report::finding::Severity;
+use crate::report::replay::Estimate;
 use crate::trace::{Ns, Span};
 
 /// A finding is high from this share of the window.
@@ -40,11 +41,20 @@ pub struct Draft {
     pub lost: Ns,
     /// Absent where a fix changes something else than the time of the run.
     pub fix: Option<Fix>,
+    /// For a fix that a replay cannot play, but whose gain the rule can work out.
+    pub modelled: Option<ModelledGain>,
     pub place: Span,
     pub evidence: Vec<String>,
     pub facts: Vec<Fact>,
     /// Advice that the table cannot hold. It goes ahead of the table's.
     pub advice: Vec<String>,
+}
+
+pub struct ModelledGain {
+    /// As the mean over GPUs.
+    pub impact: Estimate,
+    pub step_after: Estimate,
+    pub sentence: String,
 }
 
 pub struct Fix {

@@ -6,21 +6,16 @@ use crate::report::analysis::Analysis;
 use crate::report::capture::Capture;
 use crate::report::finding::{Finding, Severity};
 use crate::report::idle::Cause;
-use crate::structure::start_up::StartUp;
-use crate::text::{count, counted, duration, percent};
+use crate::text::{duration, percent};
 use crate::trace::Ns;
 
 pub fn summarise(input: &RuleInput, findings: &[Finding]) -> String {
     if let Some(reason) = why_nothing_can_be_said(input.analysis) {
         return reason.into();
     }
-    if let Some(StartUp { graphs_captured, graphs_replayed }) = input.start_up {
-        return format!(
-            "This capture holds only start-up: it captures {} and replays {}. To see what slows serving, capture \
-             some steps under load.",
-            counted(graphs_captured, "CUDA graph"),
-            count(graphs_replayed)
-        );
+    if let Some(start_up) = input.start_up {
+        let evidence = start_up.evidence();
+        return format!("This capture holds only start-up: {evidence}. To see what slows serving, capture under load.");
     }
     let unexplained = largest_unexplained_loss(input.analysis, findings);
     let unexplained_share = unexplained.time.share_of(input.window.duration());

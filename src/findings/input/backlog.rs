@@ -6,7 +6,9 @@
 //! than the batch. The tokens of the window then need fewer steps, each somewhat longer.
 
 use super::RuleInput;
+use crate::findings::rule::ModelledGain;
 use crate::knowledge::engines::log::LoadReading;
+use crate::report::replay::Estimate;
 use crate::report::replay::tokens_per_s;
 use crate::structure::steps::Step;
 use crate::text::{count, duration, moment, percent};
@@ -110,7 +112,8 @@ impl<'a> Backlog<'a> {
         let shares = TimeShares::of(input);
         let [best, likely, worst] =
             [BEST, LIKELY, WORST].map(|growth| step.scaled(shares.grown(&growth, self.batch, batch)));
-        let saved = step - likely.scaled(self.batch / batch);
+        let saved = |after: Ns| (step - after.scaled(self.batch / batch)).scaled(self.steps.len() as f64);
+        let impact = |after| input.analysis.per_gpu(saved(after));
         let rate = |requests, step| count(rounded(tokens_per_s(requests, step), 2).round() as u64);
         let evidence = format!(
             "With {batch:.0} requests a step in place of {:.0}, a step would take about {} in place of {}, and \
@@ -124,13 +127,27 @@ impl<'a> Backlog<'a> {
             rate(batch, worst),
             rate(batch, best)
         );
-        Some(BatchGain { saved: saved.scaled(self.steps.len() as f64), evidence })
+        let modelled = ModelledGain {
+            impact: Estimate { likely_ns: impact(likely), low_ns: impact(worst), high_ns: impact(best) },
+            step_after: Estimate { likely_ns: likely, low_ns: best, high_ns: worst },
+            sentence: format!(
+                "With {batch:.0} requests a step: {} → about {} tokens/s ({} to {}); {} → about {} a step.",
+                rate(self.batch, step),
+                rate(batch, likely),
+                rate(batch, worst),
+                rate(batch, best),
+                duration(step),
+                duration(likely)
+            ),
+        };
+        Some(BatchGain { saved: saved(likely), modelled, evidence })
     }
 }
 
 pub struct BatchGain {
     /// How much sooner the window's tokens would be made, summed over GPUs.
     pub saved: Ns,
+    pub modelled: ModelledGain,
     pub evidence: String,
 }
 

@@ -32,6 +32,7 @@ fn find(input: &RuleInput) -> Option<Draft> {
     Some(Draft {
         title: format!("The batch is held at its limit of {limit} requests while {:.0} more wait", backlog.waiting),
         lost: gain.saved,
+        modelled: Some(gain.modelled),
         place: backlog.place(),
         evidence,
         advice: input.adviser.advise_towards(RULE.id, &[], Goal::Grow { from: limit, to: wanted }),

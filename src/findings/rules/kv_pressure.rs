@@ -38,6 +38,7 @@ fn find(input: &RuleInput) -> Option<Draft> {
     Some(Draft {
         title: "The KV cache is full, so requests wait outside the batch".into(),
         lost: gain.saved,
+        modelled: Some(gain.modelled),
         place: backlog.place(),
         evidence,
         advice: input.adviser.advise_towards(RULE.id, &[], larger_cache(wanted / backlog.running)),

@@ -5,6 +5,7 @@ use super::log::{EngineLog, KV_CACHE_TOKENS, LoadReading, STAMP_RESOLUTION};
 use super::settings::{EngineSettings, SettingSource, SettingValue};
 use super::version::EngineVersion;
 use crate::knowledge::labels;
+use crate::knowledge::labels::Pass;
 use crate::trace::{Ns, Phase, Span, Trace};
 
 /// Whether SGLang or TensorRT-LLM prepares a step while the one before it runs. Their flags only turn that off.
@@ -106,7 +107,10 @@ impl ServerState {
         if Engine::of_label(label).is_none() {
             return;
         }
-        let Some(batch) = labels::step(label).map(|step| step.batch) else { return };
+        // A draft model's passes have batches of their own.
+        let Some(labels::StepLabel { batch, pass: Pass::Whole | Pass::Verify, .. }) = labels::step(label) else {
+            return;
+        };
         if engine == Engine::Vllm && self.version.is_none() && label.contains("_generation_") {
             self.settings.set(ASYNC_SCHEDULING, SettingValue::On, SettingSource::Default);
         }
