@@ -2,6 +2,7 @@
 
 use crate::report::budget::{Budget, GpuRow};
 use crate::structure::Structure;
+use crate::structure::blocked::Blocking;
 use crate::structure::scope::Scope;
 use crate::trace::{Category, Gpu, Origin};
 
@@ -24,10 +25,12 @@ fn gpu_row(scope: Scope, gpu: &Gpu, budget: Budget) -> GpuRow {
         budget,
         ..GpuRow::default()
     };
+    let mut blocking = Blocking::default();
     scope.work(gpu).filter(|work| work.category != Category::Copy).for_each(|work| {
         if work.category.is_kernel() {
             row.kernel_count += 1;
             row.kernel_time_ns += work.span.duration();
+            row.blocked_ns += blocking.blocked_time(work);
             row.kernels_with_launch += u64::from(work.call_id().is_some());
         }
         row.launch_count += u64::from(work.origin != Origin::RestOfGraph);

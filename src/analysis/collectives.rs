@@ -3,6 +3,7 @@
 use std::cmp::max_by_key;
 use std::collections::BTreeMap;
 
+use crate::knowledge::kernels::{ALL_TO_ALL, SCATTER};
 use crate::report::collectives::{Collectives, LISTED_WINDOWS, MessageRow, OperationRow, RankRow, Totals};
 use crate::report::section::Section;
 use crate::report::tally::Tally;
@@ -28,26 +29,27 @@ pub fn for_each_kernel(scope: Scope, structure: &Structure, mut visit: impl FnMu
     for gpu in scope.trace.gpu_ids() {
         let mut claims = FirstClaim::default();
         let mut exposed_times = structure.exposures[gpu.index()].collective.cursor();
+        let mut blocked_times = structure.exposures[gpu.index()].blocked.cursor();
         let mut waits = structure.waits[gpu.index()].iter().peekable();
         matching.members[gpu.index()].iter().for_each(|member| {
             let claimed = claims.claim(member.span);
             let wait = waits.next_if(|wait| wait.work == member.work);
             let exposed_ns = exposed_times.within(claimed);
             let exposed_wait_ns = wait.map_or(Ns::ZERO, |wait| wait.exposed);
+            let blocked_ns = blocked_times.within(claimed);
+            let has_all_ranks = matching.has_all_ranks(member);
             let duration = member.span.duration();
             let totals = Totals {
                 kernels: Tally { count: 1, total_ns: duration, max_ns: duration },
                 unmatched: u64::from(!member.is_matched()),
                 wait_ns: wait.map_or(Ns::ZERO, |wait| wait.span.duration()),
-                overlap_ns: claimed.clip(scope.window).duration() - exposed_ns,
+                overlap_ns: claimed.clip(scope.window).duration() - exposed_ns - blocked_ns,
+                blocked_ns,
+                incomplete: u64::from(member.is_matched() && !has_all_ranks),
                 exposed_ns,
                 exposed_wait_ns,
                 // With a rank unseen, the rest may be more waiting, and is not laid on the link.
-                exposed_transfer_ns: if matching.has_all_ranks(member) {
-                    exposed_ns - exposed_wait_ns
-                } else {
-                    Ns::ZERO
-                },
+                exposed_transfer_ns: if has_all_ranks { exposed_ns - exposed_wait_ns } else { Ns::ZERO },
             };
             visit(MeasuredKernel { member, wait, totals });
         });
@@ -73,7 +75,7 @@ pub fn analyse(scope: Scope, structure: &Structure) -> Section<Collectives> {
         if let Some(instance) = instance {
             add_instance(row, instance, member);
         }
-        if let Some(key) = MessageKey::of(matching, member) {
+        if let Some(key) = MessageKey::of(trace, matching, member) {
             message_times.entry(key).or_default().push(member.span.duration());
         }
     });
@@ -99,6 +101,7 @@ pub fn analyse(scope: Scope, structure: &Structure) -> Section<Collectives> {
         operations,
         messages: message_rows(message_times),
         windows: first_windows(trace, matching),
+        coverage: Some(matching.coverage),
     })
 }
 
@@ -119,6 +122,7 @@ fn blank_operation(trace: &Trace, matching: &Matching, operation: &str) -> Opera
     let kinds = matching.kinds.iter().filter(|kind| kind.operation == operation);
     let mut backends: Vec<_> = kinds.map(|kind| kind.backend.into()).collect();
     backends.sort();
+    backends.dedup();
     OperationRow { operation: operation.into(), backends, ranks: blank_ranks(trace), ..OperationRow::default() }
 }
 
@@ -152,16 +156,26 @@ struct MessageKey {
 }
 
 impl MessageKey {
-    fn of(matching: &Matching, member: &Member) -> Option<Self> {
+    fn of(trace: &Trace, matching: &Matching, member: &Member) -> Option<Self> {
         let message = matching.message_of(member)?;
         let has_all_ranks = matching.has_all_ranks(member);
         let matched_ranks = if has_all_ranks { matching.instance_of(member).map(|found| found.ranks) } else { None };
-        Some(Self {
-            operation: matching.kind(member.kind).operation,
-            bytes: message.bytes?,
-            ranks: message.ranks.or(matched_ranks),
-            includes_waiting: !has_all_ranks,
-        })
+        let operation = matching.kind(member.kind).operation;
+        let ranks = matching.stated_ranks(member).or(matched_ranks);
+        let host_call = message.operation.map_or("", |name| &trace.labels[name]);
+        let bytes = size_as_listed(operation, host_call, message.bytes?, ranks);
+        Some(Self { operation, bytes, ranks, includes_waiting: !has_all_ranks })
+    }
+}
+
+/// NCCL's all-to-all states what goes to one peer, and PyTorch's scatter what goes to all. The table lists the whole
+/// buffer for the first and one rank's share for the second, whoever recorded them.
+fn size_as_listed(operation: &str, host_call: &str, bytes: u64, ranks: Option<u32>) -> u64 {
+    let ranks = u64::from(ranks.unwrap_or(1).max(1));
+    match operation {
+        ALL_TO_ALL if host_call.eq_ignore_ascii_case("ncclAlltoAll") => bytes.saturating_mul(ranks),
+        SCATTER if host_call != "ncclScatter" => bytes / ranks,
+        _ => bytes,
     }
 }
 

@@ -46,19 +46,21 @@ pub fn analyse(scope: Scope, structure: &Structure) -> Section<Concurrency> {
 
 /// The times of compute are too many to keep, so its overlaps are found by subtraction: a collective that is not
 /// exposed runs beside compute, and so does a copy that is neither exposed nor beside an exposed collective.
+/// A blocked kernel does not run, so it hides nothing.
 fn add_overlaps(sums: &mut Concurrency, exposure: &Exposure, collectives: &Intervals, copies: &Intervals) {
     let budget = exposure.budget;
     let collective_time = collectives.total();
+    let blocked_time = exposure.blocked.total();
     let copy_time = copies.total();
     let hidden_copy_time = copy_time - budget.exposed_copy_ns;
 
     let collective_and_copy = collectives.common(copies);
-    let collective_and_copy_alone = exposure.collective.common(copies);
+    let collective_and_copy_alone = exposure.collective.common(copies) + exposure.blocked.common(copies);
     let all_three = collective_and_copy - collective_and_copy_alone;
-    let compute_and_collective = collective_time - budget.exposed_collective_ns;
+    let compute_and_collective = collective_time - budget.exposed_collective_ns - blocked_time;
     let compute_and_copy = hidden_copy_time - collective_and_copy_alone;
 
-    sums.compute_ns += budget.compute_ns;
+    sums.compute_ns += budget.compute_ns - blocked_time;
     sums.collective_ns += collective_time;
     sums.copy_ns += copy_time;
     sums.compute_and_collective_ns += compute_and_collective;

@@ -9,6 +9,7 @@ use crate::report::kernels::{
 use crate::report::section::Section;
 use crate::report::tally::Tally;
 use crate::stats::{for_each_value, joint_percentiles, ranked};
+use crate::structure::blocked::Blocking;
 use crate::structure::scope::Scope;
 use crate::trace::{Category, FirstClaim, GpuId, Id, Ns, ProcessId, Span, Trace, WorkName, ratio};
 
@@ -22,6 +23,7 @@ struct KernelSums {
     tally: Tally,
     /// Its part of the wall time in compute.
     wall_time: Ns,
+    blocked: Ns,
     longest: Span,
 }
 
@@ -32,6 +34,8 @@ struct GpuRuns {
     durations: Vec<Ns>,
     /// Where the durations of each name begin, and then where the last ones end.
     offsets: Vec<usize>,
+    /// For each name, its time behind collectives.
+    blocked: Vec<Ns>,
 }
 
 impl GpuRuns {
@@ -41,6 +45,8 @@ impl GpuRuns {
         let kernels = scope.work(gpu).filter(|work| work.category != Category::Copy);
         let mut offsets = vec![0; sums.len() + 1];
         let mut claims = FirstClaim::default();
+        let mut blocking = Blocking::default();
+        let mut blocked = vec![Ns::ZERO; sums.len()];
         kernels.clone().for_each(|work| {
             offsets[work.name.index() + 1] += 1;
             let sums = &mut sums[work.name.index()];
@@ -49,8 +55,13 @@ impl GpuRuns {
                 sums.longest = work.span;
             }
             sums.tally.add(work.span.duration());
+            let running = blocking.running_part(work);
+            if running.start > work.span.start {
+                sums.blocked += running.start - work.span.start;
+                blocked[work.name.index()] += running.start - work.span.start;
+            }
             if work.category.is_compute() {
-                sums.wall_time += claims.claim(work.span).clip(scope.window).duration();
+                sums.wall_time += claims.claim(running).clip(scope.window).duration();
             }
         });
         for index in 1..offsets.len() {
@@ -64,7 +75,7 @@ impl GpuRuns {
             durations[*slot] = work.span.duration();
             *slot += 1;
         });
-        Self { gpu: id, process: gpu.process, durations, offsets }
+        Self { gpu: id, process: gpu.process, durations, offsets, blocked }
     }
 
     fn of(&self, name: WorkName) -> &[Ns] {
@@ -154,18 +165,21 @@ fn durations(gpus: &[GpuRuns], names: &[WorkName]) -> Durations {
             min_ns = min_ns.min(duration);
         });
     }
-    Durations { tally, min_ns, p50_ns: Some(p50), p90_ns: Some(p90), p99_ns: Some(p99) }
+    let blocked_ns = gpus.iter().flat_map(|gpu| names.iter().map(|name| gpu.blocked[name.index()])).sum();
+    Durations { tally, min_ns, p50_ns: Some(p50), p90_ns: Some(p90), p99_ns: Some(p99), blocked_ns }
 }
 
 fn category_rows(sums: &[KernelSums]) -> Vec<CategoryRow> {
-    let mut tallies = EnumMap::<Category, Tally>::default();
+    let mut rows = EnumMap::from_fn(|category| CategoryRow { category, tally: Tally::default(), blocked_ns: Ns::ZERO });
     for of_name in sums {
         if let Some(category) = of_name.category {
-            tallies[category].merge(of_name.tally);
+            rows[category].tally.merge(of_name.tally);
+            rows[category].blocked_ns += of_name.blocked;
         }
     }
-    let rows = tallies.into_iter().map(|(category, tally)| CategoryRow { category, tally });
-    ranked(rows.filter(|row| row.tally.count > 0), usize::MAX, |row| row.tally.total_ns, |row| row.category)
+    ranked(rows.into_values().filter(|row| row.tally.count > 0), usize::MAX, CategoryRow::running_ns, |row| {
+        row.category
+    })
 }
 
 #[derive(Default)]

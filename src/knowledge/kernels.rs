@@ -13,6 +13,7 @@ struct Table {
     rule: Vec<Rule>,
     phase: Vec<PhaseRule>,
     operation: Vec<OperationRule>,
+    group_size: Vec<GroupSizeRule>,
 }
 
 /// A table writes it as a pair.
@@ -46,6 +47,12 @@ struct OperationRule {
     patterns: Vec<Needle>,
 }
 
+#[derive(Deserialize)]
+struct GroupSizeRule {
+    argument: usize,
+    patterns: Vec<Needle>,
+}
+
 static TABLE: LazyLock<Table> = LazyLock::new(|| super::table(include_str!("data/kernels.toml")));
 
 fn any_in(needles: &[Needle], text: &str) -> bool {
@@ -70,6 +77,11 @@ pub fn backend(name: &str) -> &'static str {
     rule(name).and_then(|rule| rule.backend.as_deref()).unwrap_or("other")
 }
 
+pub const ALL_REDUCE: &str = "allreduce";
+pub const ALL_TO_ALL: &str = "alltoall";
+pub const BROADCAST: &str = "broadcast";
+pub const GATHER: &str = "gather";
+pub const SCATTER: &str = "scatter";
 pub const SEND_RECV: &str = "sendrecv";
 
 pub const UNKNOWN_OPERATION: &str = "collective";
@@ -81,6 +93,18 @@ pub fn operation(name: &str) -> Option<&'static str> {
         TABLE.operation.iter().find(|rule| any_in(&rule.patterns, &text)).map(|rule| rule.name.as_str())
     };
     find(&function_name(name)).or_else(|| find(name))
+}
+
+/// The number of ranks that a collective kernel was compiled for.
+pub fn group_size(name: &str) -> Option<u32> {
+    let (rule, at) = TABLE.group_size.iter().find_map(|rule| {
+        let at = rule.patterns.iter().find_map(|needle| name.find(&needle.text))?;
+        Some((rule, at))
+    })?;
+    let (_, arguments) = name[at..].split_once('<')?;
+    let argument = arguments.split('>').next()?.split(',').nth(rule.argument)?;
+    // Nsight writes `(unsigned int)4` where PyTorch writes `4u`.
+    argument.rsplit(')').next()?.trim().trim_end_matches('u').parse().ok()
 }
 
 /// The phase in which alone this kernel runs.
@@ -117,6 +141,16 @@ mod tests {
     }
 
     #[test]
+    fn a_group_size_is_read_from_the_template() {
+        for Needle { example, .. } in TABLE.group_size.iter().flat_map(|rule| &rule.patterns) {
+            assert_eq!(group_size(example), Some(4), "{example}");
+        }
+        for name in ["cross_device_reduce_1stage", "cross_device_reduce_1stage<half>(int, 2)", "gemm<half, 4>"] {
+            assert_eq!(group_size(name), None, "{name}");
+        }
+    }
+
+    #[test]
     fn vendors_and_argument_types_do_not_decide() {
         let cases = [
             (
@@ -128,6 +162,7 @@ mod tests {
             ("void cublasLt::splitKreduce_kernel<32, 16, int>(P)", Category::Gemm),
             ("void at::native::reduce_kernel<512, 1, at::native::ReduceOp<float, MeanOps>>(R)", Category::Glue),
             ("void at::native::vectorized_gather_kernel<16, long>(char*)", Category::Glue),
+            ("triton_poi_fused_add_all_reduce_0", Category::Glue),
             ("dispatch", Category::Other),
             ("Kernel", Category::Other),
         ];

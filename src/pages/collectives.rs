@@ -15,8 +15,12 @@ const NO_SIZES: &str = "No message sizes were recorded. For NCCL, export with `n
 pub fn page(report: &Report) -> Vec<Block> {
     let analysis = &report.analysis;
     blocks_of(&analysis.collectives, |all| {
-        let mut blocks =
-            if all.instances > 0 { vec![tiles(all), matched_chart(analysis, all)] } else { vec![unmatched_chart(all)] };
+        let mut blocks = Vec::from_iter(all.caveat().map(Block::Text));
+        if all.totals().is_split() {
+            blocks.extend([tiles(all), matched_chart(analysis, all)]);
+        } else {
+            blocks.push(unsplit_chart(all));
+        }
         blocks.extend([operations(analysis, all), ranks(analysis, all), late_ranks(analysis), messages(&all.messages)]);
         if all.messages.is_empty() {
             blocks.push(Block::Text(NO_SIZES.into()));
@@ -50,12 +54,16 @@ fn matched_chart(analysis: &Analysis, all: &Collectives) -> Block {
     Block::Bars(bars("Transfer and waiting", about, rows))
 }
 
-fn unmatched_chart(all: &Collectives) -> Block {
-    let about = "No kernel has a partner on another GPU, so these totals mix transfer with waiting and say nothing \
-        about the link.";
+fn unsplit_chart(all: &Collectives) -> Block {
+    let about = if all.instances > 0 {
+        "Without all ranks, these totals mix transfer with waiting and say nothing about the link."
+    } else {
+        "No kernel has a partner on another GPU, so these totals mix transfer with waiting and say nothing about the \
+         link."
+    };
     let rows = all.operations.iter().map(|row| {
         let parts = [
-            part("Exposed", Category::Collective, row.totals.exposed_ns),
+            part("Exposed", Category::Collective, row.totals.exposed_ns + row.totals.blocked_ns),
             part("Beside compute", "compute", row.totals.overlap_ns),
         ];
         bar(Cell::name(&row.operation), parts, duration(row.totals.kernels.total_ns))
@@ -72,8 +80,8 @@ fn operations(analysis: &Analysis, all: &Collectives) -> Block {
         .column("Kernels", |row| row.totals.kernels.count)
         .column("Kernel time", |row| row.totals.kernels.total_ns)
         .column("Instances", |row| (all.instances > 0).then_some(row.instances))
-        .column("Transfer", |row| (row.instances > 0).then_some(row.transfer_ns))
-        .column("Waiting", |row| (row.instances > 0).then_some(row.totals.wait_ns))
+        .column("Transfer", |row| row.totals.is_split().then_some(row.transfer_ns))
+        .column("Waiting", |row| row.totals.is_split().then_some(row.totals.wait_ns))
         .column("Overlap", |row| share(row.totals.overlap_ns, row.totals.kernels.total_ns))
         .column("Longest", |row| row.totals.kernels.max_ns)
         .column("Waited for most", |row| row.straggler().map(|rank| analysis.label(rank.gpu)))
@@ -89,18 +97,19 @@ fn ranks(analysis: &Analysis, all: &Collectives) -> Block {
         .keyed("gpu", "GPU", |(_, rank)| analysis.label(rank.gpu))
         .keyed("kernel_time", "Kernel time", |(_, rank)| rank.totals.kernels.total_ns)
         .keyed("overlap", "Overlap", |(_, rank)| share(rank.totals.overlap_ns, rank.totals.kernels.total_ns))
-        .keyed("waited", "Waited", |(row, rank)| (row.instances > 0).then_some(rank.totals.wait_ns))
-        .keyed("times_late", "Times late", |(row, rank)| (row.instances > 0).then_some(rank.lateness.times_late))
+        .keyed("waited", "Waited", |(row, rank)| row.totals.is_split().then_some(rank.totals.wait_ns))
+        .keyed("times_late", "Times late", |(row, rank)| row.totals.is_split().then_some(rank.lateness.times_late))
         .keyed("others_waited", "Others waited", |(row, rank)| {
-            (row.instances > 0).then_some(rank.lateness.caused_wait_ns)
+            row.totals.is_split().then_some(rank.lateness.caused_wait_ns)
         })
-        .keyed("late_because_of_its", "Late because of its", |(_, rank)| rank.lateness.reason().map(LateReason::name))
+        .keyed("late_because_of_its", "Late because of its", |(_, rank)| rank.late_reason().map(LateReason::name))
         .block()
 }
 
 /// Lists nothing where ranks are missing, since one of those may be the late one.
 fn late_ranks(analysis: &Analysis) -> Block {
-    let has_all_ranks = analysis.capture.get().is_some_and(|capture| capture.missing_ranks.is_none());
+    let has_all_ranks = analysis.capture.get().is_some_and(|capture| capture.missing_ranks.is_none())
+        && analysis.collectives.get().is_some_and(|all| all.totals().is_split());
     let steps = if has_all_ranks { analysis.steps.rows(|steps| &steps.late) } else { &[] };
     table("The late rank in each step", "The rank that the others waited for longest.", steps)
         .csv("late_ranks")
@@ -117,8 +126,8 @@ fn late_ranks(analysis: &Analysis) -> Block {
 }
 
 fn messages(rows: &[MessageRow]) -> Block {
-    let about = "Sizes are one rank's share for all-gather and reduce-scatter. Bus bandwidth is as nccl-tests defines \
-        it. Graph replays record no size.";
+    let about = "Sizes are one rank's share for all-gather, reduce-scatter, gather and scatter. Bus bandwidth is as \
+        nccl-tests defines it. Graph replays record no size.";
     table("Message sizes", about, rows)
         .csv("collective_messages")
         .keyed("operation", "Operation", |row| Cell::name(&row.operation))

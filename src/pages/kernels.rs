@@ -1,6 +1,6 @@
 //! Kernels: overall, per process and per GPU.
 
-use super::common::{Alternative, blocks_of, choice, kernel_cell, share};
+use super::common::{Alternative, blocks_of, choice, kernel_cell, share, unless_zero};
 use crate::report::Report;
 use crate::report::budget::GpuRow;
 use crate::report::kernels::{CategoryRow, Durations, KernelRow, Kernels, TinyRow};
@@ -10,6 +10,9 @@ use crate::trace::{Ns, ratio};
 use crate::view::{Block, Cell, Unit, bar, bars, part, table, tile};
 
 const CHARTED_KERNELS: usize = 12;
+
+/// The name of the time in which a kernel has started, but is blocked.
+pub const BLOCKED: &str = "Waiting behind a collective";
 
 pub fn page(report: &Report) -> Vec<Block> {
     blocks_of(&report.analysis.kernels, |kernels| {
@@ -54,9 +57,15 @@ fn chart(report: &Report, kernels: &Kernels) -> Block {
     };
     let total = kernels.sizes.durations.tally.total_ns;
     let rows = kernels.rows.iter().take(CHARTED_KERNELS).map(|row| {
-        let time = row.durations.tally.total_ns;
-        let note = format!("{}, {}", duration(time), percent(time.pct_of(total)));
-        bar(kernel_cell(&row.name), [part(row.category.title(), row.category, time)], note)
+        let time = row.durations.running_ns();
+        let blocked = row.durations.blocked_ns;
+        let mut note = format!("{}, {}", duration(time), percent(time.pct_of(total)));
+        let mut parts = vec![part(row.category.title(), row.category, time)];
+        if blocked > Ns::ZERO {
+            note += &format!("; waits {}", duration(blocked));
+            parts.push(part(BLOCKED, "wait", blocked));
+        }
+        bar(kernel_cell(&row.name), parts, note)
     });
     Block::Bars(bars("Largest kernels", about, rows))
 }
@@ -98,17 +107,27 @@ fn kernel_list(
     let limit = report.kernel_limit;
     let rows = kernels.rows.iter().filter_map(|row| Some((row, durations_in_scope(row)?)));
     let rows = ranked(rows, limit, |(_, durations)| durations.tally.total_ns, |(row, _)| &row.name);
-    let about = if kernels.distinct > limit as u64 {
+    let mut about = if kernels.distinct > limit as u64 {
         format!("The {} largest. Options sets how many.", count(limit as u64))
     } else {
         String::new()
     };
-    table("Kernels", about, rows)
+    let has_blocked = kernels.sizes.durations.blocked_ns > Ns::ZERO;
+    if has_blocked {
+        about += " Some kernels start early and wait behind a collective. Their durations include that, and their \
+            shares do not.";
+    }
+    let list = table("Kernels", about.trim_start(), rows)
         .column("Kernel", |(row, _)| kernel_cell(&row.name))
         .column("Category", |(row, _)| row.category)
         .column("Runs", |(_, durations)| durations.tally.count)
-        .column("Total", |(_, durations)| durations.tally.total_ns)
-        .column("Share", |(_, durations)| share(durations.tally.total_ns, total))
+        .column("Total", |(_, durations)| durations.tally.total_ns);
+    let list = if has_blocked {
+        list.column("Of that, waiting", |(_, durations)| unless_zero(durations.blocked_ns))
+    } else {
+        list
+    };
+    list.column("Share", |(_, durations)| share(durations.running_ns(), total))
         .column("Mean", |(_, durations)| durations.tally.mean())
         .column("p50", |(_, durations)| Unit::Time.of(durations.p50_ns))
         .column("p90", |(_, durations)| Unit::Time.of(durations.p90_ns))
@@ -120,13 +139,17 @@ fn kernel_list(
 
 fn categories(rows: &[CategoryRow]) -> Block {
     let total_with_graphs = rows.iter().map(|row| row.tally.total_ns).sum();
+    // The last row, which is of no category, holds the waiting of all.
+    let blocked: Ns = rows.iter().map(|row| row.blocked_ns).sum();
+    let rows = rows.iter().map(Some).chain((blocked > Ns::ZERO).then_some(None));
+    let time = |row: &Option<&CategoryRow>| row.map_or(blocked, CategoryRow::running_ns);
     table("By category", "", rows)
         .csv("kernel_categories")
-        .keyed("category", "Category", |row| row.category)
-        .keyed("runs", "Runs", |row| row.tally.count)
-        .keyed("total", "Total", |row| row.tally.total_ns)
-        .keyed("share", "Share", |row| share(row.tally.total_ns, total_with_graphs))
-        .keyed("mean", "Mean", |row| row.tally.mean())
+        .keyed("category", "Category", |row| row.map_or(BLOCKED.into(), |row| Cell::from(row.category)))
+        .keyed("runs", "Runs", |row| row.map(|row| row.tally.count))
+        .keyed("total", "Total", time)
+        .keyed("share", "Share", |row| share(time(row), total_with_graphs))
+        .keyed("mean", "Mean", |row| row.map(|row| row.running_ns().per(row.tally.count)))
         .block()
 }
 

@@ -1,6 +1,7 @@
 //! Where hot kernels come from, what could overlap, and what could fuse.
 
-use super::common::{blocks_of, kernel_cell};
+use super::common::{blocks_of, kernel_cell, unless_zero};
+use super::kernels::BLOCKED;
 use crate::knowledge::kernel_names::short_name;
 use crate::knowledge::labels::short_frame;
 use crate::report::Report;
@@ -24,10 +25,13 @@ pub fn page(report: &Report) -> Vec<Block> {
 }
 
 fn category_chart(report: &Report) -> Block {
-    let rows = report.analysis.kernels.rows(|kernels| &kernels.categories).iter().map(|row| {
+    let categories = report.analysis.kernels.rows(|kernels| &kernels.categories);
+    let rows = categories.iter().map(|row| {
         let title = row.category.title();
-        bar(title, [part(title, row.category, row.tally.total_ns)], duration(row.tally.total_ns))
+        bar(title, [part(title, row.category, row.running_ns())], duration(row.running_ns()))
     });
+    let blocked = unless_zero(categories.iter().map(|row| row.blocked_ns).sum());
+    let rows = rows.chain(blocked.map(|time| bar(BLOCKED, [part(BLOCKED, "wait", time)], duration(time))));
     Block::Bars(bars("Kernel time by category", "Summed over GPUs.", rows))
 }
 

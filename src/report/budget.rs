@@ -51,11 +51,14 @@ pub struct GpuRow {
     pub launch_count: u64,
     pub graph_launch_count: u64,
     pub busy_ns: Ns,
+    /// Kernel time spent behind a collective of the kernel's own stream. The budget's compute keeps it.
+    #[serde(default)]
+    pub blocked_ns: Ns,
     #[serde(flatten)]
     pub budget: Budget,
 }
 
 visit_fields! {
     GpuRow: label, pid, device_id, rank, name, memory_bytes, kernel_count, kernel_time_ns, kernels_with_launch,
-    launch_count, graph_launch_count, busy_ns, budget
+    launch_count, graph_launch_count, busy_ns, blocked_ns, budget
 }

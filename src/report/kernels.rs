@@ -35,9 +35,18 @@ pub struct Durations {
     pub p50_ns: Option<f64>,
     pub p90_ns: Option<f64>,
     pub p99_ns: Option<f64>,
+    /// The part of the total that was spent waiting behind a collective.
+    #[serde(default)]
+    pub blocked_ns: Ns,
 }
 
-visit_fields! { Durations: tally, min_ns, p50_ns, p90_ns, p99_ns }
+visit_fields! { Durations: tally, min_ns, p50_ns, p90_ns, p99_ns, blocked_ns }
+
+impl Durations {
+    pub fn running_ns(&self) -> Ns {
+        self.tally.total_ns - self.blocked_ns
+    }
+}
 
 /// How large the kernels of some GPUs are.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -63,7 +72,8 @@ pub struct KernelRow {
     pub name: KernelName,
     pub category: Category,
     pub durations: Durations,
-    /// Its part of the wall time in compute, over all GPUs: overlapped time goes to the kernel that began first.
+    /// Its part of the wall time in compute, over all GPUs: overlapped time goes to the kernel that began first,
+    /// and blocked time to none.
     pub own_ns: Ns,
     pub longest: Span,
     pub gpus: Vec<GpuDurations>,
@@ -88,9 +98,18 @@ impl KernelRow {
 pub struct CategoryRow {
     pub category: Category,
     pub tally: Tally,
+    /// The part of the total that was spent waiting behind a collective.
+    #[serde(default)]
+    pub blocked_ns: Ns,
 }
 
-visit_fields! { CategoryRow: category, tally }
+visit_fields! { CategoryRow: category, tally, blocked_ns }
+
+impl CategoryRow {
+    pub fn running_ns(&self) -> Ns {
+        self.tally.total_ns - self.blocked_ns
+    }
+}
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ProcessKernels {

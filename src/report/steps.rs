@@ -81,7 +81,8 @@ visit_fields! {
     kernels_p50, graph_launches_p50, mean_tokens, tokens_per_s, typical
 }
 
-/// The mean of a group's steps, outliers aside. Its parts add up to its period.
+/// The mean of a group's steps, outliers aside. Its parts add up to its period. Time in which kernels are only blocked
+/// counts as waiting in a collective.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Typical {
     pub count: u64,

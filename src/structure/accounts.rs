@@ -2,16 +2,25 @@
 
 use super::gaps::Gaps;
 use super::steps::{Periods, Step};
-use super::sweep::sweep;
+use super::sweep::{GpuState, sweep};
 use super::waits::Wait;
 use crate::trace::{Column, Gpu};
 
-/// The steps must already have their periods.
+/// The steps must already have their periods. In a step, the time in which kernels are only blocked counts as waiting
+/// in a collective, so that its compute is the same on a rank that waits and on one that is late.
 pub fn fill(steps: &mut [Step], gpu: &Gpu, gaps: &Gaps, waits: &Column<Wait>) {
     let mut periods = Periods::of(steps);
     let Some(all_periods) = periods.hull() else { return };
     sweep(gpu, all_periods, |state, span, _| {
-        periods.divide(span, |index, time| state.add_to(&mut steps[index].budget, time));
+        periods.divide(span, |index, time| {
+            let step = &mut steps[index];
+            if state == GpuState::Blocked {
+                step.budget.exposed_collective_ns += time;
+                step.exposed_wait += time;
+            } else {
+                state.add_to(&mut step.budget, time);
+            }
+        });
     });
 
     let mut near = 0;

@@ -3,12 +3,15 @@
 
 mod accounts;
 pub mod activity;
+pub mod blocked;
 pub mod gap_cause;
 pub mod gaps;
 pub mod host_time;
+pub mod load;
 pub mod matching;
 pub mod ownership;
 pub mod pace;
+pub mod pipeline;
 pub mod ranks;
 pub mod scope;
 pub mod start_up;
@@ -20,6 +23,7 @@ pub mod window;
 use self::gaps::Gaps;
 use self::matching::Matching;
 use self::pace::Pace;
+use self::pipeline::{Pipeline, PipelineFinder};
 use self::scope::Scope;
 use self::steps::Step;
 use self::sweep::Exposure;
@@ -36,6 +40,8 @@ pub struct Structure {
     pub exposures: Vec<Exposure>,
     pub gaps: Vec<Gaps>,
     pub matching: Matching,
+    /// Those whose stages take turns, in no order.
+    pub pipelines: Vec<Pipeline>,
     pub waits: Vec<Column<Wait>>,
     pub steps: Vec<Vec<Step>>,
     /// Whether the steps come from the repetition of kernels, and not from labels.
@@ -65,11 +71,20 @@ impl Structure {
 
         progress("Matching collectives", 0.6);
         let matching = matching::match_collectives(scope);
-        let waits = waits::find(&matching, &exposures, &gaps);
+        let mut steps = found.per_gpu;
+        let pipelines = PipelineFinder {
+            window: scope.window,
+            matching: &matching,
+            exposures: &exposures,
+            gaps: &gaps,
+            steps: &steps,
+        }
+        .find();
+        let waits = waits::find(&matching, &exposures, &gaps, &steps, &pipelines);
         for (id, gpu) in scope.gpus() {
-            accounts::fill(&mut found.per_gpu[id.index()], gpu, &gaps[id.index()], &waits[id.index()]);
+            accounts::fill(&mut steps[id.index()], gpu, &gaps[id.index()], &waits[id.index()]);
         }
 
-        Self { exposures, gaps, matching, waits, steps: found.per_gpu, steps_are_inferred: found.are_inferred, paces }
+        Self { exposures, gaps, matching, pipelines, waits, steps, steps_are_inferred: found.are_inferred, paces }
     }
 }

@@ -1,5 +1,9 @@
 //! Divides a GPU's time. Every instant counts once: as compute, else collective, else copy, else idle.
 
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use super::blocked::Blocking;
 use crate::report::budget::Budget;
 use crate::trace::{Category, FirstClaim, Gpu, Intervals, Ns, Span, Work};
 
@@ -7,6 +11,8 @@ use crate::trace::{Category, FirstClaim, Gpu, Intervals, Ns, Span, Work};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum GpuState {
     Compute,
+    /// A kernel has started, but only waits behind a collective. A GPU's budget counts that as compute.
+    Blocked,
     Collective,
     Copy,
     Idle,
@@ -16,7 +22,7 @@ impl GpuState {
     #[inline]
     pub fn add_to(self, budget: &mut Budget, time: Ns) {
         match self {
-            Self::Compute => budget.compute_ns += time,
+            Self::Compute | Self::Blocked => budget.compute_ns += time,
             Self::Collective => budget.exposed_collective_ns += time,
             Self::Copy => budget.exposed_copy_ns += time,
             Self::Idle => budget.idle_ns += time,
@@ -30,6 +36,9 @@ struct Front {
     compute_until: Ns,
     collective_until: Ns,
     copy_until: Ns,
+    blocking: Blocking,
+    /// When each kernel that is still blocked will run, the earliest on top.
+    blocked: BinaryHeap<Reverse<Span>>,
 }
 
 impl Front {
@@ -41,8 +50,11 @@ impl Front {
         visit: &mut impl FnMut(GpuState, Span, Option<&'a Work>),
     ) {
         while self.now < to {
+            let release = self.release_blocked();
             let (state, until) = if self.compute_until > self.now {
                 (GpuState::Compute, self.compute_until)
+            } else if let Some(release) = release {
+                (GpuState::Blocked, release)
             } else if self.collective_until > self.now {
                 (GpuState::Collective, self.collective_until)
             } else if self.copy_until > self.now {
@@ -56,8 +68,26 @@ impl Front {
         }
     }
 
+    /// Lets the kernels run whose collective has ended, and tells when the next one will.
+    #[inline]
+    fn release_blocked(&mut self) -> Option<Ns> {
+        while let Some(&Reverse(running)) = self.blocked.peek() {
+            if running.start > self.now {
+                return Some(running.start);
+            }
+            self.compute_until = self.compute_until.max(running.end);
+            self.blocked.pop();
+        }
+        None
+    }
+
     #[inline]
     fn pass(&mut self, work: &Work) {
+        let running = self.blocking.running_part(work);
+        if running.start > work.span.start {
+            self.blocked.push(Reverse(running));
+            return;
+        }
         let until = match work.category {
             Category::Collective => &mut self.collective_until,
             Category::Copy => &mut self.copy_until,
@@ -72,7 +102,14 @@ impl Front {
 #[inline]
 pub fn sweep<'a>(gpu: &'a Gpu, window: Span, mut visit: impl FnMut(GpuState, Span, Option<&'a Work>)) {
     let touching = gpu.touching(window);
-    let mut front = Front { now: window.start, compute_until: Ns::MIN, collective_until: Ns::MIN, copy_until: Ns::MIN };
+    let mut front = Front {
+        now: window.start,
+        compute_until: Ns::MIN,
+        collective_until: Ns::MIN,
+        copy_until: Ns::MIN,
+        blocking: Blocking::default(),
+        blocked: BinaryHeap::new(),
+    };
     gpu.work.slice(touching.clone()).for_each(|work| {
         front.advance(work.span.start, Some(work), &mut visit);
         front.pass(work);
@@ -92,6 +129,8 @@ pub struct Exposure {
     pub budget: Budget,
     pub collective: Intervals,
     pub copy: Intervals,
+    /// The part of the budget's compute in which every kernel is blocked.
+    pub blocked: Intervals,
 }
 
 impl Exposure {
@@ -102,6 +141,7 @@ impl Exposure {
             match state {
                 GpuState::Collective => exposure.collective.push(span),
                 GpuState::Copy => exposure.copy.push(span),
+                GpuState::Blocked => exposure.blocked.push(span),
                 GpuState::Compute | GpuState::Idle => {}
             }
         });
@@ -115,17 +155,17 @@ mod tests {
 
     use super::*;
     use crate::testing::seeded;
-    use crate::trace::{Link, Origin, StreamId, WorkName, span};
+    use crate::trace::{Id, Link, Origin, StreamId, WorkName, span};
 
     const LONGEST: i64 = 25;
 
     fn any_work() -> impl Strategy<Value = Work> {
         let category = prop::sample::select(vec![Category::Gemm, Category::Collective, Category::Copy]);
-        (0..100i64, 0..LONGEST, category).prop_map(|(start, length, category)| Work {
+        (0..100i64, 0..LONGEST, category, 0..2usize).prop_map(|(start, length, category, stream)| Work {
             span: span(start, start + length),
             name: WorkName::default(),
             launch: Link::Unknown,
-            stream: StreamId::default(),
+            stream: StreamId::from_index(stream),
             category,
             origin: Origin::Single,
         })
@@ -148,6 +188,21 @@ mod tests {
         budget
     }
 
+    fn count_blocked(work: &[Work], moments: std::ops::Range<i64>) -> Ns {
+        let is_blocked = |index: usize, moment: Ns| {
+            let ahead = work[..index].iter().filter(|other| other.stream == work[index].stream);
+            let release =
+                ahead.filter(|other| other.category == Category::Collective).map(|other| other.span.end).max();
+            release.is_some_and(|release| moment < release && release <= work[index].span.end)
+        };
+        let are_all_blocked = |moment: &Ns| {
+            let started = |index: &usize| work[*index].category == Category::Gemm && work[*index].span.holds(*moment);
+            let kernels: Vec<_> = (0..work.len()).filter(started).collect();
+            !kernels.is_empty() && kernels.into_iter().all(|index| is_blocked(index, *moment))
+        };
+        Ns(moments.map(Ns).filter(are_all_blocked).count() as i64)
+    }
+
     proptest! {
         #![proptest_config(seeded(256))]
 
@@ -159,7 +214,8 @@ mod tests {
         ) {
             work.sort_by_key(|work| work.span);
             let gpu = Gpu { work: work.iter().copied().collect(), longest: Ns(LONGEST), ..Gpu::default() };
-            let budget = Exposure::of(&gpu, span(start, start + length)).budget;
+            let Exposure { budget, blocked, .. } = Exposure::of(&gpu, span(start, start + length));
+            prop_assert_eq!(blocked.total(), count_blocked(&work, start..start + length));
             prop_assert_eq!(budget, count_every_nanosecond(&work, start..start + length));
             prop_assert_eq!(budget.total(), Ns(length));
         }

@@ -6,15 +6,20 @@
 //! 1. On every other rank, the part of the kernel before that transfer is a wait.
 //! 2. The ranks were level at the end of their previous collective. Each one's idle time since then is its lead-in.
 //! 3. As far as the late rank's lead-in has more host-caused idle time than the waiting rank's, its host caused the
-//!    wait. As far as it has more unexplained idle time, no cause is claimed. The rest is its slower GPU work.
-//! 4. Both parts are scaled down to the share of the wait that no compute hides, since only that share is lost.
+//!    wait. As far as it has more unexplained idle time, no cause is claimed. The rest is its slower GPU work,
+//!    or its larger batch where the steps' labels show one. Between the stages of a pipeline that is far from full,
+//!    no cause is claimed: neither stage is slow.
+//! 4. The parts are scaled down to the share of the wait that no compute hides, since only that share is lost.
 //!
 //! Comparing the kernels' start times would be simpler, but it needs the clocks of all hosts to agree within
 //! microseconds. Durations need no common clock.
 
 use super::gaps::{Gaps, IdleTime};
 use super::host_time::HostTime;
+use super::load;
 use super::matching::{Matching, Member, MemberId};
+use super::pipeline::{self, Pipeline};
+use super::steps::Step;
 use super::sweep::Exposure;
 use crate::report::collectives::Lateness;
 use crate::trace::{Column, FirstClaim, GpuId, Id, Ns, Span, WorkId};
@@ -26,12 +31,14 @@ pub struct Wait {
     pub work: WorkId,
     pub span: Span,
     pub late: GpuId,
-    /// The part that no compute hides.
+    /// The part that is exposed in the GPU's budget, which leaves out the time beside blocked kernels.
     pub exposed: Ns,
-    /// The part of `exposed` that the late rank's host caused.
+    /// The part that no running kernel hides, and that the late rank's host caused.
     pub by_host: HostTime,
-    /// The part of `exposed` that the late rank's slower GPU work caused.
+    /// The same for the late rank's slower GPU work on a batch like this rank's.
     pub by_gpu: Ns,
+    /// The same for the late rank's larger batch.
+    pub by_load: Ns,
 }
 
 impl Wait {
@@ -41,15 +48,22 @@ impl Wait {
             times_late: 0,
             caused_wait_ns: self.span.duration(),
             by_host_ns: self.by_host.total(),
-            by_gpu_ns: self.by_gpu,
+            by_gpu_ns: self.by_gpu + self.by_load,
+            by_load_ns: self.by_load,
         }
     }
 }
 
 /// The waits of each GPU, in the order of its collective kernels.
-pub fn find(matching: &Matching, exposures: &[Exposure], gaps: &[Gaps]) -> Vec<Column<Wait>> {
+pub fn find(
+    matching: &Matching,
+    exposures: &[Exposure],
+    gaps: &[Gaps],
+    steps: &[Vec<Step>],
+    pipelines: &[Pipeline],
+) -> Vec<Column<Wait>> {
     let lead_ins = matching.members.iter().zip(gaps).map(|(members, gaps)| lead_ins(members, gaps)).collect();
-    let finder = WaitFinder { matching, lead_ins };
+    let finder = WaitFinder { matching, steps, pipelines, lead_ins };
     exposures.iter().enumerate().map(|(gpu, exposure)| finder.waits_of(GpuId::from_index(gpu), exposure)).collect()
 }
 
@@ -67,6 +81,8 @@ fn lead_ins(members: &Column<Member>, gaps: &Gaps) -> Column<IdleTime> {
 
 struct WaitFinder<'a> {
     matching: &'a Matching,
+    steps: &'a [Vec<Step>],
+    pipelines: &'a [Pipeline],
     /// Laid out like `Matching::members`.
     lead_ins: Vec<Column<IdleTime>>,
 }
@@ -80,6 +96,8 @@ impl WaitFinder<'_> {
         let mut waits = Column::default();
         let mut claims = FirstClaim::default();
         let mut exposed_times = exposure.collective.cursor();
+        let mut blocked_times = exposure.blocked.cursor();
+        let is_stage = self.pipelines.iter().any(|pipeline| pipeline.has(gpu));
         self.matching.members_with_ids(gpu).for_each(|(id, member)| {
             // Where collectives overlap on one GPU, the exposed time goes to the one that began first.
             let claimed = claims.claim(member.span);
@@ -88,27 +106,54 @@ impl WaitFinder<'_> {
             {
                 let span = Span::new(member.span.start, member.span.end - instance.transfer);
                 let exposed = exposed_times.within(span.clip(claimed));
-                waits.push(self.explain(id, instance.late, span, exposed));
+                let mut wait = Wait {
+                    work: member.work,
+                    span,
+                    late: instance.late.gpu,
+                    exposed,
+                    by_host: HostTime::default(),
+                    by_gpu: Ns::ZERO,
+                    by_load: Ns::ZERO,
+                };
+                if !(is_stage && pipeline::is_handover(self.matching, member)) {
+                    self.explain(&mut wait, id, instance.late, exposed + blocked_times.within(span.clip(claimed)));
+                }
+                waits.push(wait);
             }
         });
         waits
     }
 
-    fn explain(&self, waiting: MemberId, late: MemberId, span: Span, exposed: Ns) -> Wait {
+    fn explain(&self, wait: &mut Wait, waiting: MemberId, late: MemberId, lost: Ns) {
         let member = self.matching.member(waiting);
         let waiting_idle = self.lead_in(waiting);
         let late_idle = self.lead_in(late);
-        let length = span.duration();
+        let length = wait.span.duration();
 
         // Idle time that the waiting rank had too did not make the other one late.
         let host_part = (late_idle.by_host.total() - waiting_idle.by_host.total()).clamp(Ns::ZERO, length);
         let unexplained_part = (late_idle.unexplained - waiting_idle.unexplained).clamp(Ns::ZERO, length - host_part);
         let gpu_part = length - host_part - unexplained_part;
 
-        let exposed_share = exposed.share_of(length);
-        let by_host = late_idle.by_host.scaled(host_part.share_of(late_idle.by_host.total()) * exposed_share);
+        let lost_share = lost.share_of(length);
+        wait.by_host = late_idle.by_host.scaled(host_part.share_of(late_idle.by_host.total()) * lost_share);
         // With a rank unseen, the one that looks late may itself have been waiting for that rank.
-        let by_gpu = if self.matching.has_all_ranks(member) { gpu_part.scaled(exposed_share) } else { Ns::ZERO };
-        Wait { work: member.work, span, late: late.gpu, exposed, by_host, by_gpu }
+        if !self.matching.has_all_ranks(member) {
+            return;
+        }
+        if self.has_larger_batch(late, waiting) {
+            wait.by_load = gpu_part.scaled(lost_share);
+        } else {
+            wait.by_gpu = gpu_part.scaled(lost_share);
+        }
+    }
+
+    fn has_larger_batch(&self, late: MemberId, waiting: MemberId) -> bool {
+        // The stages of a pipeline work on different batches by design.
+        if pipeline::is_handover(self.matching, self.matching.member(late)) {
+            return false;
+        }
+        let batch = |id: MemberId| load::batch_at(&self.steps[id.gpu.index()], self.matching.member(id).span.start);
+        batch(late).zip(batch(waiting)).is_some_and(|(late, waiting)| load::is_larger(late, waiting))
     }
 }

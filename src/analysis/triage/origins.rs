@@ -45,7 +45,7 @@ impl<'a> HotKernel<'a> {
         OriginRow {
             kernel: self.row.name.clone(),
             category: self.row.category,
-            time_ns: self.row.durations.tally.total_ns,
+            time_ns: self.row.durations.running_ns(),
             operator: site.operator.map(|name| labels::grouped(name).into()),
             source: site.source.map(Into::into),
             in_graph: site.in_graph,

@@ -25,8 +25,8 @@ pub fn candidates(scope: Scope, structure: &Structure, copies: Option<&Copies>) 
             name: name.into(),
             category: Category::Collective,
             tally: totals.kernels,
-            exposed_ns: totals.exposed_ns,
-            waiting_ns: totals.exposed_wait_ns,
+            exposed_ns: totals.exposed_ns + totals.blocked_ns,
+            waiting_ns: totals.exposed_wait_ns + totals.blocked_ns,
             on_compute_stream_pct: 0.0,
             is_pageable: false,
         };

@@ -26,11 +26,11 @@ const MOST_PADDING: Ns = Ns::from_ms(10);
 fn find(input: &RuleInput) -> Option<Draft> {
     let collectives = input.analysis.collectives.get()?;
     let lost = collectives.totals().exposed_transfer_ns;
-    let main = collectives.operations.iter().max_by_key(|row| row.totals.exposed_transfer_ns)?;
+    let known = collectives.operations.iter().filter(|row| row.totals.is_split());
+    let main = known.max_by_key(|row| row.totals.exposed_transfer_ns)?;
     let mut evidence = vec![
         format!(
-            "With all ranks present, data was moving and no compute ran for {}. Waiting for late ranks is not \
-             included.",
+            "Data was moving and no compute ran for {}. Waiting for late ranks is not included.",
             input.with_share(lost)
         ),
         format!(
@@ -51,12 +51,15 @@ fn find(input: &RuleInput) -> Option<Draft> {
         ));
     }
     evidence.extend(link_evidence(input.analysis));
+    evidence.extend(collectives.assumption());
     let uses = |backend: &str| main.backends.iter().any(|used| used.starts_with(backend));
     let has_fast_nccl = input.has_kernel(|name| name.contains("ncclSymk") || name.contains("NVLS"));
     Some(Draft {
         title: format!("The transfer of {} is not hidden behind compute", main.operation),
         lost,
-        fix: Some(Fix::new("At most, with all transfer hidden", Change::Link(0.0))),
+        // A replay would also shorten the collectives that lack a rank, whose time may be waiting.
+        fix: (collectives.totals().incomplete == 0)
+            .then(|| Fix::new("At most, with all transfer hidden", Change::Link(0.0))),
         place: longest.padded(longest.duration().scaled(4.0).min(MOST_PADDING)),
         evidence,
         facts: holding([

@@ -5,22 +5,31 @@ use crate::findings::rule::{Draft, Fix, Nature, Rule};
 use crate::knowledge::advice::{Fact, holding};
 use crate::knowledge::kernel_names::short_name;
 use crate::replay::Change;
+use crate::report::collectives::RankRow;
 use crate::report::kernels::KernelRow;
+use crate::structure::waits::Wait;
 use crate::text::{count, duration, percent, quoted};
-use crate::trace::{Category, GpuId, Ns};
+use crate::trace::{Category, GpuId, Id, Ns};
 
 pub const RULE: Rule = Rule { id: "late-rank", nature: Nature::Loss, takes_from: &[], find, facts: &[MOE] };
 
+/// The late rank was running experts, so their balance may be the reason.
 const MOE: Fact = Fact("moe");
+
+/// About this many waits, evenly spaced, are searched for experts.
+const SAMPLED_WAITS: usize = 2000;
 
 fn find(input: &RuleInput) -> Option<Draft> {
     let analysis = input.analysis;
     let collectives = analysis.collectives.get()?;
     let kernels = &analysis.kernels.get()?.rows;
-    let lost: Ns = collectives.ranks.iter().map(|rank| rank.lateness.by_gpu_ns).sum();
-    let worst = collectives.ranks.iter().max_by_key(|rank| rank.lateness.by_gpu_ns)?;
+    let lost: Ns = collectives.ranks.iter().map(by_slower_work).sum();
+    if lost == Ns::ZERO {
+        return None;
+    }
+    let worst = collectives.ranks.iter().max_by_key(|rank| by_slower_work(rank))?;
     let label = analysis.label(worst.gpu);
-    let share = worst.lateness.by_gpu_ns.share_of(lost);
+    let share = by_slower_work(worst).share_of(lost);
     let mut evidence = vec![
         format!(
             "Ranks wait inside collectives for one that had work queued but finished it later: {}.",
@@ -40,6 +49,7 @@ fn find(input: &RuleInput) -> Option<Draft> {
     } else {
         "Ranks wait for each other: their GPU work is uneven".into()
     };
+    evidence.extend(collectives.assumption());
     let longest = input.waits().filter(|wait| wait.late == worst.gpu).max_by_key(|wait| wait.by_gpu)?;
     Some(Draft {
         title,
@@ -47,9 +57,38 @@ fn find(input: &RuleInput) -> Option<Draft> {
         fix: Some(Fix::new("With even work on all ranks", Change::EvenRanks)),
         place: longest.span.padded(longest.span.duration().scaled(4.0)),
         evidence,
-        facts: holding([(MOE, kernels.iter().any(|row| row.category == Category::Moe))]),
+        facts: holding([(MOE, follows_experts(input))]),
         ..Draft::default()
     })
+}
+
+fn by_slower_work(rank: &RankRow) -> Ns {
+    rank.lateness.by_gpu_ns - rank.lateness.by_load_ns
+}
+
+/// Whether, in much of the waiting, the late rank had run experts since the collective before.
+fn follows_experts(input: &RuleInput) -> bool {
+    /// Experts stand before every second collective, so by chance they would have about half of the waiting.
+    const LEAST_SHARE: f64 = 0.4;
+    let matching = &input.structure.matching;
+    let ran_experts = |wait: &Wait| {
+        let late = matching.instance_of(matching.member_of(wait.work)?)?.late;
+        let previous = &matching.members[late.gpu.index()][late.position().checked_sub(1)?];
+        let since = previous.work.index as usize..matching.member(late).work.index as usize;
+        Some(input.trace.gpu(late.gpu).work.slice(since).any(|work| work.category == Category::Moe))
+    };
+    let waits = || input.waits().filter(|wait| wait.by_gpu > Ns::ZERO);
+    // The stride is odd, since the collectives after attention and after the experts alternate.
+    let stride = (waits().count() / SAMPLED_WAITS) | 1;
+    let mut sampled = Ns::ZERO;
+    let mut after_experts = Ns::ZERO;
+    for wait in waits().step_by(stride) {
+        sampled += wait.by_gpu;
+        if ran_experts(wait) == Some(true) {
+            after_experts += wait.by_gpu;
+        }
+    }
+    after_experts.share_of(sampled) >= LEAST_SHARE
 }
 
 fn largest_difference(kernels: &[KernelRow], gpu: GpuId) -> Option<String> {
@@ -64,9 +103,9 @@ fn largest_difference(kernels: &[KernelRow], gpu: GpuId) -> Option<String> {
 
 /// How much longer the kernel runs on this GPU than on the mean of the others that run it.
 fn excess(kernel: &KernelRow, gpu: GpuId) -> Ns {
-    let here: Ns = kernel.gpus.iter().filter(|row| row.gpu == gpu).map(|row| row.durations.tally.total_ns).sum();
+    let here: Ns = kernel.gpus.iter().filter(|row| row.gpu == gpu).map(|row| row.durations.running_ns()).sum();
     let others = kernel.gpus.iter().filter(|row| row.gpu != gpu).count();
-    here - (kernel.durations.tally.total_ns - here).per(others as u64)
+    here - (kernel.durations.running_ns() - here).per(others as u64)
 }
 
 #[cfg(test)]
@@ -88,8 +127,8 @@ mod tests {
             }
         }
         let finding = finding(&findings_of(&export), "late-rank");
-        // One of the two GPUs waits for 400 µs in each round.
-        assert_eq!(finding.impact_ms, Some(20.0 * 400.0 / 2.0 / 1000.0));
+        // With GPU 1 as fast as GPU 0, each round is 400 µs shorter.
+        assert_eq!(finding.impact_ms, Some(20.0 * 400.0 / 1000.0));
         assert!(finding.title.contains("GPU 1") && finding.evidence[2].contains("8.00 ms more"));
     }
 }

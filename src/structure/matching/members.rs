@@ -4,19 +4,12 @@ use std::num::NonZeroU32;
 
 use foldhash::HashMap;
 
-use crate::knowledge::kernels::{self, UNKNOWN_OPERATION};
+use super::kinds::{CollectiveKind, classify, is_grouped_all_to_all};
+use crate::knowledge::kernels::{ALL_TO_ALL, SEND_RECV};
+use crate::report::collectives::RankCoverage;
 use crate::structure::ownership::Owner;
-use crate::structure::ranks::MissingRanks;
 use crate::structure::scope::Scope;
-use crate::trace::{
-    Category, Column, GpuId, Id, Label, Message, Ns, Origin, Process, Span, Trace, Work, WorkId, WorkName,
-};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct CollectiveKind {
-    pub operation: &'static str,
-    pub backend: &'static str,
-}
+use crate::trace::{Category, Column, GpuId, Id, Message, Ns, Origin, Process, Span, Trace, Work, WorkId};
 
 /// A place in `Matching::kinds`.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -90,13 +83,17 @@ pub struct Matching {
     pub instances: Column<CollectiveInstance>,
     pub kinds: Vec<CollectiveKind>,
     messages: Column<Message>,
-    /// Whether the trace is known to lack a rank of the run, or a part of a file.
-    may_lack_ranks: bool,
+    pub coverage: RankCoverage,
 }
 
 impl Matching {
     pub fn member(&self, id: MemberId) -> &Member {
         &self.members[id.gpu.index()][id.position()]
+    }
+
+    pub fn member_of(&self, work: WorkId) -> Option<&Member> {
+        let members = &self.members[work.gpu.index()];
+        members.get(members.partition_point(|member| member.work < work)).filter(|member| member.work == work)
     }
 
     pub fn members_with_ids(&self, gpu: GpuId) -> impl Iterator<Item = (MemberId, &Member)> {
@@ -120,18 +117,25 @@ impl Matching {
     /// Whether the member was matched with every rank that took part. Only then is the shortest kernel the transfer.
     pub fn has_all_ranks(&self, member: &Member) -> bool {
         let Some(instance) = self.instance_of(member) else { return false };
-        match self.message_of(member).and_then(|message| message.ranks) {
-            Some(recorded_ranks) => instance.ranks >= recorded_ranks,
-            None => !self.may_lack_ranks,
+        match self.stated_ranks(member) {
+            // A send involves two ranks, however many its communicator has.
+            Some(ranks) if instance.ranks < ranks => {
+                self.kind(member.kind).operation == SEND_RECV && !self.coverage.lacks_ranks()
+            }
+            Some(_) => true,
+            None => !self.coverage.lacks_ranks(),
         }
+    }
+
+    /// The size of the member's group, where its communicator or its kernel's name tells it.
+    pub fn stated_ranks(&self, member: &Member) -> Option<u32> {
+        self.message_of(member).and_then(|message| message.ranks).or(self.kind(member.kind).ranks)
     }
 
     /// All collective kernels in the window, none of them matched yet.
     pub(super) fn unmatched(scope: Scope) -> Self {
-        let trace = scope.trace;
-        let may_lack_ranks = MissingRanks::of(trace).is_some() || trace.is_partial();
-        let mut matching = Self { may_lack_ranks, ..Self::default() };
-        for gpu in trace.gpu_ids() {
+        let mut matching = Self::default();
+        for gpu in scope.trace.gpu_ids() {
             matching.add_gpu(scope, gpu);
         }
         matching
@@ -151,6 +155,28 @@ impl Matching {
             members.push(Member { work: id, span: work.span, kind, instance: None, message });
         });
         self.members.push(members);
+    }
+
+    /// Renames the instances of sends and receives that are all-to-alls. One member decides for all, since a rank
+    /// leaves out the messages that are empty.
+    pub(super) fn name_all_to_alls(&mut self, trace: &Trace) {
+        if self.messages.is_empty() || self.kinds.iter().all(|kind| kind.operation != SEND_RECV) {
+            return;
+        }
+        let mut renamed = vec![None; self.instances.len()];
+        for (index, kind) in renamed.iter_mut().enumerate() {
+            let instance = &self.instances[index];
+            let late = self.member(instance.late);
+            let old = self.kind(late.kind);
+            if old.operation == SEND_RECV && is_grouped_all_to_all(trace, late.work, instance.ranks) {
+                *kind = Some(self.intern_kind(CollectiveKind { operation: ALL_TO_ALL, ..old }));
+            }
+        }
+        for member in self.members.iter_mut().flat_map(Column::iter_mut) {
+            if let Some(kind) = member.instance_index().and_then(|index| renamed[index]) {
+                member.kind = kind;
+            }
+        }
     }
 
     fn intern_kind(&mut self, kind: CollectiveKind) -> KindId {
@@ -188,11 +214,4 @@ fn message_of_launch(process: &Process, work: &Work) -> Option<Message> {
     }
     let correlation = Owner::of(process, work)?.call.correlation?;
     process.messages.get(&correlation).copied()
-}
-
-/// Some kernels serve every operation, and then only the host's call names it.
-fn classify(trace: &Trace, kernel: WorkName, host_operation: Option<Label>) -> CollectiveKind {
-    let name = &trace.work_names[kernel];
-    let operation = kernels::operation(name).or_else(|| kernels::operation(&trace.labels[host_operation?]));
-    CollectiveKind { operation: operation.unwrap_or(UNKNOWN_OPERATION), backend: kernels::backend(name) }
 }

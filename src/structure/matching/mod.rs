@@ -5,6 +5,7 @@
 //!
 //! 1. Each GPU's collective kernels are put in queues, one for each operation, backend and recorded communicator.
 //! 2. Queues form a group if they share a communicator or, without one, if nearly all their kernels overlap in pairs.
+//!    Sends and receives always go by overlap, and their group must have no partners outside it.
 //! 3. The queues of a group are walked side by side. Heads that all overlap are one instance; otherwise those that end
 //!    too early are passed over.
 //! 4. Steps 1 to 3 run again on what is left, with a queue for each stream. One operation may serve two groups of the
@@ -14,34 +15,49 @@
 //! Matching the n-th kernel of every GPU would be simpler. It fails as soon as one rank's capture starts a collective
 //! later, and it would join replicas that have nothing to do with each other.
 
+mod kinds;
 mod members;
+mod pairs;
 mod queues;
 
 pub use self::members::{CollectiveInstance, Matching, Member, MemberId};
-use self::queues::{Queue, QueueSplit};
+use self::pairs::Endings;
+use self::queues::{MatchKey, Queue, QueueSplit};
+use super::ranks;
 use super::scope::Scope;
 use crate::knowledge::kernels::SEND_RECV;
-
-/// A send and its receive end within this share of the shorter one's duration.
-const PAIR_END_TOLERANCE: f64 = 0.25;
 
 pub fn match_collectives(scope: Scope) -> Matching {
     let mut matching = Matching::unmatched(scope);
     for split in [QueueSplit::ByGpu, QueueSplit::ByStream] {
         for (key, queues) in queues::of_unmatched(scope.trace, &matching, split) {
-            let is_one_group = key.communicator.is_some() && split == QueueSplit::ByGpu;
-            let groups = if is_one_group { vec![queues] } else { queues::group_by_overlap(&matching, queues) };
-            for group in groups.iter().filter(|group| group.len() > 1) {
+            for group in groups(&matching, &key, split, queues).iter().filter(|group| group.len() > 1) {
                 match_in_order(&mut matching, group);
             }
         }
     }
     for (key, queues) in queues::of_unmatched(scope.trace, &matching, QueueSplit::ByGpu) {
         if key.kind.operation == SEND_RECV {
-            match_pairs(&mut matching, &queues);
+            Endings::of(&matching, &queues).match_pairs(&mut matching);
         }
     }
+    matching.name_all_to_alls(scope.trace);
+    matching.coverage = ranks::coverage(scope.trace, matching.instances.len());
     matching
+}
+
+fn groups(matching: &Matching, key: &MatchKey, split: QueueSplit, queues: Vec<Queue>) -> Vec<Vec<Queue>> {
+    // Between two queues, there is no doubt about who the partner is.
+    if key.kind.operation == SEND_RECV && queues.len() > 2 {
+        let endings = Endings::of(matching, &queues);
+        let mut groups = queues::group_by_overlap(matching, queues);
+        groups.retain(|group| endings.is_closed(matching, group));
+        groups
+    } else if key.communicator.is_some() && split == QueueSplit::ByGpu {
+        vec![queues]
+    } else {
+        queues::group_by_overlap(matching, queues)
+    }
 }
 
 fn match_in_order(matching: &mut Matching, group: &[Queue]) {
@@ -70,29 +86,4 @@ fn match_in_order(matching: &mut Matching, group: &[Queue]) {
             }
         }
     }
-}
-
-fn match_pairs(matching: &mut Matching, queues: &[Queue]) {
-    let mut by_end: Vec<_> = queues.iter().flat_map(Queue::iter).collect();
-    by_end.sort_by_key(|id| matching.member(*id).span.end);
-    for (index, &id) in by_end.iter().enumerate() {
-        let member = matching.member(id);
-        if member.is_matched() {
-            continue;
-        }
-        // Partners end together, so hardly more than one kernel of each other GPU can end between them.
-        let mut next_to_end = by_end[index + 1..].iter().take(queues.len());
-        if let Some(&partner) = next_to_end.find(|other| is_partner(member, matching.member(**other))) {
-            matching.join(&[id, partner]);
-        }
-    }
-}
-
-/// `other` ends no earlier than `member`.
-fn is_partner(member: &Member, other: &Member) -> bool {
-    let tolerance = member.span.duration().min(other.span.duration()).scaled(PAIR_END_TOLERANCE);
-    other.work.gpu != member.work.gpu
-        && !other.is_matched()
-        && other.span.overlaps(member.span)
-        && other.span.end - member.span.end <= tolerance
 }

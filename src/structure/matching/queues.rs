@@ -3,7 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use super::members::{CollectiveKind, KindId, Matching, MemberId};
+use super::kinds::CollectiveKind;
+use super::members::{KindId, Matching, MemberId};
 use crate::trace::{GpuId, Label, Span, StreamId, Trace};
 
 /// Two queues are of one group if this share of their kernels pair up. Independent replicas overlap by chance, but not
@@ -26,6 +27,10 @@ impl Queue {
 
     pub fn iter(&self) -> impl Iterator<Item = MemberId> {
         self.positions.iter().map(|&position| MemberId { gpu: self.gpu, position })
+    }
+
+    pub fn holds(&self, member: MemberId) -> bool {
+        member.gpu == self.gpu && self.positions.binary_search(&member.position).is_ok()
     }
 
     fn span(&self, matching: &Matching, index: usize) -> Option<Span> {

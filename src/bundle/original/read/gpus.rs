@@ -65,6 +65,7 @@ pub fn kernels(metrics: Fields) -> Section<Kernels> {
     let mut by_name = BTreeMap::<KernelName, Vec<GpuDurations>>::new();
     for row in metrics.object("top_kernels").rows("kernels") {
         let durations = Durations {
+            blocked_ns: Ns::ZERO,
             tally: row.tally(),
             min_ns: row.time("min_duration_us"),
             p50_ns: row.nanoseconds("p50_duration_us"),
@@ -105,6 +106,7 @@ fn sizes(metrics: Fields) -> Sizes {
     let total_ns = metrics.object("top_kernels").time("total_kernel_time_ns");
     Sizes {
         durations: Durations {
+            blocked_ns: Ns::ZERO,
             tally: Tally { count: storm.count("total_launches"), total_ns, max_ns: Ns::ZERO },
             min_ns: Ns::ZERO,
             p50_ns: storm.nanoseconds("p50_kernel_us"),

@@ -7,16 +7,19 @@ use serde_json::{Value, json};
 use super::json::{list, notes, to_gb};
 use crate::report::Report;
 use crate::report::analysis::Analysis;
-use crate::report::collectives::{LISTED_WINDOWS, LateReason, MessageRow, OperationRow, RankRow};
+use crate::report::collectives::{Collectives, LISTED_WINDOWS, LateReason, MessageRow, OperationRow, RankRow};
 use crate::report::tally::Tally;
 use crate::stats::{median, ranked};
 use crate::trace::{GpuId, Ns};
 
 pub fn collectives(report: &Report) -> Value {
     let section = &report.analysis.collectives;
+    let mut notes: Vec<String> = notes(section).into_iter().map(Into::into).collect();
+    notes.extend(section.get().and_then(Collectives::caveat));
     json!({
         "present": section.is_present(),
-        "notes": notes(section),
+        "notes": notes,
+        "coverage": section.get().and_then(|all| all.coverage),
         "instances": section.get().map_or(0, |all| all.instances),
         "transfer_ns": section.get().map_or(Ns::ZERO, |all| all.transfer_ns),
         "unmatched_kernels": section.get().map_or(0, |all| all.totals().unmatched),
@@ -31,7 +34,7 @@ fn rank_row(analysis: &Analysis, rank: &RankRow) -> Value {
         "device_id": analysis.device_id(rank.gpu),
         "wait_ns": rank.totals.wait_ns,
         "times_late": rank.lateness.times_late,
-        "late_because": rank.lateness.reason().map(LateReason::name),
+        "late_because": rank.late_reason().map(LateReason::name),
     })
 }
 

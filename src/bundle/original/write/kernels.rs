@@ -38,7 +38,7 @@ impl<'a> KernelOnGpu<'a> {
     }
 
     fn full_row(&self, analysis: &Analysis) -> Value {
-        let Durations { tally, min_ns, p50_ns, p90_ns, p99_ns } = *self.durations;
+        let Durations { tally, min_ns, p50_ns, p90_ns, p99_ns, blocked_ns } = *self.durations;
         let details = json!({
             "total_time_ns": tally.total_ns,
             "min_duration_us": min_ns.us(),
@@ -50,6 +50,7 @@ impl<'a> KernelOnGpu<'a> {
             "pid": analysis.pid(self.gpu),
             "gpu": analysis.label(self.gpu),
             "category": self.kernel.category,
+            "blocked_ns": blocked_ns,
         });
         merged(self.short_row(analysis), details)
     }
