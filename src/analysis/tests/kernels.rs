@@ -25,7 +25,8 @@ fn a_kernels_share_is_of_its_own_gpu() {
     assert_eq!(column(&metrics["top_kernels"]["kernels"], "pct_total_kernel_time"), json!(vec![100.0; 4]));
     let report = report_of(export.input());
     assert_eq!(report.finding_ids(), ["hot-kernel"]);
-    assert_eq!(report.findings[0].impact_ms, Some(0.1));
+    // Tuning is taken to save 15% of the 100 µs, which the GPUs spend side by side.
+    assert_eq!(report.findings[0].impact_ms, Some(0.015));
 }
 
 #[test]
