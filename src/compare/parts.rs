@@ -63,7 +63,11 @@ fn listed_compute(analysis: &Analysis, category: Category) -> Ns {
 
 pub fn run_summary(report: &Report, verdict: Option<Verdict>) -> RunSummary {
     let analysis = &report.analysis;
-    let budget = analysis.mean_budget();
+    let mut budget = analysis.mean_budget();
+    // As in a step's budget, the time in which kernels are only blocked goes to the collective.
+    let blocked = analysis.per_gpu(analysis.collectives.get().map_or(Ns::ZERO, |all| all.totals().blocked_ns));
+    budget.compute_ns -= blocked;
+    budget.exposed_collective_ns += blocked;
     let listed: Ns = Category::ALL.into_iter().map(|category| listed_compute(analysis, category)).sum();
     let unlisted = (budget.compute_ns - listed).max(Ns::ZERO);
     let compute_in = |category| match category {

@@ -163,6 +163,10 @@ fn collective_ends(trace: &Trace, file: FileId) -> CollectiveEnds {
     for work in gpu.work.iter().filter(|work| work.category == Category::Collective).take(4 * MOST_PAIRS) {
         let operation =
             *operations.entry(work.name).or_insert_with(|| kernels::operation(&trace.work_names[work.name]));
+        // Among several files, two that send and receive need not be each other's partners.
+        if operation == Some(kernels::SEND_RECV) && trace.files.len() > 2 {
+            continue;
+        }
         let correlation = work.call_id().and_then(|call| process.call(call).correlation);
         let communicator = correlation.and_then(|id| process.messages.get(&id)?.communicator);
         let series = Series { communicator, operation: operation.unwrap_or(kernels::UNKNOWN_OPERATION) };

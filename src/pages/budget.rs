@@ -1,6 +1,7 @@
 //! The time budget of each GPU.
 
 use super::common::{id, share};
+use super::kernels::BLOCKED;
 use crate::report::Report;
 use crate::report::budget::{Budget, GpuRow};
 use crate::report::replay::ProfilerShare;
@@ -42,8 +43,12 @@ fn profiler_time(report: &Report, gpu: GpuId) -> Option<Ns> {
 fn gpu_bar(report: &Report, gpu_id: GpuId, gpu: &GpuRow) -> Bar {
     let rank = report.analysis.collectives.rows(|all| &all.ranks).iter().find(|rank| rank.gpu == gpu_id);
     let waiting = rank.map_or(Ns::ZERO, |rank| rank.totals.exposed_wait_ns);
+    let blocked = rank.map_or(Ns::ZERO, |rank| rank.totals.blocked_ns);
     let compute_name = if report.is_imported() { "Kernels" } else { "Compute" };
-    let mut parts = vec![part(compute_name, "compute", gpu.budget.compute_ns)];
+    let mut parts = vec![part(compute_name, "compute", gpu.budget.compute_ns - blocked)];
+    if blocked > Ns::ZERO {
+        parts.push(part(BLOCKED, "wait", blocked));
+    }
     if report.analysis.idle_is_unknown() {
         parts.extend(exposed_parts(&gpu.budget, waiting));
         parts.push(part("Idle, or in unrecorded graphs", "idle", gpu.budget.idle_ns));

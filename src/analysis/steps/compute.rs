@@ -5,8 +5,9 @@ use enum_map::EnumMap;
 use crate::analysis::name_totals::NameTotals;
 use crate::report::steps::{CategoryTime, StepKernel, Typical};
 use crate::stats::ranked;
+use crate::structure::blocked::Blocking;
 use crate::structure::steps::{Periods, Step};
-use crate::trace::{Category, FirstClaim, Gpu, Id, Ns, Trace, ratio};
+use crate::trace::{Category, FirstClaim, Gpu, Id, Ns, Trace, Work, ratio};
 
 /// Only the groups with the most time keep their kernels, so that a report's size is bounded.
 const GROUPS_WITH_KERNELS: usize = 24;
@@ -33,7 +34,9 @@ impl ComputeSums {
         let mut periods = Periods::of(steps);
         let Some(all_periods) = periods.hull() else { return };
         let mut claims = FirstClaim::default();
+        let mut blocking = Blocking::default();
         gpu.work.slice(gpu.touching(all_periods)).for_each(|work| {
+            let work = &Work { span: blocking.running_part(work), ..*work };
             if let Some(step) = periods.step_at(work.span.start)
                 && let Some(group) = typical_in[step]
                 && let Some(by_name) = self.by_name.get_mut(group)

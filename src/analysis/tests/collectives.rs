@@ -99,6 +99,8 @@ fn a_kernel_behind_a_collective_of_its_stream_is_waiting() {
 
     let step = &analysis.steps.get().unwrap().groups[0].typical;
     assert_eq!(step.budget.compute_ns, Ns::from_us((200 + 900) / 2));
+    let norm_in_step = step.compute.iter().find(|part| part.category == Category::Norm).unwrap();
+    assert_eq!(norm_in_step.time, Ns::from_us(100));
     assert_eq!(step.exposed_wait_ns, Ns::from_us(800 / 2));
 }
 

@@ -119,7 +119,7 @@ impl<'a> HostLoss<'a> {
             input.with_share(self.waiting)
         )];
         // With a rank unseen, the one that seems late may itself have been waiting.
-        if input.analysis.capture.get().is_some_and(|capture| capture.missing_ranks.is_none()) {
+        if !input.structure.matching.coverage.lacks_ranks() {
             evidence.extend(self.changes_of_late_rank(input, phase).or_else(|| self.latest_rank(input)));
         }
         evidence
