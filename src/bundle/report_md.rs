@@ -24,7 +24,8 @@ const BUDGET: PageSection = PageSection { heading: "Where the time goes", page: 
 const REPLAY: PageSection = PageSection { heading: "The run without the profiler", page: Page::Replay, most_rows: 12 };
 const STEPS: PageSection = PageSection { heading: "Steps", page: Page::Steps, most_rows: 12 };
 const RANGES: PageSection = PageSection { heading: "NVTX ranges", page: Page::Ranges, most_rows: 30 };
-const LAST_PAGES: [PageSection; 5] = [
+const LAST_PAGES: [PageSection; 6] = [
+    PageSection { heading: "What the host was doing", page: Page::Host, most_rows: 10 },
     PageSection { heading: "Collectives: transfer and waiting", page: Page::Collectives, most_rows: 20 },
     PageSection { heading: "Launch latency", page: Page::Launches, most_rows: 5 },
     PageSection { heading: "Copies and memory", page: Page::Memory, most_rows: 10 },

@@ -33,6 +33,14 @@ pub fn describe(replay: &Replay, after: &Prediction) -> String {
     }
 }
 
+/// A gain that a rule works out itself.
+pub struct ModelledGain {
+    /// As the mean over GPUs.
+    pub impact: Estimate,
+    pub step_after: Estimate,
+    pub sentence: String,
+}
+
 struct PhaseGain {
     phase: Phase,
     before: Ns,

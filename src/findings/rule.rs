@@ -1,10 +1,10 @@
 //! What a rule is, and what it gives back.
 
+use super::gain::ModelledGain;
 use super::input::RuleInput;
 use crate::knowledge::advice::Fact;
 use crate::replay::Change;
 use crate::report::finding::Severity;
-use crate::report::replay::Estimate;
 use crate::trace::{Ns, Span};
 
 /// A finding is high from this share of the window.
@@ -48,13 +48,6 @@ pub struct Draft {
     pub facts: Vec<Fact>,
     /// Advice that the table cannot hold. It goes ahead of the table's.
     pub advice: Vec<String>,
-}
-
-pub struct ModelledGain {
-    /// As the mean over GPUs.
-    pub impact: Estimate,
-    pub step_after: Estimate,
-    pub sentence: String,
 }
 
 pub struct Fix {

@@ -56,7 +56,7 @@ pub struct DrawnPiece {
     pub span: Span,
     /// How much of the span is filled. A counter at 40% fills 40% of it.
     pub filled_ns: f32,
-    /// The part of the filled time that is a collective's waiting.
+    /// The part of the filled time that is waiting, in a collective or behind one.
     pub waiting_ns: f32,
     pub paint: Paint,
 }
@@ -128,12 +128,32 @@ impl<'a> TimelineEvents<'a> {
         first_not_before.filter(|wait| wait.span.start == work.span.start && wait.span.end <= work.span.end)
     }
 
+    /// How long a kernel that started early only waited for the collective ahead of it in its stream.
+    #[inline]
+    pub fn blocked_time(self, gpu: GpuId, index: usize) -> Ns {
+        /// A kernel starts early only behind its near neighbours.
+        const NEIGHBOURS: usize = 4;
+        let work = &self.trace.gpu(gpu).work;
+        let blocks = |earlier: &&Work| {
+            earlier.category == Category::Collective
+                && earlier.stream == work[index].stream
+                && work[index].category.is_compute()
+                && work[index].span.holds(earlier.span.end)
+        };
+        let collective = work.slice(index.saturating_sub(NEIGHBOURS)..index).rfind(blocks);
+        collective.map_or(Ns::ZERO, |collective| collective.span.end - work[index].span.start)
+    }
+
     #[inline]
     pub fn piece(self, series: EventSeries, index: usize) -> DrawnPiece {
         match series {
             EventSeries::Work(gpu) => {
                 let work = &self.trace.gpu(gpu).work[index];
-                let waiting_ns = self.wait(gpu, work).map_or(0.0, |wait| wait.span.duration().0 as f32);
+                let waiting = match self.wait(gpu, work) {
+                    Some(wait) => wait.span.duration(),
+                    None => self.blocked_time(gpu, index),
+                };
+                let waiting_ns = waiting.0 as f32;
                 DrawnPiece { waiting_ns, ..DrawnPiece::solid(work.span, Paint::Work(work.category)) }
             }
             EventSeries::Gaps(gpu) => {

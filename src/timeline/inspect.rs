@@ -143,6 +143,10 @@ impl Timeline<'_> {
             hit.note("Waiting", format!("{} for {}", duration(wait.span.duration()), trace.gpu(wait.late).label));
             hit.note("Transfer", duration(work.span.end - wait.span.end));
         }
+        let blocked = self.events.blocked_time(id, index);
+        if blocked > Ns::ZERO {
+            hit.note("Waiting", format!("{} for the collective before it", duration(blocked)));
+        }
         if let Some(size) = copied_bytes(gpu, work) {
             hit.note("Size", bytes(size));
         }

@@ -6,7 +6,7 @@
 //! than the batch. The tokens of the window then need fewer steps, each somewhat longer.
 
 use super::RuleInput;
-use crate::findings::rule::ModelledGain;
+use crate::findings::gain::ModelledGain;
 use crate::knowledge::engines::log::LoadReading;
 use crate::report::replay::Estimate;
 use crate::report::replay::tokens_per_s;

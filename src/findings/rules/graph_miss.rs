@@ -60,6 +60,7 @@ fn find(input: &RuleInput) -> Option<Draft> {
         title: format!("Some {} steps run outside CUDA graphs", phase.name()),
         lost,
         fix: Some(Fix::new("With a graph for these steps too", Change::Graphs(kinds))),
+        modelled: None,
         place: worst.period(),
         evidence,
         facts,

@@ -76,6 +76,7 @@ fn find(input: &RuleInput) -> Option<Draft> {
         title: title(input, &loss),
         lost: loss.total(),
         fix: Some(Fix::new("With that work gone, or done while the GPU is busy", Change::NoHostWork)),
+        modelled: None,
         place: main.worst,
         evidence,
         facts: holding([

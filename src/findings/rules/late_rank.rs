@@ -54,7 +54,7 @@ fn find(input: &RuleInput) -> Option<Draft> {
     Some(Draft {
         title,
         lost,
-        fix: Some(Fix::new("With even work on all ranks", Change::EvenRanks)),
+        fix: Some(Fix::new("At most, with every rank as fast as the fastest", Change::EvenRanks)),
         place: longest.span.padded(longest.span.duration().scaled(4.0)),
         evidence,
         facts: holding([(MOE, follows_experts(input))]),

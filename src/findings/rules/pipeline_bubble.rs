@@ -55,6 +55,7 @@ fn find(input: &RuleInput) -> Option<Draft> {
         title: format!("Pipeline bubbles: the {stages} stages take turns instead of working at once"),
         lost,
         fix: fix(input, stages, lost),
+        modelled: None,
         place: longest_bubble(main)?,
         evidence,
         facts: holding([(PREFILL, is_prefill), (SEVERAL_REQUESTS, batch.is_none_or(|size| size > 1))]),
