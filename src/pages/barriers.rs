@@ -1,12 +1,12 @@
 //! Barriers, and the idle time that each caused.
 
-use super::common::{Alternative, blocks_of, choice, unless_zero};
+use super::common::{blocks_of, choice, unless_zero};
 use crate::knowledge::calls::plain_name;
 use crate::report::Report;
 use crate::report::barriers::{BarrierKind, BarrierRow, CallRow};
 use crate::text::duration;
 use crate::trace::Ns;
-use crate::view::{Bar, Block, Cell, bar, bars, part, table};
+use crate::view::{Alternative, Bar, Block, Cell, bar, bars, part, table};
 
 const CHARTED_BARRIERS: usize = 10;
 

@@ -57,8 +57,8 @@ fn gpu_bar(report: &Report, gpu_id: GpuId, gpu: &GpuRow) -> Bar {
     let profiler = profiler_share(report, gpu_id);
     let profiler_idle = profiler.map_or(Ns::ZERO, |share| share.idle_ns.min(gpu.budget.idle_ns));
     let profiler_wait = profiler.map_or(Ns::ZERO, |share| share.collective_ns.min(waiting));
-    let own = Budget { exposed_collective_ns: gpu.budget.exposed_collective_ns - profiler_wait, ..gpu.budget };
-    parts.extend(exposed_parts(&own, waiting - profiler_wait));
+    let unprofiled = Budget { exposed_collective_ns: gpu.budget.exposed_collective_ns - profiler_wait, ..gpu.budget };
+    parts.extend(exposed_parts(&unprofiled, waiting - profiler_wait));
     parts.push(part("Idle", "idle", gpu.budget.idle_ns - profiler_idle));
     parts.push(part("Profiler", "profiler", profiler_idle + profiler_wait));
     let note = format!("{} busy, {}", duration(gpu.busy_ns), percent(gpu.busy_ns.pct_of(gpu.budget.total())));

@@ -4,7 +4,7 @@ use crate::knowledge::kernel_names::short_name;
 use crate::report::section::Section;
 use crate::text::truncated;
 use crate::trace::Ns;
-use crate::view::{Block, Cell, MOST_NAME_CHARS, Unit};
+use crate::view::{Alternative, Block, Cell, MOST_NAME_CHARS, Unit};
 
 /// Draws a section, or says why it is absent.
 pub fn blocks_of<T>(section: &Section<T>, draw: impl FnOnce(&T) -> Vec<Block>) -> Vec<Block> {
@@ -14,18 +14,12 @@ pub fn blocks_of<T>(section: &Section<T>, draw: impl FnOnce(&T) -> Vec<Block>) -
     }
 }
 
-/// One of the things that a reader can switch between.
-pub struct Alternative {
-    pub name: String,
-    pub blocks: Vec<Block>,
-}
-
 /// A single alternative needs no switch.
 pub fn choice(mut alternatives: Vec<Alternative>) -> Vec<Block> {
     if alternatives.len() == 1 {
         return alternatives.remove(0).blocks;
     }
-    vec![Block::Choice(alternatives.into_iter().map(|option| (option.name, option.blocks)).collect())]
+    vec![Block::Choice(alternatives)]
 }
 
 pub fn share(part: Ns, whole: Ns) -> Cell {

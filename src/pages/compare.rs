@@ -1,6 +1,6 @@
 //! A comparison with one or more baselines.
 
-use super::common::{Alternative, choice, kernel_cell, share};
+use super::common::{choice, kernel_cell, share};
 use crate::report::Report;
 use crate::report::comparison::{
     BudgetPart, Comparison, FindingChange, GroupChange, KernelChange, PartChange, RunSummary, Verdict,
@@ -8,7 +8,7 @@ use crate::report::comparison::{
 use crate::report::steps::group_name;
 use crate::text::duration;
 use crate::trace::{Ns, ratio};
-use crate::view::{Bar, Block, Cell, Tone, Unit, bar, bars, part, table};
+use crate::view::{Alternative, Bar, Block, Cell, Tone, Unit, bar, bars, part, table};
 
 pub fn page(report: &Report) -> Vec<Block> {
     let Some(comparison) = &report.comparison else { return Vec::new() };

@@ -1,12 +1,12 @@
 //! NVLink during collectives, and the other GPU counters per kernel.
 
-use super::common::{Alternative, blocks_of, choice, kernel_cell};
+use super::common::{blocks_of, choice, kernel_cell};
 use crate::knowledge::kernel_names::short_name;
 use crate::report::Report;
 use crate::report::counters::CounterRow;
 use crate::report::nvlink::LinkRow;
 use crate::trace::Category;
-use crate::view::{Block, Mark, Plot, Point, Series, Tone, Unit, axis, point, series, table};
+use crate::view::{Alternative, Block, Mark, Plot, Point, Series, Tone, Unit, axis, point, series, table};
 
 /// Fewer samples than this say little about a link.
 const FEW_SAMPLES: u64 = 30;

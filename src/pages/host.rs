@@ -1,13 +1,13 @@
 //! What the host was doing while the GPUs were idle.
 
-use super::common::{Alternative, blocks_of, choice, share};
+use super::common::{blocks_of, choice, share};
 use crate::knowledge::{calls, host_code, labels};
 use crate::report::Report;
 use crate::report::host::{FrameRow, HostProfile, StackSource, ThreadProfile};
 use crate::text::{capitalised, duration, truncated};
 use crate::trace::{Ns, Span};
 use crate::view::flame::{Flame, FlameBox};
-use crate::view::{Block, Cell, MOST_NAME_CHARS, Tone, Unavailable, bar, bars, part, table};
+use crate::view::{Alternative, Block, Cell, MOST_NAME_CHARS, Tone, Unavailable, bar, bars, part, table};
 
 /// An outer frame that holds this share of the time tells nothing apart.
 const TRUNK_SHARE: f64 = 0.97;

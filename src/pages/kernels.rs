@@ -1,13 +1,13 @@
 //! Kernels: overall, per process and per GPU.
 
-use super::common::{Alternative, blocks_of, choice, kernel_cell, share, unless_zero};
+use super::common::{blocks_of, choice, kernel_cell, share, unless_zero};
 use crate::report::Report;
 use crate::report::budget::GpuRow;
 use crate::report::kernels::{CategoryRow, Durations, KernelRow, Kernels, TinyRow};
 use crate::stats::ranked;
 use crate::text::{count, counted, duration, percent};
 use crate::trace::{Ns, ratio};
-use crate::view::{Block, Cell, Unit, bar, bars, part, table, tile};
+use crate::view::{Alternative, Block, Cell, Unit, bar, bars, part, table, tile};
 
 const CHARTED_KERNELS: usize = 12;
 

@@ -1,12 +1,12 @@
 //! NVTX ranges and phases.
 
-use super::common::{Alternative, blocks_of, choice, id, moment, share};
+use super::common::{blocks_of, choice, id, moment, share};
 use crate::report::Report;
 use crate::report::ranges::{PhaseRow, RangeInstance, RangeRow, RangeTotals, UNMAPPED};
 use crate::stats::ranked;
 use crate::text::duration;
 use crate::trace::Ns;
-use crate::view::{Bar, Block, Cell, bar, bars, part, table, tile};
+use crate::view::{Alternative, Bar, Block, Cell, bar, bars, part, table, tile};
 
 const CHARTED_RANGES: usize = 12;
 

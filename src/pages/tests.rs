@@ -11,7 +11,7 @@ use crate::compare::compare;
 use crate::report::Report;
 use crate::sample::Simulation;
 use crate::testing::{GEMM, file, report_of, simulate};
-use crate::view::{Axis, Bars, Block, Cell, Plot, Table};
+use crate::view::{Alternative, Axis, Bars, Block, Cell, Plot, Table};
 
 /// Of each table and bar chart. More would add length, and no other wording.
 const SHOWN_ROWS: usize = 3;
@@ -138,7 +138,7 @@ fn block_lines(block: &Block) -> Vec<String> {
         Block::Table(table) => table_lines(table),
         Block::Choice(options) => {
             let mut lines = Vec::new();
-            for (name, blocks) in options {
+            for Alternative { name, blocks } in options {
                 lines.push(format!("Choice: {name}"));
                 lines.extend(blocks.iter().flat_map(block_lines).map(|line| format!("  {line}")));
             }

@@ -42,7 +42,7 @@ pub fn flattened(blocks: &[Block]) -> Vec<Block> {
     let mut flat = Vec::new();
     for block in blocks {
         match block {
-            Block::Choice(options) => flat.extend(options.iter().flat_map(|(_, blocks)| flattened(blocks))),
+            Block::Choice(options) => flat.extend(options.iter().flat_map(|option| flattened(&option.blocks))),
             other => flat.push(other.clone()),
         }
     }

@@ -9,7 +9,7 @@ use crate::report::steps::group_name;
 use crate::structure::Structure;
 use crate::structure::waits::Wait;
 use crate::trace::{
-    Call, Category, Counter, GpuId, HardwareId, Id, Label, ProcessId, Ranges, Span, Thread, ThreadId, Trace, Work,
+    Call, Category, Counter, GpuId, HardwareId, Id, Label, Ns, ProcessId, Ranges, Span, Thread, ThreadId, Trace, Work,
     WorkName,
 };
 

@@ -58,7 +58,9 @@ impl DrawnPath {
             }
         }
         // The last work of one stretch can outlast the start of the next.
-        events.iter_mut().for_each(|events| events.sort_by_key(|event| event.span));
+        for of_gpu in &mut events {
+            of_gpu.sort_by_key(|event| event.span);
+        }
         hops.sort_by_key(|hop| hop.moment);
         let longest_stretch = stretches.into_iter().max_by_key(|stretch| stretch.duration());
         Self { events, hops, longest_stretch, replayed_pct }

@@ -20,7 +20,20 @@ pub enum Block {
     Flame(Flame),
     Table(Table),
     /// Alternatives, of which the reader sees one at a time.
-    Choice(Vec<(String, Vec<Block>)>),
+    Choice(Vec<Alternative>),
+}
+
+/// One of the things that a reader can switch between.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Alternative {
+    pub name: String,
+    pub blocks: Vec<Block>,
+}
+
+impl Alternative {
+    pub fn new(name: impl Into<String>, blocks: Vec<Block>) -> Self {
+        Self { name: name.into(), blocks }
+    }
 }
 
 /// Why something cannot be shown.

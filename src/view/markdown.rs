@@ -124,8 +124,8 @@ impl Document {
                     self.table(table, most_rows);
                 }
                 Block::Choice(options) => {
-                    if let Some((_, blocks)) = options.first() {
-                        self.blocks(blocks, most_rows);
+                    if let Some(first) = options.first() {
+                        self.blocks(&first.blocks, most_rows);
                     }
                 }
                 Block::Table(_) | Block::Bars(_) | Block::Plot(_) | Block::Flame(_) => {}

@@ -9,7 +9,7 @@ pub mod flame;
 pub mod markdown;
 mod tables;
 
-pub use self::blocks::{Block, Tile, Unavailable, tile};
+pub use self::blocks::{Alternative, Block, Tile, Unavailable, tile};
 pub use self::builder::{TableOf, table};
 pub use self::cells::{Cell, MOST_NAME_CHARS, Tone, Unit, rounded};
 pub use self::charts::{

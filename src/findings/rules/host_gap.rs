@@ -35,6 +35,8 @@ const LIKE_CONTENTION: Fact = Fact("like_contention");
 const ADVISED_SHARE: f64 = 0.25;
 /// The title names an activity from this share of the gaps.
 const TITLE_SHARE: f64 = 0.4;
+/// A run is called host-bound when its GPUs are busy for less of the unprofiled window than this.
+const HOST_BOUND_BELOW: f64 = 0.85;
 const NOTABLE_STATE_SHARE: f64 = 0.05;
 
 fn find(input: &RuleInput) -> Option<Draft> {
@@ -102,7 +104,11 @@ fn title(input: &RuleInput, loss: &HostLoss) -> String {
     if is_main && is_named {
         format!("The GPU sits idle while the host is in {}", main.doing.subject())
     } else if steps_hit * 2 > input.steps().count() {
-        "Host-bound: in step after step, the GPU waits for the host's own work".into()
+        if input.analysis.mean_budget().busy().share_of(input.unprofiled_window()) < HOST_BOUND_BELOW {
+            "Host-bound: in step after step, the GPU waits for the host's own work".into()
+        } else {
+            "The host only just keeps up with the GPU".into()
+        }
     } else {
         "The GPU sits idle while the host does other work".into()
     }

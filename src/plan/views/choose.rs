@@ -9,7 +9,7 @@ use crate::knowledge::hardware::Vendor;
 use crate::plan::form::FormReader;
 use crate::plan::key::Key;
 use crate::plan::search::{Mode, Search};
-use crate::view::{Bars, Block, Cell, Mark, Part, Plot, TableOf, Unit, axis, bar, bars, series, table};
+use crate::view::{Alternative, Bars, Block, Cell, Mark, Part, Plot, TableOf, Unit, axis, bar, bars, series, table};
 
 const MODES: &[Mode] = &[Mode::Aggregated];
 const MOST_BARS: usize = 12;
@@ -167,9 +167,9 @@ impl<'a> OfferComparison<'a> {
 
     fn charts(&self) -> Block {
         Block::Choice(vec![
-            ("Ranking".into(), vec![self.bar_chart()]),
-            ("Against price".into(), vec![self.scatter("Price per hour", Unit::Dollars, Offer::usd_per_hour)]),
-            ("Against power".into(), vec![self.scatter("Rated watts", Unit::Count, Offer::watts)]),
+            Alternative::new("Ranking", vec![self.bar_chart()]),
+            Alternative::new("Against price", vec![self.scatter("Price per hour", Unit::Dollars, Offer::usd_per_hour)]),
+            Alternative::new("Against power", vec![self.scatter("Rated watts", Unit::Count, Offer::watts)]),
         ])
     }
 

@@ -20,7 +20,7 @@ use crate::plan::study::read_model;
 use crate::report::Report;
 use crate::text::{count, significant};
 use crate::trace::Category;
-use crate::view::{Block, Cell, Part, Unavailable, Unit, bar, bars, table};
+use crate::view::{Alternative, Block, Cell, Part, Unavailable, Unit, bar, bars, table};
 
 /// So many groups of decode steps are shown, and so many with prompts.
 const MOST_GROUPS: usize = 8;
@@ -131,7 +131,7 @@ fn comparisons(replica: &Replica, steps: &[MeasuredStep]) -> Block {
     let option = |step: &MeasuredStep| {
         let predicted = replica.operators(&step.batch);
         let rows = category_rows(step, &predicted);
-        (step.name(), vec![chart(step, total_floor(&predicted), &rows), category_table(step, rows)])
+        Alternative::new(step.name(), vec![chart(step, total_floor(&predicted), &rows), category_table(step, rows)])
     };
     Block::Choice(decodes.chain(prompts).map(option).collect())
 }

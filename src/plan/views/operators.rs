@@ -5,7 +5,7 @@ use crate::knowledge::units::{Bytes, Seconds};
 use crate::plan::step::{Bound, Memory, Operator, total_floor, total_time, total_time_where};
 use crate::text::percent;
 use crate::trace::Category;
-use crate::view::{Bars, Block, Cell, Part, Tile, Tone, Unit, bar, bars, table, tile};
+use crate::view::{Alternative, Bars, Block, Cell, Part, Tile, Tone, Unit, bar, bars, table, tile};
 
 /// A bound with less of the step than this is not mentioned.
 const LEAST_MENTIONED_SHARE: f64 = 0.005;
@@ -80,8 +80,8 @@ pub fn communication_tile(operators: &[Operator], step: &str) -> Tile {
 
 pub fn breakdown(operators: &[Operator]) -> [Block; 2] {
     let tables = vec![
-        ("Operators".into(), vec![operator_table(operators)]),
-        ("Categories".into(), vec![category_table(operators)]),
+        Alternative::new("Operators", vec![operator_table(operators)]),
+        Alternative::new("Categories", vec![category_table(operators)]),
     ];
     [time_chart(operators), Block::Choice(tables)]
 }

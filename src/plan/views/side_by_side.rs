@@ -7,7 +7,7 @@ use crate::knowledge::hardware::Device;
 use crate::knowledge::units::Seconds;
 use crate::plan::fitted::ErrorBand;
 use crate::plan::step::{Memory, Operator, total_floor, total_time, total_time_where};
-use crate::view::{Bar, Block, Unit, bar, bars, table};
+use crate::view::{Alternative, Bar, Block, Unit, bar, bars, table};
 
 const MOST_BARS: usize = 12;
 const MOST_COLUMNS: usize = 6;
@@ -45,8 +45,8 @@ pub fn block(mut steps: Vec<DeviceStep>) -> Block {
     }
     let chart = bars("The same step on other GPUs", ABOUT, steps.iter().take(MOST_BARS).map(DeviceStep::bar));
     Block::Choice(vec![
-        ("By GPU".into(), vec![Block::Bars(chart), step_times(&steps)]),
-        ("By GPU and operator".into(), vec![operator_times(&steps)]),
+        Alternative::new("By GPU", vec![Block::Bars(chart), step_times(&steps)]),
+        Alternative::new("By GPU and operator", vec![operator_times(&steps)]),
     ])
 }
 

@@ -15,7 +15,7 @@ use crate::plan::profile::Profile;
 use crate::plan::scenario::{Edits, PlanView};
 use crate::plan::search::{Candidates, Deployment, Mode, Role, Search};
 use crate::text::{count, listed, significant};
-use crate::view::{Block, table};
+use crate::view::{Alternative, Block, table};
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -183,12 +183,12 @@ fn best_of_each_mode(search: Search, found: &Candidates, cost: CostMeasure) -> B
 }
 
 fn frontiers(search: Search, found: &Candidates, modes: ModeChoice, cost: CostMeasure) -> Block {
-    let mut charts = vec![("Cost".into(), cost_frontier::blocks(search, &found.deployments, cost))];
+    let mut charts = vec![Alternative::new("Cost", cost_frontier::blocks(search, &found.deployments, cost))];
     if modes == ModeChoice::Only(Mode::Aggregated) {
-        charts.push(("Throughput".into(), replica_frontier::blocks(search, found, Role::Both)));
+        charts.push(Alternative::new("Throughput", replica_frontier::blocks(search, found, Role::Both)));
     } else {
-        charts.push(("Prefill".into(), replica_frontier::blocks(search, found, Role::Prefill)));
-        charts.push(("Decode".into(), replica_frontier::blocks(search, found, Role::Decode)));
+        charts.push(Alternative::new("Prefill", replica_frontier::blocks(search, found, Role::Prefill)));
+        charts.push(Alternative::new("Decode", replica_frontier::blocks(search, found, Role::Decode)));
     }
     Block::Choice(charts)
 }
@@ -205,8 +205,8 @@ fn launch_blocks(search: Search, deployment: &Deployment, headline: &str) -> [Bl
     );
     let yaml = launch::dynamo_yaml(engine, &servers, &[headline, &figures]);
     let options = vec![
-        (format!("{} command", engine.name()), vec![Block::Command(launch::commands(&servers))]),
-        ("DynamoGraphDeployment".into(), vec![Block::Command(yaml)]),
+        Alternative::new(format!("{} command", engine.name()), vec![Block::Command(launch::commands(&servers))]),
+        Alternative::new("DynamoGraphDeployment", vec![Block::Command(yaml)]),
     ];
     [Block::Heading("Launch it".into()), Block::Choice(options), Block::Text(launch::caveats(&servers).join(" "))]
 }

@@ -19,7 +19,7 @@ use crate::plan::search::{EngineInstance, Mode, Role, Search};
 use crate::plan::step::{StepBatch, total_floor};
 use crate::plan::study::Setup;
 use crate::text::{count, counted};
-use crate::view::{Axis, AxisLimit, Block, Mark, Plot, Unit, axis, point, series, table, tile};
+use crate::view::{Alternative, Axis, AxisLimit, Block, Mark, Plot, Unit, axis, point, series, table, tile};
 
 const MOST_REPLICA_ROWS: usize = 500;
 /// The chart of loads goes to a multiple of the shown one, but keeps between these loads in each lane.
@@ -113,8 +113,8 @@ pub fn answer(search: Search, form: &mut FormReader) -> Option<Answer> {
     blocks.extend(operators::breakdown(&predicted.operators));
     blocks.extend(operators::memory(&predicted.memory, "KV cache"));
     blocks.push(Block::Choice(vec![
-        ("Against concurrency".into(), vec![against_load(step)]),
-        ("Against TP".into(), vec![against_tp(step)]),
+        Alternative::new("Against concurrency", vec![against_load(step)]),
+        Alternative::new("Against TP", vec![against_tp(step)]),
     ]));
     let devices =
         study.devices.main_first().filter(|device| device.id == search.device.id || device.runs(study.engine));

@@ -13,7 +13,7 @@ use leptos::prelude::*;
 
 pub use self::links::Links;
 use super::widgets::{self, prose};
-use crate::view::{Block, Tile};
+use crate::view::{Alternative, Block, Tile};
 
 pub fn draw(blocks: Vec<Block>, links: Links) -> AnyView {
     blocks.into_iter().map(|block| draw_block(block, links)).collect_view().into_any()
@@ -37,13 +37,13 @@ fn draw_block(block: Block, links: Links) -> Option<AnyView> {
     })
 }
 
-fn draw_choice(alternatives: Vec<(String, Vec<Block>)>, links: Links) -> AnyView {
-    let names: Vec<_> = alternatives.iter().map(|(name, _)| name.clone()).collect();
+fn draw_choice(alternatives: Vec<Alternative>, links: Links) -> AnyView {
+    let names: Vec<_> = alternatives.iter().map(|alternative| alternative.name.clone()).collect();
     let remembered = links.chosen.and_then(|memory| names.iter().position(|name| memory.read_value().contains(name)));
     let chosen = RwSignal::new(remembered.unwrap_or(0));
     let switch = widgets::switch("Show", names.clone(), chosen);
     let shown = move || {
-        let (name, blocks) = alternatives.get(chosen.get())?;
+        let Alternative { name, blocks } = alternatives.get(chosen.get())?;
         // The page's other choices share this memory, so only the names of this one are replaced.
         if let Some(mut memory) = links.chosen.and_then(|memory| memory.try_write_value()) {
             memory.retain(|earlier| !names.contains(earlier));
