@@ -89,7 +89,8 @@ fn the_unprofiled_step_is_near_the_measured_one() {
             }
         }
         println!(
-            "{group}: {} captures, recorded {:.1}% off, replayed {:.1}% off (worst {:.1}%), {in_range} in range, widest {widest:.2}",
+            "{group}: {} captures, recorded {:.1}% off, replayed {:.1}% off (worst {:.1}%), \
+             {in_range} in range, widest {widest:.2}",
             errors.len(),
             100.0 * mean(&recorded_errors),
             100.0 * mean(&errors),

@@ -18,7 +18,7 @@ pub struct PathPiece {
     pub cause: PathCause,
 }
 
-/// The path from the origin to `end`, in order. `is_profiled` says that the host's spans still hold the profiler's cost.
+/// The path from the origin to `end`, in order. With `is_profiled`, host spans still hold the profiler's cost.
 pub fn critical_path(
     graph: &Graph,
     edits: &EdgeLengths,

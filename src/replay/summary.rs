@@ -112,7 +112,7 @@ fn caveats(replay: &Replay, structure: &Structure, path: &[PathRow]) -> Vec<OwnW
         path.iter().filter(|row| row.cause == PathCause::Unexplained).map(|row| row.unprofiled_ns).sum();
     if unexplained.share_of(whole) >= NOTABLE_SHARE {
         caveats.push(format!(
-            "{} of the critical path is delay that no recorded dependency explains. Every prediction keeps it as it is.",
+            "{} of the critical path is delay that no recorded dependency explains. Predictions keep it as it is.",
             percent(unexplained.pct_of(whole))
         ));
     }

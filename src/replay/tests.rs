@@ -92,7 +92,7 @@ fn the_idle_time_of_a_traced_graph_launch_is_the_profilers() {
         export.call(start + 1502..start + 6505, "cudaStreamSynchronize_v3020");
     }
     let (report, replay) = analysed(export.input());
-    // Of the 1,500 µs, an untraced launch keeps 30. Two calls and a range are assumed to cost 9 µs, where there is room.
+    // Of the 1,500 µs, an untraced launch keeps 30. Two calls and a range are assumed to cost up to 9 µs.
     assert_near(step_us(&replay.unwrap(), &[]), 6510.0 - 1470.0 - 4.5, 4.5);
     assert_eq!(report.finding_ids(), [""; 0]);
     let share = report.analysis.replay.get().unwrap().gpus[0];

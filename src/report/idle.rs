@@ -107,8 +107,8 @@ impl Cause {
 
     pub fn title(self) -> &'static str {
         match self {
-            Self::LateLaunch => "Host launches kernel by kernel",
-            Self::HostWork => "Host busy with other work",
+            Self::LateLaunch => "Host launches late (short gaps)",
+            Self::HostWork => "Host busy elsewhere (long gaps)",
             Self::Sync => "Sync drained the queue",
             Self::Dispatch => "Queued: dispatch delay",
             Self::Dependency => "Queued: waits on a dependency",

@@ -1,6 +1,6 @@
 //! Tells a capture that holds only a program's start-up.
 //!
-//! An engine captures its CUDA graphs once, so that it can replay them thousands of times. A capture in which graphs are
+//! An engine captures its CUDA graphs once, to replay them thousands of times. A capture in which graphs are
 //! captured more often than they are replayed afterwards ended before any serving began. An
 //! engine without graphs is told by its log, which says when it was ready.
 

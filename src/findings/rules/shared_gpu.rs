@@ -1,9 +1,9 @@
 //! Another process takes turns on the GPU.
 //!
 //! A GPU runs one process at a time, in slices of a millisecond or two. The other process is not in the trace, but its
-//! slices are. One that begins inside a kernel makes that kernel look long, and one that begins between two keeps queued
-//! work waiting. Three things tell such stalls from slow kernels and from waits for an event: they are about equally
-//! long, they fall at changing places in the step, and a slice of the program's own work lies between any two.
+//! slices are. One that begins inside a kernel makes that kernel look long, and one that begins between two keeps
+//! queued work waiting. Three things tell such stalls from slow kernels and from waits for an event: they are about
+//! equally long, they fall at changing places in the step, and a slice of the program's own work lies between any two.
 
 use std::collections::BTreeSet;
 
@@ -30,6 +30,8 @@ const SHORTEST_SLICE: Ns = Ns::from_us(500);
 const LONGEST_SLICE: Ns = Ns::from_ms(10);
 /// A kernel was interrupted if it took this many times as long as it does at its quickest.
 const INTERRUPTED_FACTOR: f64 = 3.0;
+/// The kernels of one stream may overlap by this much.
+const EARLY_START: Ns = Ns::from_us(20);
 /// Stalls are alike if they lie within this share of their median.
 const ALIKE_WITHIN: f64 = 0.35;
 const ALIKE_SHARE: f64 = 0.7;
@@ -93,12 +95,17 @@ fn total(stalls: &[Stall]) -> Ns {
 fn shared(trace: &Trace, id: GpuId, steps: &[Step]) -> Option<SharedGpu> {
     let gpu = trace.gpu(id);
     let steps = commonest_steps(gpu, steps);
-    let examined = &steps[..steps.len().min(EXAMINED_STEPS)];
+    // Streams that run side by side change the order of their kernels, and a place then means nothing.
+    let model = *steps.get(steps.len() / 2)?;
+    let names = |step| work_of(gpu, step).map(|work| work.name);
+    let comparable = steps.iter().copied().filter(|step| names(step).eq(names(model)));
+    let examined: Vec<_> =
+        steps.iter().copied().take(EXAMINED_STEPS).filter(|step| names(step).eq(names(model))).collect();
     if examined.len() < FEWEST_STEPS {
         return None;
     }
     let mut quickest = vec![Ns::MAX; gpu.starting_in(examined[0].span).len()];
-    for step in examined {
+    for step in &examined {
         for (least, work) in quickest.iter_mut().zip(work_of(gpu, step)) {
             *least = work.span.duration().min(*least);
         }
@@ -106,10 +113,10 @@ fn shared(trace: &Trace, id: GpuId, steps: &[Step]) -> Option<SharedGpu> {
     let stalls_in = |steps: &[&Step]| -> Vec<Stall> {
         steps.iter().flat_map(|step| stalls_of_step(trace, gpu, step, &quickest)).collect()
     };
-    if !look_like_slices(&stalls_in(examined), examined.len()) {
+    if !look_like_slices(&stalls_in(&examined), examined.len()) {
         return None;
     }
-    Some(SharedGpu { gpu: id, stalls: stalls_in(&steps) })
+    Some(SharedGpu { gpu: id, stalls: stalls_in(&Vec::from_iter(comparable)) })
 }
 
 fn work_of<'a>(gpu: &'a Gpu, step: &Step) -> impl Iterator<Item = &'a Work> + use<'a> {
@@ -139,10 +146,11 @@ fn stalls_of_step(trace: &Trace, gpu: &Gpu, step: &Step, quickest: &[Ns]) -> Vec
             let span = Span::new(busy_until.max(process.call(call).span.end), work.span.start);
             stalls.push(Stall { span, place, is_in_kernel: false });
         }
-        // A collective waits for other ranks, and so does a kernel that starts while earlier work still runs.
-        let runs_alone = work.category.is_compute() && work.span.end - busy_until > quickest.scaled(INTERRUPTED_FACTOR);
-        if runs_alone && work.span.duration() > quickest.scaled(INTERRUPTED_FACTOR) {
-            let span = Span::new(work.span.start.max(busy_until) + *quickest, work.span.end);
+        // A collective waits for other ranks, and a kernel beside other work of the program shares the GPU with that.
+        let is_alone = work.span.start >= busy_until - EARLY_START
+            && gpu.work.get(first + place + 1).is_none_or(|next| next.span.start >= work.span.end - EARLY_START);
+        if work.category.is_compute() && is_alone && work.span.duration() > quickest.scaled(INTERRUPTED_FACTOR) {
+            let span = Span::new(work.span.start + *quickest, work.span.end);
             stalls.push(Stall { span, place, is_in_kernel: true });
         }
         stalls.retain(|stall| (SHORTEST_SLICE..LONGEST_SLICE).contains(&stall.span.duration()));
@@ -193,6 +201,16 @@ mod tests {
         let finding = finding(&findings_of(&stalled(|step| step % 7)), "shared-gpu");
         assert_eq!(finding.impact_ms, Some(20.0 * 2.0));
         assert_eq!(finding.step_after_ms.unwrap().likely, 10.0 * 0.2);
+    }
+
+    #[test]
+    fn a_long_kernel_that_changes_places_is_no_stall() {
+        let export = stalled(|step| step % 7);
+        export.sql(
+            "INSERT INTO StringIds VALUES (9999, 'long_kernel');
+             UPDATE CUPTI_ACTIVITY_KIND_KERNEL SET demangledName = 9999 WHERE end - start > 1000000",
+        );
+        assert!(findings_of(&export).iter().all(|finding| finding.id != "shared-gpu"));
     }
 
     #[test]

@@ -49,7 +49,8 @@ fn find(input: &RuleInput) -> Option<Draft> {
     let label = input.analysis.label(worst.gpu);
     let evidence = vec![
         format!(
-            "While {label} computes, its clock is {:.0} MHz on average ({}), against a peak of {:.0} MHz in this capture.",
+            "While {label} computes, its clock is {:.0} MHz on average ({}), against a peak of {:.0} MHz in \
+             this capture.",
             worst.computing_hz / 1e6,
             counted(worst.samples as u64, "sample"),
             worst.peak_hz / 1e6

@@ -1,6 +1,6 @@
 //! Joins the table of syncs with that of event records.
 //!
-//! A sync names an event by its id, and one event is recorded again and again. It waits for the latest record before it.
+//! A sync names an event by its id. One event is recorded again and again, and the latest record is the one meant.
 
 use super::columns::{EventRecordColumns, SyncColumns};
 use super::query::GlobalId;

@@ -17,7 +17,7 @@ use crate::trace::{Id, Ns, Span, Trace};
 const SHORTEST_HANDOVER: Ns = Ns::from_us(200);
 /// A thread was waiting if the other was active in this last share of its silence.
 const HANDOVER_SHARE: f64 = 0.33;
-/// On a thread that pauses before every launch, the usual pace holds a pause too. No launch itself takes longer than this.
+/// On a thread that pauses before every launch, the usual pace holds a pause too. No launch itself is slower.
 const SLOWEST_LAUNCH: Ns = Ns::from_us(50);
 
 pub struct Threads<'a> {
