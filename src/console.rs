@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::error::Error;
 use crate::import::Input;
 use crate::import::nsight::Database;
-use crate::import::nsight::schema::{Schema, quoted};
+use crate::import::nsight::schema::{DeclaredColumn, Schema, quoted};
 use crate::text::truncated;
 use crate::view::csv;
 
@@ -41,8 +41,7 @@ pub struct Rows {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct TableInfo {
     pub name: String,
-    /// The name and the declared type of each column.
-    pub columns: Vec<(String, String)>,
+    pub columns: Vec<DeclaredColumn>,
     /// A query that shows the table's rows.
     pub query: String,
 }
@@ -100,7 +99,7 @@ impl Console {
         let tables = tables.into_iter().map(|table| TableInfo {
             query: format!("SELECT * FROM {}", quoted(&table.name)),
             name: table.name,
-            columns: table.columns.into_iter().map(|column| (column.name, column.declared_type)).collect(),
+            columns: table.columns,
         });
         Ok(Self { database, tables: tables.collect(), kept: None })
     }

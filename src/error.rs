@@ -16,6 +16,15 @@ pub(crate) enum Problem {
          Export it to SQLite, then drop the export."
     )]
     NsightReport,
+    #[error(
+        "is Nsight Systems' JSON export, which cannot be read here. \
+         Export the report with `nsys export --type sqlite`, then drop that."
+    )]
+    NsightJson,
+    #[error("is a PyTorch trace with no events, as vLLM's front end writes. Drop the traces of its workers.")]
+    NoEvents,
+    #[error("is encrypted. Unpack it with its password, then drop what it holds.")]
+    Encrypted,
     #[error("is {0}, not a trace. {ACCEPTED}")]
     Foreign(&'static str),
     #[error(
@@ -23,7 +32,7 @@ pub(crate) enum Problem {
          Open it in Perfetto or in the vendor's own viewer."
     )]
     OtherDevice(&'static str),
-    #[error("is compressed with {0}, which cannot be opened here. Unpack it, or use gzip or zip.")]
+    #[error("is compressed with {0}, which cannot be opened here. Unpack it, or pack it with gzip or as a plain zip.")]
     Compression(&'static str),
     #[error("is a Git LFS pointer, not the file itself. Run `git lfs pull`, then drop it again.")]
     LfsPointer,

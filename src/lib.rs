@@ -41,12 +41,16 @@ mod view;
 mod worker;
 
 pub use bundle::Bundle;
+#[cfg(not(target_arch = "wasm32"))]
+pub use compare::gate::{Gate, GateDecision, GateOutcome};
 pub use error::Error;
 pub use import::Input;
 #[cfg(not(target_arch = "wasm32"))]
 pub use plan::{Fit, Forecast, fit, forecast};
 pub use run::{Options, Run};
 pub use structure::window::WindowChoice;
+#[cfg(not(target_arch = "wasm32"))]
+pub use trace::Phase;
 
 /// The page and its workers run one module. Two would each carry the standard library, serde and SQLite.
 #[cfg(target_arch = "wasm32")]

@@ -22,95 +22,6 @@ pub fn percentiles<const N: usize>(values: &mut [Ns], quantiles: [f64; N]) -> Op
     Some(found)
 }
 
-/// The exact `percentiles` of several lists taken together. No value may be below zero.
-///
-/// Joining the lists would be simpler, but they may hold the durations of a whole trace, and there is no room for a
-/// copy of those. So only the values near each quantile are copied:
-///
-/// 1. One pass counts the values in each of many narrow bins.
-/// 2. The running totals of the counts show which bins hold the values on either side of each quantile.
-/// 3. A second pass copies the values of those few bins, and the wanted ones are selected among them.
-pub fn joint_percentiles<const N: usize>(lists: &[&[Ns]], quantiles: [f64; N]) -> Option<[f64; N]> {
-    let total: usize = lists.iter().map(|list| list.len()).sum();
-    if total < FEWEST_TO_BIN {
-        return percentiles(&mut lists.concat(), quantiles);
-    }
-    let positions = quantiles.map(|quantile| quantile * (total - 1) as f64);
-    let mut bins = Bins::count(lists);
-    for position in positions {
-        bins.want(position.floor() as usize);
-        bins.want(position.ceil() as usize);
-    }
-    bins.copy_wanted(lists);
-    Some(positions.map(|position| {
-        let low = bins.select(position.floor() as usize).as_f64();
-        let high = bins.select(position.ceil() as usize).as_f64();
-        low + position.fract() * (high - low)
-    }))
-}
-
-/// With fewer values than this, counting costs more than copying. Tests bin nearly everything.
-const FEWEST_TO_BIN: usize = if cfg!(test) { 4 } else { BIN_COUNT };
-
-const BIN_COUNT: usize = 1 << u16::BITS;
-
-/// Values sorted roughly, into bins. A rank is a value's index among all values in sorted order.
-struct Bins {
-    /// For each bin, how many values lie in it or in a lower one.
-    ends: Vec<usize>,
-    /// The values of the bins that are wanted.
-    values: Vec<Option<Vec<Ns>>>,
-}
-
-impl Bins {
-    /// The bits of a float that is not negative rise with its value. Its 8 bits of exponent and the top 8 of its
-    /// mantissa therefore make a logarithmic scale with 256 bins to each doubling, and no logarithm is computed.
-    #[inline]
-    fn bin_of_value(value: Ns) -> usize {
-        const DROPPED_MANTISSA_BITS: u32 = 15;
-        usize::from(((value.0 as f32).to_bits() >> DROPPED_MANTISSA_BITS) as u16)
-    }
-
-    fn bin_of_rank(&self, rank: usize) -> usize {
-        self.ends.partition_point(|end| *end <= rank)
-    }
-
-    fn count(lists: &[&[Ns]]) -> Self {
-        let mut ends = vec![0; BIN_COUNT];
-        for list in lists {
-            for_each_value(list, |value| ends[Self::bin_of_value(value)] += 1);
-        }
-        for bin in 1..BIN_COUNT {
-            ends[bin] += ends[bin - 1];
-        }
-        Self { ends, values: vec![None; BIN_COUNT] }
-    }
-
-    fn want(&mut self, rank: usize) {
-        let bin = self.bin_of_rank(rank);
-        self.values[bin] = Some(Vec::new());
-    }
-
-    fn copy_wanted(&mut self, lists: &[&[Ns]]) {
-        for list in lists {
-            for_each_value(list, |value| {
-                if let Some(values) = &mut self.values[Self::bin_of_value(value)] {
-                    values.push(value);
-                }
-            });
-        }
-    }
-
-    /// The rank must have been wanted before the values were copied.
-    fn select(&mut self, rank: usize) -> Ns {
-        let bin = self.bin_of_rank(rank);
-        let values = self.values[bin].get_or_insert_default();
-        let first_rank = self.ends[bin] - values.len();
-        let (_, value, _) = values.select_nth_unstable(rank - first_rank);
-        *value
-    }
-}
-
 /// A loop that is not inlined, since a browser optimises a hot function only for its next call.
 #[inline(never)]
 pub fn for_each_value(values: &[Ns], mut visit: impl FnMut(Ns)) {
@@ -198,14 +109,6 @@ mod tests {
         let mut values = [40, 10, 50, 20, 30].map(Ns);
         assert_eq!(percentiles(&mut values, [0.0, 0.5, 0.875, 1.0]), Some([10.0, 30.0, 45.0, 50.0]));
         assert_eq!(percentiles(&mut [], [0.5]), None);
-    }
-
-    #[test]
-    fn percentiles_of_several_lists_are_those_of_all_their_values() {
-        // The squares of 0 to 1,000, dealt out to three lists.
-        let lists = [0, 1, 2].map(|first| Vec::from_iter((first..=1000).step_by(3).map(|root| Ns(root * root))));
-        let found = joint_percentiles(&lists.each_ref().map(Vec::as_slice), [0.0, 0.0625, 0.5, 1.0]);
-        assert_eq!(found, Some([0.0, (62.0 * 62.0 + 63.0 * 63.0) / 2.0, 250_000.0, 1e6]));
     }
 
     #[test]

@@ -26,8 +26,8 @@ const HOST_OR_COPY: [&str; 11] = [
     "launch-blocking",
     "underloaded",
 ];
-/// No rule gives these findings yet, so the rows that ask for one are held only to their step times.
-const WITHOUT_A_RULE: [&str; 3] = ["memory-bound", "slow-kernel", "unfused-attention"];
+/// A trace does not show how fast the better kernel would be, so these findings are held to their ranges.
+const KERNEL_FLAWS: [&str; 4] = ["slow-kernel", "unfused-attention", "sampler", "growing-cache"];
 
 #[derive(Deserialize)]
 struct Truth {
@@ -66,8 +66,12 @@ fn mean(values: &[f64]) -> f64 {
     values.iter().sum::<f64>() / values.len() as f64
 }
 
-fn with_a_rule() -> impl Iterator<Item = &'static Capture> {
-    CAPTURES.iter().filter(|capture| capture.truth.first.as_deref().is_some_and(|id| !WITHOUT_A_RULE.contains(&id)))
+fn with_a_cause() -> impl Iterator<Item = &'static Capture> {
+    CAPTURES.iter().filter(|capture| capture.truth.first.is_some())
+}
+
+fn report_of(file: &str) -> &'static Value {
+    &CAPTURES.iter().find(|capture| capture.truth.file.starts_with(file)).unwrap().report
 }
 
 #[test]
@@ -113,7 +117,7 @@ fn a_calm_run_has_no_high_finding_about_its_host_or_its_copies() {
 #[test]
 #[cfg_attr(not(shared_files), ignore = "needs ../shared")]
 fn the_true_cause_comes_first_and_is_the_headline() {
-    for Capture { truth, report } in with_a_rule() {
+    for Capture { truth, report } in with_a_cause() {
         let first = &report["findings"][0];
         assert!(truth.first.as_ref().unwrap().split('/').any(|id| first["id"] == id), "{}: {first}", truth.file);
         assert!(report["summary"].as_str().unwrap().contains(first["title"].as_str().unwrap()), "{}", truth.file);
@@ -125,12 +129,41 @@ fn the_true_cause_comes_first_and_is_the_headline() {
 #[test]
 #[cfg_attr(not(shared_files), ignore = "needs ../shared")]
 fn the_first_finding_predicts_the_step_after_its_fix() {
-    for Capture { truth, report } in with_a_rule() {
+    for Capture { truth, report } in with_a_cause() {
         let Some(measured) = truth.fixed_ms else { continue };
-        let predicted = number(&report["findings"][0]["step_after_ms"]["likely"]);
-        println!("{}: predicted {predicted:.2} ms, measured {measured} ms", truth.file);
-        assert!((predicted / measured - 1.0).abs() <= 0.2, "{}", truth.file);
+        let first = &report["findings"][0];
+        let [low, likely, high] = ["low", "likely", "high"].map(|bound| number(&first["step_after_ms"][bound]));
+        println!("{}: predicted {likely:.2} ms ({low:.2} to {high:.2}), measured {measured} ms", truth.file);
+        if KERNEL_FLAWS.iter().any(|id| first["id"] == *id) {
+            assert!((low..=high).contains(&measured) && high <= 2.0 * low, "{}", truth.file);
+        } else {
+            assert!((likely / measured - 1.0).abs() <= 0.2, "{}", truth.file);
+        }
     }
+}
+
+#[test]
+#[cfg_attr(not(shared_files), ignore = "needs ../shared")]
+fn sound_kernels_are_not_called_flawed() {
+    for Capture { truth, report } in CAPTURES.iter() {
+        for id in KERNEL_FLAWS.into_iter().filter(|id| truth.first.as_deref() != Some(id)) {
+            assert!(common::rows(&report["findings"]).all(|finding| finding["id"] != id), "{}: {id}", truth.file);
+        }
+    }
+}
+
+// gate_up has 4,096 × 24,576 weights of two bytes. Its kernel's 1,800 runs take 49.2 µs on average.
+#[test]
+#[cfg_attr(not(shared_files), ignore = "needs ../shared")]
+fn a_plain_capture_of_vllm_shows_its_layers_with_their_rates() {
+    let layers = &report_of("vllm_8b_c1.")["metrics"]["layers"];
+    assert_eq!(layers["count"], 36);
+    let row = |role: &str| common::rows(&layers["rows"]).find(|row| row["role"] == role).unwrap();
+    for role in ["qkv", "attention", "output", "gate_up", "down"] {
+        assert_eq!(row(role)["runs_per_step"], 36.0, "{role}");
+    }
+    assert_eq!((number(&row("gate_up")["time_ns"]) / 100.0).round(), 492.0);
+    assert_eq!((number(&row("gate_up")["tb_per_s"]) * 10.0).round(), 41.0);
 }
 
 #[test]

@@ -28,7 +28,7 @@ fn held_out_error(table: &str, title: &str) -> f64 {
 }
 
 /// Each figure is for GPUs that were left out of the fit. The bounds are the targets in docs/plan-accuracy.md, and the
-/// errors of another predictor on the same rows. The fit takes about half a minute.
+/// errors of another predictor on the same rows. The fit takes a minute or two.
 #[test]
 #[cfg_attr(not(shared_files), ignore = "needs ../shared")]
 fn a_fit_meets_its_targets_on_gpus_that_it_never_saw() {
@@ -36,6 +36,7 @@ fn a_fit_meets_its_targets_on_gpus_that_it_never_saw() {
     let error = |title: &str| held_out_error(&fit.accuracy, title);
     assert!(error("MLPerf throughput, all GPUs") <= 18.0, "{}", fit.accuracy);
     assert!(error("TPOT") <= 20.0, "{}", fit.accuracy);
+    assert!(error("TTFT under load") < 40.0, "{}", fit.accuracy);
     for latency in ["TPOT", "TTFT"] {
         let ours = error(&format!("{latency}, rows that aiconfigurator answered"));
         assert!(ours < error(&format!("{latency}, aiconfigurator 0.12 on those rows")), "{}", fit.accuracy);
@@ -59,4 +60,20 @@ fn a_forecast_answers_every_clean_row_in_order() {
         }
     }
     assert!(clean_rows > 2000);
+}
+
+/// The bursts are in no fit. They were measured behind a slow front end, so the forecast is low, but by far less than
+/// that of clients who wait for their answers.
+#[test]
+#[cfg_attr(not(shared_files), ignore = "needs ../shared")]
+fn a_burst_of_long_prompts_is_forecast_as_a_queue() {
+    let table = std::fs::read(planning_data().join("validation/h200_vllm_bursts.csv")).unwrap();
+    let predicted = records(stallscope::forecast(&table).unwrap().csv.as_bytes());
+    for (id, least_share) in [("8b_c1_i4000_o20", 0.75), ("8b_c64_i1000_o200", 0.6)] {
+        let measured = records(&table);
+        let index = measured.iter().position(|row| row["id"] == id).unwrap();
+        let [ours, theirs] = [&predicted[index]["ttft_ms"], &measured[index]["silicon_ttft_ms"]];
+        let share = ours.parse::<f64>().unwrap() / theirs.parse::<f64>().unwrap();
+        assert!((least_share..1.25).contains(&share), "{id}: {ours} ms against {theirs}");
+    }
 }

@@ -5,7 +5,7 @@ mod common;
 
 use std::path::{Path, PathBuf};
 
-use common::{json, open, rows, run_tool, shared_path};
+use common::{entries, json, open, rows, run_tool, shared_path};
 use rusqlite::{Connection, OpenFlags};
 use serde_json::Value;
 use stallscope::{Options, Run};
@@ -84,10 +84,10 @@ fn a_trace_against_itself_is_the_same_unless_it_has_too_few_steps() {
     }
 }
 
-/// The joints between the tiles add steps of other lengths, so the verdict need not be `same`.
+/// The joints between the tiles add slow steps, and those count. So the mean may move, but only with that explanation.
 #[test]
 #[cfg_attr(not(shared_files), ignore = "needs ../shared")]
-fn a_trace_against_its_tiled_copy_is_neither_faster_nor_slower() {
+fn a_trace_against_its_tiled_copy_differs_only_in_the_joints() {
     let folder = tempfile::tempdir().unwrap();
     for (name, megabytes) in [
         ("cs336_2.7b_eager", "9"),
@@ -102,7 +102,26 @@ fn a_trace_against_its_tiled_copy_is_neither_faster_nor_slower() {
         let repeated = open(&tiled);
         for comparison in [comparison(&once, &repeated), comparison(&repeated, &once)] {
             let verdict = comparison["verdict"].as_str().unwrap();
-            assert!(["same", "inconclusive"].contains(&verdict), "{name}: {}", comparison["summary"]);
+            let summary = comparison["summary"].as_str().unwrap();
+            let blames_the_joints = summary.contains("Only some") && summary.contains("The median stays");
+            assert!(["same", "inconclusive"].contains(&verdict) || blames_the_joints, "{name}: {summary}");
         }
     }
+}
+
+#[test]
+#[cfg_attr(not(shared_files), ignore = "needs ../shared")]
+fn each_fix_in_the_lab_is_faster_than_its_fault() {
+    let mut pairs = 0;
+    for fault in entries(&shared_path("traces/lab")) {
+        let Some(stem) = fault.to_str().unwrap().strip_suffix("_fault.sqlite.gz") else { continue };
+        let comparison = comparison(&open(&fault), &open(format!("{stem}_fixed.sqlite.gz").as_ref()));
+        let summary = comparison["summary"].as_str().unwrap();
+        // Three pauses against none could be luck.
+        let names_pauses = stem.ends_with("collector") && summary.contains("3 of 29 are slow in the baseline");
+        let allowed = if names_pauses { &["faster", "inconclusive"][..] } else { &["faster"] };
+        assert!(allowed.contains(&comparison["verdict"].as_str().unwrap()), "{stem}: {summary}");
+        pairs += 1;
+    }
+    assert!(pairs >= 10);
 }

@@ -51,11 +51,32 @@ export async function settled(page, timeout = 120_000) {
 }
 
 /**
+ * The tab of each topic that is not a tab itself.
+ * @type {Record<string, string>}
+ */
+const TAB_OF_TOPIC = {
+  "NVTX ranges": "Steps",
+  Layers: "Kernels",
+  Roofline: "Kernels",
+  Operators: "Kernels",
+  Counters: "Kernels",
+  Triage: "Kernels",
+  "Host code": "Idle time",
+  Barriers: "Idle time",
+  Launches: "Idle time",
+  Options: "Capture",
+  SQL: "Capture",
+};
+
+/**
+ * Goes to a tab, or to a topic inside one.
  * @param {Page} page
  * @param {string} name
  */
 export async function tab(page, name) {
-  await page.getByRole("tab", { name, exact: true }).click();
+  // A tab's name goes on with the hint under its title.
+  await page.getByRole("tab", { name: new RegExp(`^${TAB_OF_TOPIC[name] ?? name}( |$)`) }).click();
+  if (name in TAB_OF_TOPIC) await page.locator(".topics").getByRole("button", { name, exact: true }).click();
 }
 
 /**

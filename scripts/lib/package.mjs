@@ -1,8 +1,8 @@
 // Trunk's last step: folds its output into one document, once for hosting and once for opening from disk.
+import { execFileSync } from "node:child_process";
 import { createHash } from "node:crypto";
 import fs from "node:fs";
 import path from "node:path";
-import { gzipSync } from "node:zlib";
 
 const folder = process.env.TRUNK_STAGING_DIR ?? "";
 
@@ -18,11 +18,14 @@ function take(name) {
 
 const template = take("index.html").toString();
 const glue = take("app.js");
+// Browsers can unpack only gzip, which leaves WebAssembly nearly a third larger than Zstandard does.
+const unpacker = `/* fzstd\n${fs.readFileSync("node_modules/fzstd/LICENSE")}*/\n${fs.readFileSync("node_modules/fzstd/umd/index.js")}`;
 // A browser hashes the script after it has normalised line ends.
-const script = `${glue}\n{\n${fs.readFileSync("web/boot.js")}}`.replaceAll("\r\n", "\n");
+const script = `${unpacker};\n${glue}\n{\n${fs.readFileSync("web/boot.js")}}`.replaceAll("\r\n", "\n");
 if (/<\/script|<!--/i.test(script)) throw new Error("The page's script holds text that would end its element.");
+const level = process.env.TRUNK_PROFILE === "release" ? "-19" : "-3";
 const parts = Object.entries({ code: take("app_bg.wasm"), glue }).map(([name, bytes]) => {
-  const packed = gzipSync(bytes, { level: 9 }).toString("base64");
+  const packed = execFileSync("zstd", [level, "--stdout"], { input: bytes, maxBuffer: Infinity }).toString("base64");
   return `<script type="text/plain" data-part="${name}">${packed}</script>`;
 });
 

@@ -5,10 +5,11 @@
 cache=${STALLSCOPE_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/stallscope}
 wasm=wasm32-unknown-unknown
 bindgen_version=$(sed -n '/^name = "wasm-bindgen"$/{n;s/^version = "\(.*\)"$/\1/p;}' Cargo.lock)
+bindgen_root=$cache/wasm-bindgen-$bindgen_version
 mkdir -p "$cache"
 export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$cache/target}
 # Tools whose version matters go before the machine's, and the others after.
-PATH=$cache/toolchain/bin:$cache/wasm-bindgen-$bindgen_version/bin:$cache/bin:$PATH
+PATH=$cache/toolchain/bin:$bindgen_root/bin:$cache/bin:$PATH
 export PATH=$PATH:$cache/bundler/bin:$HOME/.cargo/bin
 
 has() { command -v "$1" >/dev/null 2>&1; }
@@ -93,15 +94,62 @@ need_clang() {
 # Both tools run for seconds only, so they are built for a short wait rather than for speed.
 cargo_install() { CARGO_TARGET_DIR=$cache/tools-target CARGO_PROFILE_RELEASE_OPT_LEVEL=1 cargo install "$@"; }
 
+has_bindgen() { [ "$(wasm-bindgen --version 2>/dev/null)" = "wasm-bindgen $bindgen_version" ]; }
+
+# Its makers publish a build of each release, as Trunk would fetch it.
+download_bindgen() {
+  local platform
+  case "$(uname -sm)" in
+    "Linux x86_64") platform=x86_64-unknown-linux-musl ;;
+    "Linux aarch64") platform=aarch64-unknown-linux-gnu ;;
+    "Darwin x86_64") platform=x86_64-apple-darwin ;;
+    "Darwin arm64") platform=aarch64-apple-darwin ;;
+    *) return 1 ;;
+  esac
+  local name=wasm-bindgen-$bindgen_version-$platform
+  local releases=${WASM_BINDGEN_RELEASES:-https://github.com/wasm-bindgen/wasm-bindgen/releases/download}
+  mkdir -p "$bindgen_root/bin"
+  curl --fail --silent --location --connect-timeout 5 --max-time 120 "$releases/$bindgen_version/$name.tar.gz" |
+    tar -xzf - -C "$bindgen_root/bin" --strip-components=1 "$name/wasm-bindgen" 2>/dev/null
+}
+
+# The manifest is not in the checkout, where `cargo install --git` would take it for a second program.
+write_bindgen_crate() {
+  mkdir -p "$bindgen_root/crate/src"
+  cp scripts/lib/bindgen.rs "$bindgen_root/crate/src/main.rs"
+  cat >"$bindgen_root/crate/Cargo.toml" <<END
+[package]
+name = "bindgen"
+version = "$bindgen_version"
+edition = "2024"
+
+[[bin]]
+name = "wasm-bindgen"
+path = "src/main.rs"
+
+[dependencies]
+wasm-bindgen-cli-support = "=$bindgen_version"
+
+[workspace]
+END
+}
+
+need_bindgen() {
+  has_bindgen && return
+  download_bindgen && hash -r && has_bindgen && return
+  echo "Building wasm-bindgen, since no prebuilt one could be had" >&2
+  write_bindgen_crate
+  cargo_install --force --path "$bindgen_root/crate" --root "$bindgen_root"
+}
+
 need_build_tools() {
-  need_node
+  need_packages
+  need zstd zstd zstd zstd
   need_rust
   need_clang
   if has micromamba && ! { has trunk && has wasm-opt; }; then conda bundler trunk=0.21.14 binaryen=121; fi
   has trunk || cargo_install trunk --version 0.21.14 --locked --root "$cache"
-  [ "$(wasm-bindgen --version 2>/dev/null)" = "wasm-bindgen $bindgen_version" ] ||
-    cargo_install wasm-bindgen-cli --version "$bindgen_version" --bin wasm-bindgen \
-      --root "$cache/wasm-bindgen-$bindgen_version"
+  need_bindgen
   rm -rf "$cache/tools-target"
   hash -r
 }

@@ -13,7 +13,7 @@ use crate::report::capture::{Capture, ContentRow, EventKind, FileRow, ServerFact
 use crate::structure::ranks::MissingRanks;
 use crate::structure::scope::Scope;
 use crate::text::{count, counted, listed};
-use crate::trace::{CallKind, Category, Channel, Diagnostic, Id, Intervals, Ns, Thread, Trace, TraceFormat};
+use crate::trace::{CallKind, Category, Channel, Diagnostic, Id, Intervals, Ns, Process, Thread, Trace, TraceFormat};
 
 const LISTED_DIAGNOSTICS: usize = 100;
 
@@ -116,7 +116,18 @@ fn file_rows(scope: Scope) -> Vec<FileRow> {
     let trace = scope.trace;
     let mut rows = Vec::new();
     for (index, file) in trace.files.iter().enumerate() {
-        let gpus = scope.gpus().filter(|(_, gpu)| trace.process_of(gpu).file.index() == index);
+        // A later stage leaves its processes empty, and their events are those of an earlier file's.
+        let joined: Vec<_> = trace
+            .processes
+            .iter()
+            .filter(|process| process.file.index() == index && process.threads.is_empty())
+            .collect();
+        let is_in_file = |process: &Process| {
+            let is_same = |later: &&Process| later.pid == process.pid && later.rank == process.rank;
+            process.file.index() == index
+                || joined.iter().any(is_same) && trace.files[process.file.index()].identities == file.identities
+        };
+        let gpus = scope.gpus().filter(|(_, gpu)| is_in_file(trace.process_of(gpu)));
         rows.push(FileRow {
             name: file.name.as_str().into(),
             format: file.format,

@@ -9,7 +9,7 @@ use crate::report::section::Section;
 use crate::report::tally::Tally;
 use crate::stats::{median, ranked};
 use crate::structure::Structure;
-use crate::structure::matching::{CollectiveInstance, Matching, Member};
+use crate::structure::matching::{CollectiveInstance, CollectiveKind, Matching, Member};
 use crate::structure::scope::Scope;
 use crate::structure::waits::Wait;
 use crate::trace::{FirstClaim, GpuId, Id, Intervals, Ns, Span, Trace};
@@ -59,12 +59,16 @@ pub fn for_each_kernel(scope: Scope, structure: &Structure, mut visit: impl FnMu
 pub fn analyse(scope: Scope, structure: &Structure) -> Section<Collectives> {
     let trace = scope.trace;
     let matching = &structure.matching;
-    let mut operations = BTreeMap::new();
+    // Kinds of one operation share the place of the first of them.
+    let first_like = |kind: &CollectiveKind| matching.kinds.iter().position(|other| other.operation == kind.operation);
+    let places: Vec<_> = matching.kinds.iter().filter_map(first_like).collect();
+    let mut operations = vec![None; places.len()];
     let mut message_times = BTreeMap::<MessageKey, Vec<Ns>>::new();
     for_each_kernel(scope, structure, |kernel| {
         let member = kernel.member;
         let operation = matching.kind(member.kind).operation;
-        let row = operations.entry(operation).or_insert_with(|| blank_operation(trace, matching, operation));
+        let row =
+            operations[places[member.kind.index()]].get_or_insert_with(|| blank_operation(trace, matching, operation));
         add_kernel(row, trace, &kernel);
 
         // An instance is counted once, at its late rank. An unmatched kernel stands for itself.
@@ -79,12 +83,13 @@ pub fn analyse(scope: Scope, structure: &Structure) -> Section<Collectives> {
             message_times.entry(key).or_default().push(member.span.duration());
         }
     });
+    let mut operations: Vec<_> = operations.into_iter().flatten().collect();
     if operations.is_empty() {
         return Section::absent("No collective kernel ran in the window.");
     }
 
     let mut ranks = blank_ranks(trace);
-    for row in operations.values_mut() {
+    for row in &mut operations {
         for (sum, rank) in ranks.iter_mut().zip(&row.ranks) {
             sum.totals.merge(&rank.totals);
             sum.lateness.merge(&rank.lateness);
@@ -92,8 +97,7 @@ pub fn analyse(scope: Scope, structure: &Structure) -> Section<Collectives> {
         row.ranks.retain(took_part);
     }
     ranks.retain(took_part);
-    let operations =
-        ranked(operations.into_values(), usize::MAX, |row| row.totals.kernels.total_ns, |row| row.operation.clone());
+    let operations = ranked(operations, usize::MAX, |row| row.totals.kernels.total_ns, |row| row.operation.clone());
     Section::Present(Collectives {
         instances: matching.instances.len() as u64,
         transfer_ns: operations.iter().map(|row| row.transfer_ns).sum(),
@@ -130,7 +134,7 @@ fn add_kernel(row: &mut OperationRow, trace: &Trace, kernel: &MeasuredKernel) {
     let work = kernel.member.work;
     // The operation is shown under the name of its longest kernel.
     if kernel.totals.kernels.max_ns > row.totals.kernels.max_ns || row.kernel.is_empty() {
-        row.kernel = trace.work_names[trace.work(work).name].into();
+        row.kernel = trace.work_names[kernel.member.name].into();
     }
     row.totals.merge(&kernel.totals);
     row.ranks[work.gpu.index()].totals.merge(&kernel.totals);
@@ -199,7 +203,13 @@ fn first_windows(trace: &Trace, matching: &Matching) -> Vec<Span> {
     let mut spans = Vec::new();
     let mut first_left_out = Ns::MAX;
     for gpu in trace.gpu_ids() {
-        let times = times_in_collectives(matching, gpu);
+        let mut times = Intervals::default();
+        for member in matching.members[gpu.index()].iter() {
+            times.push(member.span);
+            if times.len() > LISTED_WINDOWS {
+                break;
+            }
+        }
         let mut stretches = times.iter();
         spans.extend(stretches.by_ref().take(LISTED_WINDOWS));
         if let Some(left_out) = stretches.next() {

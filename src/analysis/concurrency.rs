@@ -9,7 +9,7 @@ use crate::stats::Longest;
 use crate::structure::Structure;
 use crate::structure::scope::Scope;
 use crate::structure::sweep::Exposure;
-use crate::trace::{Category, Id, Intervals, Trace, WorkId};
+use crate::trace::{Category, Id, Intervals, Ns, Span, Trace, WorkId};
 
 const LISTED_EVENTS: usize = 50;
 
@@ -22,26 +22,35 @@ pub fn analyse(scope: Scope, structure: &Structure) -> Section<Concurrency> {
     for (gpu, exposure) in scope.trace.gpu_ids().zip(&structure.exposures) {
         let mut collectives = Intervals::default();
         let mut copies = Intervals::default();
-        let mut ends_of_running = BinaryHeap::new();
+        // When the work in each lane ends. Work takes a free lane if there is one, so the lanes are the most at once.
+        let mut lanes = BinaryHeap::new();
         scope.work_touching(gpu, scope.window).for_each(|(id, work)| {
             match work.category {
                 Category::Collective => collectives.push(work.span.clip(scope.window)),
                 Category::Copy => copies.push(work.span.clip(scope.window)),
                 _ => {}
             }
-            while ends_of_running.peek().is_some_and(|Reverse(end)| *end <= work.span.start) {
-                ends_of_running.pop();
-            }
             if work.span.overlaps(scope.window) {
-                ends_of_running.push(Reverse(work.span.end));
-                sums.most_at_once = sums.most_at_once.max(ends_of_running.len() as u64);
+                take_lane(&mut lanes, work.span);
                 longest.offer(work.span.duration(), || id);
             }
         });
+        sums.most_at_once = sums.most_at_once.max(lanes.len() as u64);
         add_overlaps(&mut sums, exposure, &collectives, &copies);
     }
     sums.longest = longest.finish().into_iter().map(|id| long_event(scope.trace, id)).collect();
     Section::Present(sums)
+}
+
+#[inline]
+fn take_lane(lanes: &mut BinaryHeap<Reverse<Ns>>, work: Span) {
+    if let Some(mut first_free) = lanes.peek_mut()
+        && first_free.0 <= work.start
+    {
+        *first_free = Reverse(work.end);
+        return;
+    }
+    lanes.push(Reverse(work.end));
 }
 
 /// The times of compute are too many to keep, so its overlaps are found by subtraction: a collective that is not

@@ -2,13 +2,15 @@
 
 use enum_map::EnumMap;
 
+use super::duration_counts::{DurationCount, DurationCounter, percentiles};
+use super::kernel_shapes::ShapeSums;
 use crate::report::kernels::{
     CategoryRow, Durations, GpuDurations, KernelRow, Kernels, MOST_KERNELS, ProcessKernels, Sizes, SmallShares, TINY,
     TinyRow,
 };
 use crate::report::section::Section;
 use crate::report::tally::Tally;
-use crate::stats::{for_each_value, joint_percentiles, ranked};
+use crate::stats::ranked;
 use crate::structure::blocked::Blocking;
 use crate::structure::scope::Scope;
 use crate::trace::{Category, FirstClaim, GpuId, Id, Ns, ProcessId, Span, Trace, WorkName, ratio};
@@ -18,29 +20,45 @@ const LISTED_TINY_KERNELS: usize = 10;
 /// The sums of one name over all GPUs.
 #[derive(Clone, Default)]
 struct KernelSums {
-    /// Known once the kernel has run.
-    category: Option<Category>,
-    tally: Tally,
+    /// A generic kernel has the category of whatever launched it.
+    by_category: EnumMap<Category, CategorySums>,
+    shapes: ShapeSums,
     /// Its part of the wall time in compute.
     wall_time: Ns,
-    blocked: Ns,
     longest: Span,
 }
 
-/// The durations of one GPU's kernels and whole graphs, with those of each name side by side.
+#[derive(Clone, Copy, Default)]
+struct CategorySums {
+    tally: Tally,
+    blocked: Ns,
+}
+
+impl KernelSums {
+    fn time(&self) -> Ns {
+        self.by_category.values().map(|sums| sums.tally.total_ns).sum()
+    }
+
+    /// The one with the most time, once the kernel has run.
+    fn category(&self) -> Option<Category> {
+        let that_ran = self.by_category.iter().filter(|(_, sums)| sums.tally.count > 0);
+        that_ran.max_by_key(|(_, sums)| sums.tally.total_ns).map(|(category, _)| category)
+    }
+}
+
+/// One GPU's kernels and whole graphs.
 struct GpuRuns {
     gpu: GpuId,
     process: ProcessId,
-    durations: Vec<Ns>,
-    /// Where the durations of each name begin, and then where the last ones end.
-    offsets: Vec<usize>,
+    /// For each name.
+    durations: Vec<Vec<DurationCount>>,
     /// For each name, its time behind collectives.
     blocked: Vec<Ns>,
 }
 
 impl GpuRuns {
-    /// A counting sort, so that the durations take one allocation of the right size. Its first pass also fills `sums`.
-    fn collect(scope: Scope, id: GpuId, sums: &mut [KernelSums]) -> Self {
+    /// A counting sort puts the durations of each name side by side. Its first pass also fills `sums`.
+    fn collect(scope: Scope, id: GpuId, sums: &mut [KernelSums], counter: &mut DurationCounter) -> Self {
         let gpu = scope.trace.gpu(id);
         let kernels = scope.work(gpu).filter(|work| work.category != Category::Copy);
         let mut offsets = vec![0; sums.len() + 1];
@@ -50,14 +68,14 @@ impl GpuRuns {
         kernels.clone().for_each(|work| {
             offsets[work.name.index() + 1] += 1;
             let sums = &mut sums[work.name.index()];
-            sums.category = Some(work.category);
-            if work.span.duration() > sums.tally.max_ns {
+            if work.span.duration() > sums.longest.duration() {
                 sums.longest = work.span;
             }
-            sums.tally.add(work.span.duration());
+            sums.by_category[work.category].tally.add(work.span.duration());
+            sums.shapes.add(id, work);
             let running = blocking.running_part(work);
             if running.start > work.span.start {
-                sums.blocked += running.start - work.span.start;
+                sums.by_category[work.category].blocked += running.start - work.span.start;
                 blocked[work.name.index()] += running.start - work.span.start;
             }
             if work.category.is_compute() {
@@ -75,20 +93,22 @@ impl GpuRuns {
             durations[*slot] = work.span.duration();
             *slot += 1;
         });
-        Self { gpu: id, process: gpu.process, durations, offsets, blocked }
+        let durations = offsets.windows(2).map(|ends| counter.count(&durations[ends[0]..ends[1]])).collect();
+        Self { gpu: id, process: gpu.process, durations, blocked }
     }
 
-    fn of(&self, name: WorkName) -> &[Ns] {
-        &self.durations[self.offsets[name.index()]..self.offsets[name.index() + 1]]
+    fn of(&self, name: WorkName) -> &[DurationCount] {
+        &self.durations[name.index()]
     }
 }
 
 pub fn analyse(scope: Scope) -> Section<Kernels> {
     let trace = scope.trace;
     let mut sums = vec![KernelSums::default(); trace.work_names.len()];
+    let mut counter = DurationCounter::new();
     let mut gpus = Vec::new();
     for id in trace.gpu_ids() {
-        gpus.push(GpuRuns::collect(scope, id, &mut sums));
+        gpus.push(GpuRuns::collect(scope, id, &mut sums, &mut counter));
     }
     let kernels = names_by_time(trace, &sums, Category::is_kernel);
     let graphs = names_by_time(trace, &sums, |category| category == Category::Graph);
@@ -124,9 +144,10 @@ pub fn analyse(scope: Scope) -> Section<Kernels> {
 
 /// The names that ran and are of a wanted category, those with the most time first.
 fn names_by_time(trace: &Trace, sums: &[KernelSums], is_wanted: fn(Category) -> bool) -> Vec<WorkName> {
-    let names = trace.work_names.iter().map(|(name, _)| name);
-    let wanted = names.filter(|name| sums[name.index()].category.is_some_and(is_wanted));
-    ranked(wanted, usize::MAX, |name| sums[name.index()].tally.total_ns, |name| &trace.work_names[*name])
+    let wanted = trace.work_names.iter().zip(sums).filter(|(_, sums)| sums.category().is_some_and(is_wanted));
+    let timed = wanted.map(|((name, _), sums)| (name, sums.time()));
+    let largest_first = ranked(timed, usize::MAX, |(_, time)| *time, |(name, _)| &trace.work_names[*name]);
+    largest_first.into_iter().map(|(name, _)| name).collect()
 }
 
 /// A trace keeps the GPUs of one process side by side.
@@ -136,14 +157,17 @@ fn by_process(gpus: &[GpuRuns]) -> impl Iterator<Item = &[GpuRuns]> {
 
 fn kernel_row(trace: &Trace, gpus: &[GpuRuns], name: WorkName, sums: &KernelSums) -> KernelRow {
     let per_gpu = durations_per_set(gpus.chunks(1), name);
+    let purposes = category_rows(std::slice::from_ref(sums));
     KernelRow {
         name: trace.work_names[name].into(),
-        category: sums.category.unwrap_or(Category::Other),
+        category: sums.category().unwrap_or(Category::Other),
         durations: if let [only] = per_gpu.as_slice() { only.durations } else { durations(gpus, &[name]) },
         own_ns: sums.wall_time,
         longest: sums.longest,
         processes: durations_per_set(by_process(gpus).filter(|gpus| gpus.len() > 1), name),
         gpus: per_gpu,
+        purposes: if purposes.len() > 1 { purposes } else { Vec::new() },
+        shapes: sums.shapes.rows(trace, name),
     }
 }
 
@@ -155,27 +179,20 @@ fn durations_per_set<'a>(sets: impl Iterator<Item = &'a [GpuRuns]>, name: WorkNa
 
 /// Over all runs of these names on these GPUs.
 fn durations(gpus: &[GpuRuns], names: &[WorkName]) -> Durations {
-    let lists: Vec<_> = gpus.iter().flat_map(|gpu| names.iter().map(|name| gpu.of(*name))).collect();
-    let Some([p50, p90, p99]) = joint_percentiles(&lists, [0.5, 0.9, 0.99]) else { return Durations::default() };
-    let mut tally = Tally::default();
-    let mut min_ns = Ns::MAX;
-    for list in lists {
-        for_each_value(list, |duration| {
-            tally.add(duration);
-            min_ns = min_ns.min(duration);
-        });
-    }
+    let mut counts: Vec<_> = gpus.iter().flat_map(|gpu| names.iter().flat_map(|name| gpu.of(*name))).copied().collect();
+    let Some([min, p50, p90, p99]) = percentiles(&mut counts, [0.0, 0.5, 0.9, 0.99]) else {
+        return Durations::default();
+    };
+    let tally = counts.iter().map(DurationCount::tally).sum();
     let blocked_ns = gpus.iter().flat_map(|gpu| names.iter().map(|name| gpu.blocked[name.index()])).sum();
-    Durations { tally, min_ns, p50_ns: Some(p50), p90_ns: Some(p90), p99_ns: Some(p99), blocked_ns }
+    Durations { tally, min_ns: Ns::rounded(min), p50_ns: Some(p50), p90_ns: Some(p90), p99_ns: Some(p99), blocked_ns }
 }
 
 fn category_rows(sums: &[KernelSums]) -> Vec<CategoryRow> {
     let mut rows = EnumMap::from_fn(|category| CategoryRow { category, tally: Tally::default(), blocked_ns: Ns::ZERO });
-    for of_name in sums {
-        if let Some(category) = of_name.category {
-            rows[category].tally.merge(of_name.tally);
-            rows[category].blocked_ns += of_name.blocked;
-        }
+    for (category, of_name) in sums.iter().flat_map(|of_name| &of_name.by_category) {
+        rows[category].tally.merge(of_name.tally);
+        rows[category].blocked_ns += of_name.blocked;
     }
     ranked(rows.into_values().filter(|row| row.tally.count > 0), usize::MAX, CategoryRow::running_ns, |row| {
         row.category
@@ -190,11 +207,11 @@ struct SmallCounts {
 }
 
 impl SmallCounts {
-    #[inline]
-    fn add(&mut self, duration: Ns) {
-        self.under_5_us += u64::from(duration < Ns::from_us(5));
-        self.under_10_us += u64::from(duration < Ns::from_us(10));
-        self.under_20_us += u64::from(duration < Ns::from_us(20));
+    fn add(&mut self, DurationCount { duration, count }: DurationCount) {
+        let if_under = |limit_us| if duration < Ns::from_us(limit_us) { count } else { 0 };
+        self.under_5_us += if_under(5);
+        self.under_10_us += if_under(10);
+        self.under_20_us += if_under(20);
     }
 
     fn shares_of(&self, all: u64) -> SmallShares {
@@ -212,13 +229,11 @@ fn sizes(trace: &Trace, gpus: &[GpuRuns], names: &[WorkName]) -> Sizes {
     let mut tiny_rows = Vec::new();
     for &name in names {
         let mut tiny = Tally::default();
-        for gpu in gpus {
-            for_each_value(gpu.of(name), |duration| {
-                small.add(duration);
-                if duration <= TINY {
-                    tiny.add(duration);
-                }
-            });
+        for counted in gpus.iter().flat_map(|gpu| gpu.of(name)) {
+            small.add(*counted);
+            if counted.duration <= TINY {
+                tiny.merge(counted.tally());
+            }
         }
         if tiny.count > 0 {
             tiny_rows.push(TinyRow { name: trace.work_names[name].into(), tally: tiny });

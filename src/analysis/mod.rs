@@ -7,13 +7,19 @@ mod collectives;
 mod concurrency;
 mod copies;
 mod counters;
+pub mod details;
+mod duration_counts;
+mod gpu_counters;
 mod host;
 mod idle;
+mod kernel_shapes;
 mod kernels;
 mod launches;
 mod memory;
+pub mod model;
 mod name_totals;
 mod nvlink;
+mod operators;
 pub mod phase_map;
 mod ranges;
 mod steps;
@@ -38,37 +44,50 @@ pub fn analyse(
     // so they run first, and the structure then fills the room that they leave.
     progress("Dividing up the GPUs' time", 0.0);
     let capture = capture::analyse(scope, engine);
-    progress("Totalling kernels", 0.1);
+    progress("Totalling kernels", 0.05);
     let kernels = kernels::analyse(scope);
-    progress("Measuring launches", 0.25);
-    let launches = launches::analyse(scope);
-    progress("Reading ranges", 0.3);
-    let ranges = ranges::analyse(scope, phase_map);
+    progress("Reading ranges", 0.15);
+    let ranges = ranges::analyse(scope, phase_map, &|done| progress("Reading ranges", 0.15 + 0.05 * done));
+    progress("Totalling operators", 0.22);
+    let operators = operators::analyse(scope);
 
     let structure = Structure::of(scope, progress);
 
     let steps = steps::analyse(scope, &structure);
-    progress("Looking for what to change", 0.8);
+    progress("Following the host", 0.73);
+    let host = host::analyse(scope, &structure);
+    progress("Reading counters", 0.78);
+    let gpu_counters = gpu_counters::analyse(scope);
+    progress("Totalling collectives", 0.8);
+    let collectives = collectives::analyse(scope, &structure);
+    progress("Looking for what to change", 0.83);
     let copies = copies::analyse(scope, &structure);
     let analysis = Analysis {
-        // The replay builds on the analyses' structure, and fills this in afterwards.
+        // These build on the other analyses, and are filled in afterwards.
         replay: Section::default(),
+        setup: Section::default(),
+        layers: Section::default(),
+        roofline: Section::default(),
+        // These are `Details`.
+        launches: Section::default(),
+        barriers: Section::default(),
+        concurrency: Section::default(),
         gpus: budget::analyse(scope, &structure),
         idle: idle::analyse(scope, &structure),
-        host: host::analyse(scope, &structure),
-        collectives: collectives::analyse(scope, &structure),
-        concurrency: concurrency::analyse(scope, &structure),
-        barriers: barriers::analyse(scope, &structure),
-        triage: triage::analyse(scope, &structure, kernels.get(), copies.get()),
+        triage: triage::analyse(scope, kernels.get()),
         memory: memory::analyse(scope),
         nvlink: nvlink::analyse(scope, &structure),
         counters: counters::analyse(scope),
+        modules: operators::modules::analyse(scope),
         capture: Section::Present(capture),
+        host,
+        collectives,
+        gpu_counters,
         steps,
         kernels,
-        launches,
         copies,
         ranges,
+        operators,
     };
     (analysis, structure)
 }

@@ -11,12 +11,12 @@ use serde_json::{Value, json};
 
 use crate::error::Error;
 use crate::knowledge::kernel_names::{comparison_key, short_name};
-use crate::knowledge::{calls, labels};
+use crate::knowledge::{labels, public_names};
 use crate::report::Report;
 use crate::report::ranges::UNMAPPED;
 use crate::report::visit::{TextKind, TextVisitor, VisitText};
 use crate::text::{pieces, quoted};
-use crate::trace::CallKind;
+use crate::trace::Route;
 
 pub fn redacted(report: &Report) -> Result<Report, Error> {
     let mut report = report.clone();
@@ -47,6 +47,8 @@ impl TextVisitor for NameHider {
         let hidden = match kind {
             TextKind::Kernel => placeholder("kernel", &comparison_key(name)),
             TextKind::Range => placeholder("range", name),
+            TextKind::Call if public_names::is_system_call(name) => return,
+            TextKind::Call => placeholder("call", name),
             TextKind::Phase => placeholder("phase", name),
             TextKind::File => placeholder("file", name),
             TextKind::SourceLine => placeholder("source", name),
@@ -77,7 +79,7 @@ impl QuoteHider {
         let quote = format!("`{name}`");
         match self.placeholders.get(&quote) {
             Some(hidden) => quoted(hidden),
-            None if is_flag(name) || is_public(name) => quote,
+            None if public_names::is_our_quote(name) || is_public(name) => quote,
             None => quoted(&placeholder("name", name)),
         }
     }
@@ -108,20 +110,5 @@ fn placeholder(prefix: &str, name: &str) -> String {
 /// Whether a name is one of our own words or a vendor's, and so tells nothing about the user's code.
 fn is_public(name: &str) -> bool {
     const PHASES: [&str; 5] = ["prefill", "decode", "mixed", "sampling", UNMAPPED];
-    /// We name a copy by its route, which is always shorter than this.
-    const COPY_NAME_LIMIT: usize = 40;
-    let is_copy = name.starts_with("Memcpy ") && name.len() < COPY_NAME_LIMIT;
-    PHASES.contains(&name) || is_copy || is_api_call(name)
-}
-
-fn is_api_call(name: &str) -> bool {
-    let has_api_prefix = ["cuda", "cu", "hip"]
-        .iter()
-        .any(|api| name.strip_prefix(api).is_some_and(|rest| rest.starts_with(char::is_uppercase)));
-    let is_identifier = name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_');
-    has_api_prefix && is_identifier && calls::kind(name) != CallKind::Other
-}
-
-fn is_flag(quote: &str) -> bool {
-    ["--", "nsys ", "VLLM_"].iter().any(|start| quote.starts_with(start))
+    PHASES.contains(&name) || Route::is_name(name) || public_names::is_api_call(name)
 }

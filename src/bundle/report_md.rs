@@ -1,94 +1,102 @@
-//! report.md: the original tool's sections under its headings and in its order, with ours between them.
+//! report.md: the answer, the findings, and then the tables behind them, topic by topic.
 
 use enum_map::EnumMap;
 use serde_json::Value;
 
-use super::metric_sections as original;
+use super::{finding, metric_sections as summaries};
 use crate::pages::Page;
-use crate::pages::answer::{Stake, stake};
+use crate::pages::answer::{hardware, notices, split_first_sentence, verdict_title};
 use crate::pages::replay::{PaceRow, paces, range_of};
 use crate::report::Report;
-use crate::report::finding::Finding;
-use crate::text::{capitalised, duration};
+use crate::text::duration;
 use crate::view::Block;
-use crate::view::markdown::{Document, name, prose};
+use crate::view::markdown::{Document, escape, name, prose};
 
-/// A page that is written as a section, with its tables cut to a number of rows.
-struct PageSection {
-    heading: &'static str,
-    page: Page,
-    most_rows: usize,
-}
-
-const BUDGET: PageSection = PageSection { heading: "Where the time goes", page: Page::Budget, most_rows: 64 };
-const REPLAY: PageSection = PageSection { heading: "The run without the profiler", page: Page::Replay, most_rows: 12 };
-const STEPS: PageSection = PageSection { heading: "Steps", page: Page::Steps, most_rows: 12 };
-const RANGES: PageSection = PageSection { heading: "NVTX ranges", page: Page::Ranges, most_rows: 30 };
-const LAST_PAGES: [PageSection; 6] = [
-    PageSection { heading: "What the host was doing", page: Page::Host, most_rows: 10 },
-    PageSection { heading: "Collectives: transfer and waiting", page: Page::Collectives, most_rows: 20 },
-    PageSection { heading: "Launch latency", page: Page::Launches, most_rows: 5 },
-    PageSection { heading: "Copies and memory", page: Page::Memory, most_rows: 10 },
-    PageSection { heading: "Triage", page: Page::Triage, most_rows: 15 },
-    PageSection { heading: "Capture quality", page: Page::Capture, most_rows: 15 },
-];
-const COMPARISON_ROWS: usize = 20;
-
-impl PageSection {
-    fn write(&self, document: &mut Document, pages: &EnumMap<Page, Vec<Block>>) {
-        document.heading(self.heading);
-        document.blocks(&pages[self.page], self.most_rows);
-    }
-}
+const FEW_ROWS: usize = 5;
+const SOME_ROWS: usize = 12;
+const MANY_ROWS: usize = 30;
+/// For tables with a row for each GPU.
+const GPU_ROWS: usize = 64;
 
 pub fn write(report: &Report, metrics: &Value, pages: &EnumMap<Page, Vec<Block>>) -> String {
     let mut document = Document::default();
     opening(&mut document, report);
     findings(&mut document, report);
-    if let Some(comparison) = &report.comparison {
+    if report.comparison.is_some() {
         document.heading("Comparison");
-        document.paragraph(&format!("**{}.** {}", capitalised(comparison.verdict.name()), prose(&comparison.summary)));
-        document.blocks(&pages[Page::Compare], COMPARISON_ROWS);
+        document.blocks(&pages[Page::Compare], MANY_ROWS);
     }
-    BUDGET.write(&mut document, pages);
-    REPLAY.write(&mut document, pages);
-    STEPS.write(&mut document, pages);
-    original::suspects(&mut document, metrics);
-    original::collectives(&mut document, metrics);
-    original::kernels(&mut document, metrics);
-    original::processes(&mut document, metrics);
-    original::launches_and_syncs(&mut document, metrics);
-    original::idle(&mut document, metrics);
-    RANGES.write(&mut document, pages);
-    original::ranges_by_process(&mut document, metrics);
-    for section in LAST_PAGES {
-        section.write(&mut document, pages);
+
+    document.heading("Where the time goes");
+    document.blocks(&pages[Page::Budget], GPU_ROWS);
+    document.blocks(&[summaries::suspects(metrics)], FEW_ROWS);
+
+    document.heading("The run without the profiler");
+    document.blocks(&pages[Page::Replay], SOME_ROWS);
+
+    document.heading("Steps");
+    document.blocks(&pages[Page::Steps], SOME_ROWS);
+
+    document.heading("Kernels");
+    document.blocks(&summaries::kernels(report, metrics), MANY_ROWS);
+    document.blocks(&pages[Page::Triage], SOME_ROWS);
+    if report.analysis.operators.is_present() {
+        document.blocks(&pages[Page::Operators], SOME_ROWS);
     }
+
+    document.heading("Layers and roofline");
+    document.blocks(&pages[Page::Layers], MANY_ROWS);
+    document.blocks(&pages[Page::Roofline], SOME_ROWS);
+
+    document.heading("The host");
+    document.blocks(&summaries::idle(metrics), SOME_ROWS);
+    document.blocks(&summaries::launches_and_syncs(metrics), SOME_ROWS);
+    document.blocks(&pages[Page::Launches], FEW_ROWS);
+
+    document.heading("The host's code in idle time");
+    document.blocks(&pages[Page::Host], SOME_ROWS);
+
+    document.heading("NVTX ranges");
+    document.blocks(&pages[Page::Ranges], SOME_ROWS);
+
+    document.heading("Collectives and copies");
+    document.blocks(&pages[Page::Collectives], SOME_ROWS);
+    if report.analysis.collectives.is_present() {
+        document.blocks(&summaries::collectives(metrics), SOME_ROWS);
+    }
+    document.blocks(&pages[Page::Memory], SOME_ROWS);
+
+    document.heading("Per-process breakdown");
+    document.blocks(&summaries::processes(metrics), MANY_ROWS);
+
+    document.heading("Capture quality");
+    document.blocks(&pages[Page::Capture], MANY_ROWS);
     assumptions(&mut document, report);
     document.finish()
 }
 
 fn opening(document: &mut Document, report: &Report) {
-    document.paragraph("# Nsight Systems LLM Hotspot Report");
-    let mut trace = name(&report.trace.path);
-    if report.trace.synthetic {
-        trace += " (synthetic)";
+    document.paragraph(&format!("# Stallscope report on {}", name(&report.trace.path)));
+    let (headline, rest) = split_first_sentence(&report.summary);
+    document.paragraph(format!("**{}** {}", prose(headline), prose(rest)).trim_end());
+    if let Some(comparison) = &report.comparison {
+        let verdict = verdict_title(comparison);
+        document.paragraph(&format!(
+            "**Against the baseline: {}.** {}",
+            verdict.to_lowercase(),
+            prose(&comparison.summary)
+        ));
     }
-    if report.trace.partial {
-        trace += " (partial)";
-    }
-    let facts = [
-        format!("- Generated at: {}", name(&report.generated_at)),
-        format!("- Trace: {trace}"),
-        format!("- Tool: {}", name(&format!("{} {}", report.tool.name, report.tool.version))),
-        format!("- Window: {}. {}", duration(report.window.span.duration()), prose(&report.window.reason)),
-    ];
-    document.paragraph(&facts.join("\n"));
-    document.paragraph(&prose(&report.summary));
+    let mut facts = Vec::new();
     if let Some(replay) = report.analysis.replay.get() {
-        let paces = paces(replay, report.window.span.duration());
-        document.bullets(&paces.iter().map(pace_sentence).collect::<Vec<_>>());
+        facts.extend(paces(replay, report.window.span.duration()).iter().map(|pace| prose(&pace_sentence(pace))));
     }
+    facts.extend(hardware(report).map(|hardware| format!("Hardware: {}", escape(&hardware))));
+    facts.push(format!("Window: {}. {}", duration(report.window.span.duration()), prose(&report.window.reason)));
+    facts.extend(notices(report).into_iter().map(String::from));
+    let tool = name(&format!("{} {}", report.tool.name, report.tool.version));
+    facts.push(format!("Generated at {} by {tool}", name(&report.generated_at)));
+    document.paragraph(&format!("- {}", facts.join("\n- ")));
     if !report.warnings.is_empty() {
         document.heading("Warnings");
         document.bullets(&report.warnings);
@@ -110,8 +118,8 @@ fn pace_sentence(pace: &PaceRow) -> String {
 
 fn findings(document: &mut Document, report: &Report) {
     document.heading("What to do next");
-    for finding in &report.findings {
-        document.paragraph(&finding_item(report, finding));
+    for (listed, rank) in report.findings.iter().zip(1..) {
+        finding::write(document, report, listed, &format!("{rank}. "));
     }
     if report.findings.is_empty() {
         document.paragraph(if report.analysis.kernels.is_present() {
@@ -120,21 +128,6 @@ fn findings(document: &mut Document, report: &Report) {
             "Capture again: the command is under Capture quality."
         });
     }
-}
-
-fn finding_item(report: &Report, finding: &Finding) -> String {
-    let mut title = format!("- **{}**: {}", finding.severity.name(), prose(&finding.title));
-    if let Some(Stake { time, share, whole }) = stake(report, finding) {
-        title += &format!(" ({time}, {share} of {whole})");
-    }
-    let nested = |sentence: &str| format!("    - {}", prose(sentence));
-    let mut lines = vec![title];
-    lines.extend(finding.gain.iter().chain(&finding.next_limit).map(|sentence| format!("  - {}", prose(sentence))));
-    lines.push("  - Evidence".into());
-    lines.extend(finding.evidence.iter().map(|sentence| nested(sentence)));
-    lines.push("  - Recommendation".into());
-    lines.extend(finding.recommendation.iter().map(|sentence| nested(sentence)));
-    lines.join("\n")
 }
 
 fn assumptions(document: &mut Document, report: &Report) {

@@ -1,6 +1,6 @@
 use serde_json::Value;
 
-use super::{JSON, MARKDOWN};
+use super::{HTML, JSON, MARKDOWN, finding};
 use crate::pages::original_tables::{CSV_TABLES, MARKDOWN_TABLES, MetricKey, RooflineKey};
 use crate::sample::Simulation;
 use crate::testing::{Export, GEMM, bytes_of, column, file, report_of, simulate, torch};
@@ -41,6 +41,65 @@ fn names_stay_text_in_markdown_and_spreadsheets() {
     let text = bundle.file(MARKDOWN).unwrap();
     assert!(!text.contains("<img") && !text.contains("\n# y") && !text.contains(")|x"));
     assert!(markdown::to_html(text).contains("@SUM(1)|x # y"));
+}
+
+#[test]
+fn names_stay_text_in_the_page_and_in_a_picture() {
+    let hostile = "\"><script>x</script><img src=//a onerror=y>&lt;\u{1}";
+    let export = Export::new();
+    for start in (0..12).map(|step| step * 10_000) {
+        export.range(start..start + 10, "step[DECODE bs=4]").launch(start + 1, start + 5..start + 5_000, hostile);
+        export.range(start + 4_000..start + 9_990, hostile);
+    }
+    let report = report_of(Input::from_bytes("<script>.sqlite", export.bytes()));
+    let page = Bundle::of(&report).file(HTML).unwrap().to_owned();
+    assert!(page.contains("default-src 'none'") && page.contains("<figure><svg"));
+    for text in [page, finding::picture(&report, 0, false).unwrap()] {
+        assert!(text.contains("&quot;&gt;&lt;script&gt;x"));
+        for forbidden in ["<script", "<img", "<link", "<a ", "href=", "url(", "@import", "\u{1}"] {
+            assert!(!text.contains(forbidden), "{forbidden}");
+        }
+    }
+}
+
+#[test]
+fn one_finding_can_be_sent_by_itself_and_redacted() {
+    let report = simulate(&Simulation::sample());
+    let index = report
+        .findings
+        .iter()
+        .position(|found| found.evidence.iter().any(|line| line.contains("process_outputs")))
+        .unwrap();
+    for write in [finding::markdown, finding::picture] {
+        let [plain, hidden] = [false, true].map(|redact| write(&report, index, redact).unwrap());
+        assert!(plain.contains("process_outputs") && plain.contains("What to change") && !plain.contains("redacted"));
+        assert!(hidden.contains("range_") && hidden.contains("redacted"));
+        assert!(["process_outputs", "execute_context", "synthetic-sample"].iter().all(|name| !hidden.contains(name)));
+        assert!(write(&report, report.findings.len(), false).is_err());
+    }
+    assert!(finding::picture(&report, index, false).unwrap().contains("Idle, as the host is late"));
+}
+
+#[test]
+fn report_md_says_what_it_cut_and_that_it_is_redacted() {
+    let run = Simulation { steps: 40, launch_us: vec![4.0], ..Simulation::default() };
+    let bundle = bundle(run.input().unwrap(), &Options { redact: true, ..Options::default() });
+    let text = bundle.file(MARKDOWN).unwrap();
+    assert!(text.starts_with("# Stallscope report") && text.contains("This report is redacted"));
+    assert!(text.contains("The first 12 of 40 rows."));
+}
+
+#[test]
+fn the_phases_of_a_map_and_the_units_of_our_columns_are_in_the_tables() {
+    let export = Export::new();
+    export.range(0..5, "lookup").launch(1, 10..90, GEMM);
+    let bundle = bundle(export.input(), &Options { phase_map: r#"{"mine": "lookup"}"#.into(), ..Options::default() });
+    assert!(bundle.file("tables/phase_split.csv").unwrap().ends_with("\r\nmine,0.08,100.0\r\n"));
+    assert!(
+        bundle.file("tables/phase_map.csv").unwrap().starts_with("phase,host_time_ns,gpu_time_ns\r\nmine,5000,80000")
+    );
+    let units = bundle.file("tables/units.csv").unwrap();
+    assert!(units.contains("gpus.csv,compute,ns\r\n") && units.contains("gpus.csv,busy_share,percent\r\n"));
 }
 
 #[test]
@@ -173,4 +232,64 @@ fn nothing_but_placeholders_survives_from_an_nsight_export() {
     let input = Input::from_bytes("zqfile.sqlite", std::fs::read(&export).unwrap());
     let markers = ["zqkernel", "zqrange", "zqphase", "zqdiagnostic", "zqtable", "zqcolumn", "zqfile"];
     assert_only_placeholders_survive(input, &markers);
+}
+
+proptest::proptest! {
+    #![proptest_config(proptest::test_runner::Config { max_shrink_iters: 0, ..crate::testing::seeded(24) })]
+
+    /// Every text of an export gets the secret, behind something that makes it look like a name which may stay. GPU
+    /// models, counters and versions are the vendor's words, and docs/privacy.md says that they do stay.
+    #[test]
+    fn no_text_of_an_export_survives_redaction(disguise in disguises(), secret in "zq[A-Za-z]{4}") {
+        let simulation = Simulation { steps: 4, ..Simulation::default() };
+        let export = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&export, bytes_of(&simulation.input().unwrap())).unwrap();
+        let database = rusqlite::Connection::open(&export).unwrap();
+        let all_columns = "SELECT t.name, c.name FROM sqlite_master t, pragma_table_info(t.name) c";
+        let mut columns = database.prepare(all_columns).unwrap();
+        let columns: Vec<(String, String)> =
+            columns.query_map([], |row| Ok((row.get(0)?, row.get(1)?))).unwrap().map(Result::unwrap).collect();
+        let planted = format!("{disguise}{secret}");
+        let is_vendors = |table: &str| table.starts_with("TARGET_INFO_GPU") || table == "META_DATA_EXPORT";
+        for (table, column) in columns.iter().filter(|(table, _)| !is_vendors(table)) {
+            let sql = format!(r#"UPDATE {table} SET "{column}" = ? || rowid WHERE typeof("{column}") = 'text'"#);
+            database.execute(&sql, [&planted]).unwrap();
+        }
+        let export = Input::from_bytes(&format!("{planted}.sqlite"), std::fs::read(&export).unwrap());
+        assert_hidden(&[export, Input::from_bytes(&planted, b"a stray file".to_vec())]);
+    }
+
+    #[test]
+    fn no_text_of_a_pytorch_trace_survives_redaction(disguise in disguises(), secret in "zq[A-Za-z]{4}") {
+        let planted = format!("{disguise}{secret}");
+        let keys = ["Collective name", "Process Group Name", "Process Group Description", "dtype", "Call stack"];
+        let mut args = keys.map(|key| format!(r#""{key}": "{planted}""#)).join(", ");
+        args += &format!(r#", "Input Dims": [[8, 8], [8, 8]], "Input type": ["{planted}", "float"]"#);
+        let mut events = Vec::new();
+        for start in (1..9).map(|step| step * 5000) {
+            for category in ["user_annotation", "python_function", "cpu_op", "overhead"] {
+                events.push(torch::event(category, &planted, start, 4000, &args));
+            }
+            events.push(torch::event("python_function", &format!("nn.Module: {planted}_0"), start + 1, 900, ""));
+            events.push(torch::event("cuda_runtime", &planted, start + 1000, 2000, ""));
+            events.push(torch::event("gpu_memcpy", &planted, start + 900, 50, r#""device": 0, "stream": 7"#));
+            events.push(torch::launch_with(&planted, start + 10, 600, &format!(", {args}")));
+            events.push(torch::launch_with(&format!("nccl{planted}"), start + 700, 100, &format!(", {args}")));
+        }
+        let header = ["host_name", "traceName", "trace_id"].map(|key| format!(r#""{key}": "{planted}x""#)).join(", ");
+        let trace = format!("{{{header}, {}", &torch::trace(events)[1..]);
+        assert_hidden(&[Input::from_bytes(&planted, trace.into_bytes())]);
+    }
+}
+
+fn disguises() -> impl proptest::strategy::Strategy<Value = &'static str> {
+    proptest::sample::select(vec!["", "Memcpy ", "cudaMemcpy", "hipLaunch", "--", "nsys ", "VLLM_", "a` ", "decode "])
+}
+
+fn assert_hidden(inputs: &[Input]) {
+    let run = Run::open(inputs).unwrap();
+    assert!(everything(&run.bundle(&Options::default(), &[]).unwrap()).contains(MARKER));
+    for (path, text) in run.bundle(&Options { redact: true, ..Options::default() }, &[&run]).unwrap().files() {
+        assert_eq!(text.lines().find(|line| line.contains(MARKER)), None, "{path}");
+    }
 }

@@ -1,8 +1,9 @@
 //! Compares two runs kernel by kernel.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use super::pairing::MatchedStep;
+use super::matched::MatchedStep;
 use crate::knowledge::kernel_names::comparison_key;
 use crate::report::Report;
 use crate::report::comparison::{KernelChange, KernelSide};
@@ -39,8 +40,14 @@ impl Changes {
     }
 
     fn largest(self, size: impl Fn(&KernelChange) -> Ns) -> Vec<KernelChange> {
-        ranked(self.0.into_values(), LISTED_KERNELS, size, |change| change.kernel.clone())
+        ranked(self.0.into_values(), LISTED_KERNELS, size, |change| {
+            (Reverse(longer_side(change)), change.kernel.clone())
+        })
     }
+}
+
+fn longer_side(change: &KernelChange) -> Ns {
+    change.before.unwrap_or_default().time_ns.max(change.after.unwrap_or_default().time_ns)
 }
 
 pub fn changes(matched: &MatchedStep, baseline: &Report, current: &Report) -> Vec<KernelChange> {
@@ -51,15 +58,15 @@ pub fn changes(matched: &MatchedStep, baseline: &Report, current: &Report) -> Ve
 fn per_step(matched: &MatchedStep) -> Vec<KernelChange> {
     let mut changes = Changes::default();
     for pair in &matched.pairs {
-        let before = &pair.before.typical.kernels;
-        let after = &pair.after.typical.kernels;
-        if pair.weight <= 0.0 || before.is_empty() || after.is_empty() {
+        let before = &pair.before.group.mean().kernels;
+        let after = &pair.after.group.mean().kernels;
+        let weight = matched.weight(pair);
+        if before.is_empty() || after.is_empty() {
             continue;
         }
         for (side, kernels) in [(Side::Before, before), (Side::After, after)] {
             for kernel in kernels {
-                let share =
-                    KernelSide { runs: kernel.per_step * pair.weight, time_ns: kernel.time_ns.scaled(pair.weight) };
+                let share = KernelSide { runs: kernel.per_step * weight, time_ns: kernel.time_ns.scaled(weight) };
                 changes.add(side, &kernel.name, kernel.category, share);
             }
         }
@@ -82,8 +89,7 @@ fn per_kernel_run(baseline: &Report, current: &Report) -> Vec<KernelChange> {
             );
         }
     }
-    let mut largest = changes
-        .largest(|change| change.before.unwrap_or_default().time_ns.max(change.after.unwrap_or_default().time_ns));
+    let mut largest = changes.largest(longer_side);
     for change in &mut largest {
         for side in change.before.iter_mut().chain(&mut change.after) {
             side.time_ns = side.time_ns.scaled(ratio(1.0, side.runs));

@@ -1,66 +1,73 @@
 //! Two reports in, one difference out. Like steps are compared with like; totals never are.
 
+mod caveats;
+mod error_of_mean;
+mod findings;
+#[cfg(not(target_arch = "wasm32"))]
+pub mod gate;
 mod kernels;
+mod matched;
 mod pairing;
 mod parts;
+mod profiling;
 mod significance;
+mod slow_steps;
 #[cfg(test)]
 mod tests;
 mod wording;
 
-use self::pairing::{GroupPair, MatchedStep};
+use self::matched::MatchedStep;
+use self::pairing::{GroupPair, pair_up};
+use self::significance::SAME_WITHIN_PCT;
+pub use self::wording::interval_words;
 use crate::report::Report;
-use crate::report::comparison::{Comparison, FindingChange};
-use crate::report::finding::ABOUT_KERNELS;
+use crate::report::comparison::{Comparison, PhaseChange, Verdict};
+
+/// A phase whose interval is wide, or that has none, still forbids "same" once it moves by this much.
+const SUSPICIOUS_PCT: f64 = 10.0;
 
 /// The verdict is against the first baseline; the others stand beside it.
 pub fn compare(baselines: &[Report], current: &Report) -> Option<Comparison> {
     let baseline = baselines.first()?;
-    let matched = MatchedStep::new(baseline, current);
-    let parts = parts::changes(&matched);
+    let pairs = pair_up(baseline, current);
+    let matched = matched_step(&pairs, baseline, current);
     let mut runs = Vec::new();
     for other in baselines {
-        runs.push(parts::run_summary(other, Some(MatchedStep::new(other, current).verdict())));
+        let pairs = pair_up(other, current);
+        runs.push(parts::run_summary(other, Some(verdict(&matched_step(&pairs, other, current)))));
     }
     runs.push(parts::run_summary(current, None));
-    Some(Comparison {
+    let mut comparison = Comparison {
         baseline: baseline.trace.path.clone(),
-        verdict: matched.verdict(),
-        summary: wording::summary(&matched, &parts, baseline, current).into(),
-        caveats: wording::caveats(&matched, baseline, current),
-        groups: matched.pairs.iter().map(GroupPair::change).collect(),
-        parts,
+        verdict: verdict(&matched),
+        summary: "".into(),
+        caveats: caveats::collect(&matched, baseline, current),
+        groups: matched.groups(),
+        parts: parts::changes(&matched),
         kernels: kernels::changes(&matched, baseline, current),
-        findings: finding_changes(baseline, current),
+        findings: findings::changes(baseline, current),
         runs,
-    })
+        overall: (!pairs.is_empty()).then(|| matched.change()),
+        phases: matched.phases(),
+        predictions: findings::predictions(&matched, baseline, current),
+    };
+    comparison.summary = wording::summary(&matched, &comparison, baseline, current).into();
+    Some(comparison)
 }
 
-/// Lists the resolved findings, and then those of this run.
-fn finding_changes(baseline: &Report, current: &Report) -> Vec<FindingChange> {
-    // The original tool's findings are of other kinds, so none of them could be called resolved.
-    if baseline.is_imported() || current.is_imported() {
-        return Vec::new();
-    }
-    let one_hides_kernels = wording::one_hides_kernels(baseline, current);
-    let resolved = baseline.findings.iter().filter(|old| current.findings.iter().all(|new| new.id != old.id));
-    let mut changes = Vec::new();
-    for finding in resolved.chain(&current.findings) {
-        // A finding about kernels is not resolved by their being out of sight.
-        if one_hides_kernels && ABOUT_KERNELS.contains(&finding.id.as_str()) {
-            continue;
-        }
-        changes.push(FindingChange {
-            id: finding.id.clone(),
-            title: finding.title.clone(),
-            before_pct: impact_pct(baseline, &finding.id),
-            after_pct: impact_pct(current, &finding.id),
-        });
-    }
-    changes
+fn matched_step<'a>(pairs: &'a [GroupPair<'a>], baseline: &Report, current: &Report) -> MatchedStep<'a> {
+    MatchedStep::new(pairs.iter().collect(), !profiling::differences(baseline, current).is_empty())
 }
 
-fn impact_pct(report: &Report, finding_id: &str) -> Option<f64> {
-    let finding = report.findings.iter().find(|finding| finding.id == finding_id)?;
-    Some(finding.impact()?.pct_of(report.analysis.unprofiled_window(report.window.span)))
+/// That of the matched step, but two runs are not the same if a phase differs, however little it weighs.
+fn verdict(matched: &MatchedStep) -> Verdict {
+    let differs = |PhaseChange { change, .. }: &PhaseChange| match change.verdict {
+        Verdict::Faster | Verdict::Slower => change.change_pct.abs() > SAME_WITHIN_PCT,
+        Verdict::Inconclusive => change.change_pct.abs() > SUSPICIOUS_PCT,
+        Verdict::Same => false,
+    };
+    match matched.change().verdict {
+        Verdict::Same if matched.phases().iter().any(differs) => Verdict::Inconclusive,
+        verdict => verdict,
+    }
 }

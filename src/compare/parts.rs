@@ -1,6 +1,6 @@
 //! Splits a matched step, or a whole run, into compute by category, collectives, copies and idle time.
 
-use super::pairing::MatchedStep;
+use super::matched::MatchedStep;
 use crate::report::Report;
 use crate::report::analysis::Analysis;
 use crate::report::budget::Budget;
@@ -14,7 +14,7 @@ const SAME_HIDDEN_SHARE: f64 = 0.1;
 const WITH_COMPUTE_AS_ONE: [BudgetPart; 4] =
     [BudgetPart::Compute, BudgetPart::Work(Category::Collective), BudgetPart::Work(Category::Copy), BudgetPart::Idle];
 
-fn by_category() -> Vec<BudgetPart> {
+pub fn by_category() -> Vec<BudgetPart> {
     Category::ALL.into_iter().map(BudgetPart::Work).chain([BudgetPart::Idle]).collect()
 }
 
@@ -28,14 +28,14 @@ fn time_of(part: BudgetPart, budget: &Budget, compute_in: impl Fn(Category) -> N
     }
 }
 
-fn time_in_step(part: BudgetPart, step: &Typical) -> Ns {
+pub fn time_in_step(part: BudgetPart, step: &Typical) -> Ns {
     time_of(part, &step.budget, |category| {
         step.compute.iter().filter(|spent| spent.category == category).map(|spent| spent.time).sum()
     })
 }
 
 fn change_of(part: BudgetPart, matched: &MatchedStep) -> PartChange {
-    let time = matched.weighted(|group| time_in_step(part, &group.typical));
+    let time = matched.weighted(|side| time_in_step(part, side.group.mean()));
     PartChange { part, before_ns: time.before, after_ns: time.after }
 }
 

@@ -1,62 +1,155 @@
-//! Judges a change against the spread between steps.
+//! The 95% interval of a change in the mean period, and the verdict that it allows.
+//!
+//! Every step counts in the mean. Periods are skewed, so one symmetric interval around it would be wrong both ways:
+//! too sure of a capture that missed a pause, and blind to a real change in one that caught some. So a mean is taken
+//! in three parts:
+//!
+//! 1. The usual time of steps, with an interval by Student's t.
+//! 2. The time in pauses, with the lopsided interval of a count of rare events.
+//! 3. Pairs with a single step on a side. They show no spread, so each one's change stands in for its own error, and
+//!    only several that agree count for anything.
+//!
+//! The parts' reaches add in squares, each direction by itself, on the logarithm of the ratio of the means. Last, if
+//! the usual time alone has clearly changed and the other parts went the same way, they cannot cast doubt on it.
 
-use crate::report::comparison::Verdict;
-use crate::trace::Ns;
+use super::error_of_mean::{MeanError, PauseSum};
+use crate::report::comparison::{ChangeInterval, Verdict};
+use crate::report::steps::PeriodSpread;
+use crate::trace::ratio;
 
-/// Two captures of the same thing differ by about this share, however steady their steps are.
-const SMALLEST_CHANGE: f64 = 0.005;
+/// Two captures of the same thing differ by about this much, however steady their steps are.
+pub const SMALLEST_CHANGE_PCT: f64 = 0.5;
 
-/// The verdict "same" rules out a change larger than this share.
-const SAME_WITHIN: f64 = 0.02;
+/// The verdict "same" rules out a larger change.
+pub const SAME_WITHIN_PCT: f64 = 2.0;
 
-/// One time in the baseline and in this run.
-#[derive(Clone, Copy, Default)]
-pub struct BeforeAfter {
-    pub before: Ns,
-    pub after: Ns,
+/// Times a single step's change. With this, it takes seven equal changes in one direction to show anything.
+const SINGLE_STEP_REACH: f64 = 2.5;
+
+/// Without any spread, it takes this many pairs of single steps to get an interval at all.
+const FEWEST_SINGLE_STEPS: usize = 3;
+
+/// Where more steps than this have pauses, luck decides which kind of step is the usual one.
+const RARE_SHARE: f64 = 0.2;
+
+/// An interval ends no lower than this share of a mean, so that its logarithm exists.
+const LEAST_SHARE: f64 = 0.01;
+
+/// One run's mean, in nanoseconds.
+#[derive(Default)]
+struct RunMean {
+    total: f64,
+    usual_error: MeanError,
+    pauses: PauseSum,
+    share_with_pauses: f64,
 }
 
-impl BeforeAfter {
-    pub fn change(self) -> Ns {
-        self.after - self.before
+impl RunMean {
+    fn add_spread(&mut self, weight: f64, periods: &PeriodSpread, longest_pause: f64) {
+        let per_step = ratio(weight, periods.steps);
+        self.usual_error.add(weight, MeanError::of(&periods.stretches_ns));
+        self.pauses.mean += per_step * periods.pauses.total_ns.as_f64();
+        self.pauses.variance += (per_step * periods.pauses.root_square_ns.as_f64()).powi(2);
+        self.pauses.one_more = self.pauses.one_more.max(per_step * longest_pause);
+        self.share_with_pauses += per_step * periods.pauses.steps;
+    }
+
+    fn log_reach_down(&self) -> f64 {
+        let reach = self.usual_error.margin().hypot(self.pauses.reach_down());
+        -(1.0 - reach / self.total).max(LEAST_SHARE).ln()
+    }
+
+    fn log_reach_up(&self) -> f64 {
+        (self.usual_error.margin().hypot(self.pauses.reach_up()) / self.total).ln_1p()
     }
 }
 
-/// The mean and the median must agree, since a few odd steps move the one and not the other.
-pub fn judge(mean: BeforeAfter, median: BeforeAfter, margin: Option<Ns>) -> Verdict {
-    let Some(margin) = margin else { return Verdict::Inconclusive };
-    let floor = mean.before.scaled(SMALLEST_CHANGE);
-    let is_clear = |mean_by: Ns, median_by: Ns| mean_by > margin.max(floor) && median_by > floor;
-    let is_small = mean.change().abs() + margin <= mean.before.scaled(SAME_WITHIN);
-    let is_unmoved = mean.change() == Ns::ZERO && median.change() == Ns::ZERO;
-    if is_clear(mean.change(), median.change()) {
+/// What some pairs of groups show, in nanoseconds.
+#[derive(Default)]
+pub struct ChangeEvidence {
+    before: RunMean,
+    after: RunMean,
+    has_spread: bool,
+    single_steps: usize,
+    single_change: f64,
+    single_reach: f64,
+    /// How much of the change may come from unequal numbers of tokens.
+    token_reach: f64,
+}
+
+impl ChangeEvidence {
+    pub fn add(&mut self, weight: f64, before: &PeriodSpread, after: &PeriodSpread, token_mismatch: f64) {
+        self.before.total += weight * before.mean_ns.as_f64();
+        self.after.total += weight * after.mean_ns.as_f64();
+        self.token_reach = self.token_reach.hypot(weight * token_mismatch * before.mean_ns.as_f64());
+        if before.stretches_ns.len().min(after.stretches_ns.len()) < 2 {
+            let change = weight * (after.mean_ns - before.mean_ns).as_f64();
+            self.single_steps += 1;
+            self.single_change += change;
+            self.single_reach = self.single_reach.hypot(SINGLE_STEP_REACH * change);
+        } else {
+            let longest_pause = before.pauses.longest_ns.max(after.pauses.longest_ns).as_f64();
+            self.before.add_spread(weight, before, longest_pause);
+            self.after.add_spread(weight, after, longest_pause);
+            self.has_spread = true;
+        }
+    }
+
+    pub fn interval(&self) -> Option<ChangeInterval> {
+        let Self { before, after, .. } = self;
+        if !self.has_spread && self.single_steps < FEWEST_SINGLE_STEPS {
+            return None;
+        }
+        let centre = (after.total / before.total).ln();
+        let both_ways = self.single_reach.hypot(self.token_reach) / before.total.max(after.total);
+        let as_pct = |log: f64| 100.0 * log.exp_m1();
+        let mut low_pct = as_pct(centre - before.log_reach_up().hypot(after.log_reach_down()).hypot(both_ways));
+        let mut high_pct = as_pct(centre + before.log_reach_down().hypot(after.log_reach_up()).hypot(both_ways));
+        match self.least_clear_change_pct() {
+            Some(least) if least > 0.0 => low_pct = low_pct.max(least),
+            Some(least) => high_pct = high_pct.min(least),
+            None => {}
+        }
+        // A saved report can hold any numbers.
+        (low_pct.is_finite() && high_pct.is_finite()).then_some(ChangeInterval { low_pct, high_pct })
+    }
+
+    /// The end nearest to zero of the usual time's interval, if that excludes zero and the other parts agree.
+    fn least_clear_change_pct(&self) -> Option<f64> {
+        let Self { before, after, .. } = self;
+        let other_change = after.pauses.mean - before.pauses.mean + self.single_change;
+        let usual_change = after.total - before.total - other_change;
+        let margin = before.usual_error.margin().hypot(after.usual_error.margin()).hypot(self.token_reach);
+        let is_clear = usual_change.abs() > margin.max(SMALLEST_CHANGE_PCT / 100.0 * before.total);
+        let are_pauses_rare = before.share_with_pauses.max(after.share_with_pauses) <= RARE_SHARE;
+        if !is_clear || !are_pauses_rare || usual_change * other_change <= 0.0 {
+            return None;
+        }
+        Some(100.0 * (usual_change - margin.copysign(usual_change)) / before.total)
+    }
+}
+
+pub fn judge(change_pct: f64, interval: Option<ChangeInterval>) -> Verdict {
+    let Some(ChangeInterval { low_pct, high_pct }) = interval else { return Verdict::Inconclusive };
+    if low_pct > 0.0 && change_pct > SMALLEST_CHANGE_PCT {
         Verdict::Slower
-    } else if is_clear(mean.before - mean.after, median.before - median.after) {
+    } else if high_pct < 0.0 && change_pct < -SMALLEST_CHANGE_PCT {
         Verdict::Faster
-    } else if is_small || is_unmoved {
+    } else if change_pct == 0.0 || (low_pct >= -SAME_WITHIN_PCT && high_pct <= SAME_WITHIN_PCT) {
         Verdict::Same
     } else {
         Verdict::Inconclusive
     }
 }
 
-/// Half the 95% interval of the difference between two means, or `None` where a side has too few steps for a spread.
-pub fn margin(deviation: Ns, steps_before: f64, steps_after: f64) -> Option<Ns> {
-    let fewer_steps = steps_before.min(steps_after);
-    if fewer_steps < 2.0 {
-        return None;
-    }
-    let freedom = (2.0 * (fewer_steps - 1.0)).floor();
-    Some(deviation.scaled((1.0 / steps_before + 1.0 / steps_after).sqrt() * students_t(freedom)))
-}
-
-/// Student's t for a two-sided 95% interval. Beyond the table, a fitted curve is within 0.3% of it.
-fn students_t(freedom: f64) -> f64 {
-    const FOR_1_TO_10: [f64; 10] = [12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365, 2.306, 2.262, 2.228];
-    const NORMAL: f64 = 1.96;
-    const EXCESS: f64 = 2.6;
-    let row = freedom.max(1.0) as usize - 1;
-    FOR_1_TO_10.get(row).copied().unwrap_or(NORMAL + EXCESS / freedom)
+/// How many steps each capture needs for the interval to end within `room_pct` of the change. An interval shrinks with
+/// the root of their number. The result is rounded up to one digit, since it is rough.
+pub fn steps_needed(steps: f64, reach_pct: f64, room_pct: f64) -> u64 {
+    /// Fewer steps say little of their spread.
+    const FEWEST: f64 = 10.0;
+    let needed = (steps * ratio(reach_pct, room_pct).powi(2)).max(steps + 1.0).max(FEWEST);
+    let unit = 10f64.powf(needed.log10().floor());
+    ((needed / unit).ceil() * unit) as u64
 }
 
 #[cfg(test)]
@@ -64,33 +157,20 @@ mod tests {
     use super::*;
 
     #[test]
-    fn students_t_agrees_with_the_printed_tables() {
-        // Degrees of freedom, and the 0.975 quantile.
-        let table = [(1, 12.7062), (2, 4.3027), (10, 2.2281), (11, 2.2010), (20, 2.0860), (30, 2.0423), (120, 1.9799)];
-        for (freedom, expected) in table {
-            let error = students_t(f64::from(freedom)) / expected - 1.0;
-            assert!(error.abs() < 0.003, "{freedom}: {error}");
-        }
+    fn a_verdict_needs_the_interval_on_one_side_or_narrow() {
+        let verdict = |change, low_pct, high_pct| judge(change, Some(ChangeInterval { low_pct, high_pct }));
+        assert_eq!(verdict(10.0, 5.0, 15.0), Verdict::Slower);
+        assert_eq!(verdict(-10.0, -15.0, -5.0), Verdict::Faster);
+        assert_eq!(verdict(10.0, -5.0, 25.0), Verdict::Inconclusive);
+        assert_eq!(verdict(0.4, 0.3, 0.5), Verdict::Same);
+        assert_eq!(verdict(0.4, -1.3, 2.1), Verdict::Inconclusive);
+        assert_eq!(judge(100.0, None), Verdict::Inconclusive);
     }
 
     #[test]
-    fn the_margin_needs_two_steps_on_each_side() {
-        // Two degrees of freedom: 1,000 * sqrt(1/2 + 1/2) * 4.303.
-        assert_eq!(margin(Ns(1000), 2.0, 2.0), Some(Ns(4303)));
-        assert_eq!(margin(Ns(1000), 1.0, 50.0), None);
-    }
-
-    #[test]
-    fn a_verdict_needs_the_mean_the_median_and_the_margin() {
-        let from_1000 = |after| BeforeAfter { before: Ns(1000), after: Ns(after) };
-        let verdict = |mean, median, margin| judge(from_1000(mean), from_1000(median), Some(Ns(margin)));
-        assert_eq!(verdict(1100, 1100, 50), Verdict::Slower);
-        assert_eq!(verdict(900, 900, 50), Verdict::Faster);
-        assert_eq!(verdict(1100, 1000, 50), Verdict::Inconclusive);
-        assert_eq!(verdict(1100, 1100, 150), Verdict::Inconclusive);
-        // 2% of 1,000 is 20.
-        assert_eq!(verdict(1004, 1004, 16), Verdict::Same);
-        assert_eq!(verdict(1004, 1004, 17), Verdict::Inconclusive);
-        assert_eq!(verdict(1000, 1000, 500), Verdict::Same);
+    fn a_third_of_the_reach_takes_nine_times_the_steps() {
+        assert_eq!(steps_needed(40.0, 6.0, 2.0), 400);
+        assert_eq!(steps_needed(100.0, 6.0, 2.0), 900);
+        assert_eq!(steps_needed(1.0, 0.0, 2.0), 10);
     }
 }

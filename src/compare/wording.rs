@@ -1,46 +1,104 @@
-//! A comparison's summary and caveats.
+//! A comparison's summary: each phase's verdict, the matched step, and why it changed.
 
-use super::pairing::MatchedStep;
+use super::findings::is_only_renamed;
+use super::matched::MatchedStep;
+use super::significance::{SAME_WITHIN_PCT, steps_needed};
+use super::{profiling, slow_steps};
 use crate::report::Report;
-use crate::report::comparison::{PartChange, Verdict};
-use crate::report::text::Sentence;
-use crate::text::{duration, percent, quoted};
-use crate::trace::Ns;
+use crate::report::comparison::{ChangeInterval, Comparison, FindingChange, PhaseChange, StepChange, Verdict};
+use crate::report::finding::{HOT_KERNEL, LIMITS};
+use crate::text::{capitalised, count, duration, listed, percent, quoted};
+use crate::trace::{Ns, Phase};
 
-/// A caveat names the step time that has no like in the other run, once it passes this share.
-const NOTABLE_UNMATCHED_SHARE: f64 = 0.1;
+/// The summary names a finding whose share of the run moves by this many percentage points.
+const NOTABLE_FINDING_PCT: f64 = 5.0;
 
-pub fn summary(matched: &MatchedStep, parts: &[PartChange], baseline: &Report, current: &Report) -> String {
-    if matched.pairs.is_empty() {
+pub fn summary(matched: &MatchedStep, comparison: &Comparison, baseline: &Report, current: &Report) -> String {
+    let Some(overall) = &comparison.overall else {
         let why = why_unmatched(baseline, current);
         return format!(
             "{why}, so nothing shows that they did the same work. Kernels can still be compared one by one."
         );
+    };
+    let mut sentences = Vec::new();
+    if comparison.phases.len() > 1 {
+        let clauses: Vec<_> = comparison.phases.iter().map(phase_clause).collect();
+        sentences.push(capitalised(&listed(&clauses)) + ".");
     }
-    let before: Ns = parts.iter().map(|part| part.before_ns).sum();
-    let after: Ns = parts.iter().map(|part| part.after_ns).sum();
-    let change = after - before;
-    let margin = matched.margin();
-    let figures = format!(
-        "A matched step takes {} against {} in {} ({:+.1}%{})",
-        duration(after),
-        duration(before),
-        quoted(&baseline.trace.path),
-        change.pct_of(before),
-        margin.map(|margin| format!(" ± {}", percent(margin.pct_of(before)))).unwrap_or_default()
-    );
-    match (matched.verdict(), largest_part(parts, change)) {
-        (Verdict::Faster | Verdict::Slower, Some(largest)) => format!(
-            "{figures}. The largest part of the change is {}: {} per step.",
-            largest.part.title(),
-            duration(largest.change().abs())
-        ),
-        (Verdict::Same, _) => format!("{figures}."),
-        _ if margin.is_none() => {
-            format!("{figures}, but a single step shows no spread to judge that by. Capture more steps.")
-        }
-        _ => format!("{figures}, which the spread between steps could explain. Capture more steps."),
+    sentences.push(figures(comparison, overall));
+    if overall.after_ns == overall.before_ns && comparison.baseline == current.trace.path {
+        sentences.push("Both seem to be the same capture.".into());
     }
+    if !profiling::differences(baseline, current).is_empty() {
+        sentences.push("The captures were profiled differently.".into());
+    }
+    let some_steps = |phase: &PhaseChange| slow_steps::describe(&matched.of_phase(phase.phase), phase);
+    let some_steps: Vec<_> = comparison.phases.iter().filter_map(some_steps).collect();
+    let is_clear = matches!(comparison.verdict, Verdict::Faster | Verdict::Slower);
+    if is_clear && some_steps.is_empty() {
+        sentences.extend(largest_part(comparison, overall));
+    }
+    let has_cause = is_clear || !some_steps.is_empty();
+    sentences.extend(some_steps);
+    if has_cause {
+        sentences.extend(main_finding(comparison, overall));
+    }
+    if matched.is_reversed_by_profiler()
+        && let Some(step) = matched.unprofiled()
+    {
+        sentences.push(format!(
+            "Without the profiler's cost the change would go the other way, by an estimated {:+.1}%. To tell, time \
+             both with the profiler off.",
+            step.change().pct_of(step.before)
+        ));
+    } else if comparison.verdict == Verdict::Inconclusive {
+        sentences.extend(what_would_tell(comparison));
+    }
+    sentences.join(" ")
+}
+
+pub fn phase_name(phase: Phase) -> &'static str {
+    match phase {
+        Phase::Unknown => "the unknown phase",
+        Phase::Mixed => "the mixed phase",
+        phase => phase.name(),
+    }
+}
+
+fn phase_clause(PhaseChange { phase, change, .. }: &PhaseChange) -> String {
+    let (name, size) = (phase_name(*phase), change.change_pct);
+    match change.verdict {
+        Verdict::Faster => format!("{name} is faster ({size:+.1}%)"),
+        Verdict::Slower => format!("{name} is slower ({size:+.1}%)"),
+        Verdict::Same => format!("{name} is the same ({size:+.1}%)"),
+        Verdict::Inconclusive if change.interval.is_none() => format!("{name} moves by {size:+.1}% in a single step"),
+        Verdict::Inconclusive => format!("{name} is unclear ({size:+.1}%)"),
+    }
+}
+
+pub fn interval_words(ChangeInterval { low_pct, high_pct }: ChangeInterval) -> String {
+    format!("{low_pct:+.1}% to {high_pct:+.1}%")
+}
+
+/// Such as "+3.5%, 95% interval +3.1% to +3.9%".
+pub fn change_words(change: &StepChange) -> String {
+    let interval = change.interval.map(|interval| format!(", 95% interval {}", interval_words(interval)));
+    format!("{:+.1}%{}", change.change_pct, interval.unwrap_or_default())
+}
+
+fn figures(comparison: &Comparison, overall: &StepChange) -> String {
+    let subject = match &comparison.phases[..] {
+        [only] if only.phase == Phase::Unknown => "A matched step".into(),
+        [only] => format!("A matched {} step", only.phase.name()),
+        _ => "In the baseline's mix of phases, a matched step".into(),
+    };
+    format!(
+        "{subject} takes {} against {} in {} ({}).",
+        duration(overall.after_ns),
+        duration(overall.before_ns),
+        quoted(&comparison.baseline),
+        change_words(overall)
+    )
 }
 
 fn why_unmatched(baseline: &Report, current: &Report) -> &'static str {
@@ -52,55 +110,74 @@ fn why_unmatched(baseline: &Report, current: &Report) -> &'static str {
     }
 }
 
-/// The part that moves furthest in the direction of the whole change.
-fn largest_part(parts: &[PartChange], whole_change: Ns) -> Option<&PartChange> {
-    let direction = whole_change.0.signum();
-    parts.iter().max_by_key(|part| part.change().0.saturating_mul(direction))
+/// Names the part that moves furthest in the direction of the whole change.
+fn largest_part(comparison: &Comparison, overall: &StepChange) -> Option<String> {
+    let direction = (overall.after_ns - overall.before_ns).0.signum();
+    let largest = comparison.parts.iter().max_by_key(|part| part.change().0.saturating_mul(direction))?;
+    let size = duration(largest.change().abs());
+    Some(format!("The largest part of the change is {}: {size} per step.", largest.part.title()))
 }
 
-pub fn caveats(matched: &MatchedStep, baseline: &Report, current: &Report) -> Vec<Sentence> {
-    let mut caveats = Vec::new();
-    if baseline.trace.partial || current.trace.partial {
-        caveats.push("One of the traces is partial.".into());
+/// Names the finding that moves furthest in the direction of the whole change, with what it had predicted.
+fn main_finding(comparison: &Comparison, overall: &StepChange) -> Option<String> {
+    let movement = |finding: &FindingChange| {
+        (finding.after_pct.unwrap_or(0.0) - finding.before_pct.unwrap_or(0.0)) * overall.change_pct.signum()
+    };
+    // What bounds a healthy run is no cause of a change.
+    let causes = comparison.findings.iter().filter(|finding| !LIMITS.contains(&finding.id.as_str()));
+    let pace = overall.after_ns.share_of(overall.before_ns);
+    let causes = causes.filter(|finding| !is_only_renamed(&finding.id, &comparison.findings, pace));
+    let finding = causes.max_by(|left, right| movement(left).total_cmp(&movement(right)))?;
+    if movement(finding) < NOTABLE_FINDING_PCT {
+        return None;
     }
-    if baseline.is_imported() || current.is_imported() {
-        caveats.push(
-            "One side is a report of nsys-llm-explainer, which has no steps and lists only its largest kernels.".into(),
-        );
-    }
-    if matched.pairs.iter().any(|pair| pair.before.batch_size.is_none() || pair.after.batch_size.is_none()) {
-        caveats
-            .push("Batch sizes are unknown, so the verdict assumes that steps do the same work in both runs.".into());
-    }
-    if baseline.analysis.gpus.len() != current.analysis.gpus.len() {
-        caveats.push("The runs use different numbers of GPUs. Times are per step, not per GPU-second.".into());
-    }
-    if are_known_to_differ(baseline, current, |report| report.analysis.gpus.first()?.name.clone()) {
-        caveats.push("The runs use different GPU models.".into());
-    }
-    if are_known_to_differ(baseline, current, |report| Some(report.analysis.capture.get()?.has_python_stacks)) {
-        caveats.push("Only one run recorded Python stacks, which slows its host.".into());
-    }
-    if one_hides_kernels(baseline, current) {
-        caveats.push(
-            "One run recorded whole graphs without their kernels, so compute is not split by category, and those \
-             kernels only seem to appear or vanish. Capture with `--cuda-graph-trace=node` to compare them."
-                .into(),
-        );
-    }
-    let unmatched = matched.unmatched_share();
-    if !matched.pairs.is_empty() && unmatched > NOTABLE_UNMATCHED_SHARE {
-        let share = percent(100.0 * unmatched);
-        caveats.push(format!("{share} of one run's step time has no like in the other, and is left out.").into());
-    }
-    caveats
+    let title = &finding.title;
+    let sentence = match (finding.before_pct, finding.after_pct) {
+        (Some(before), Some(after)) => {
+            format!("The finding “{title}” goes from {} of the run to {}.", percent(before), percent(after))
+        }
+        (None, _) => format!("The finding “{title}” is new."),
+        (_, None) => format!("The finding “{title}” is gone."),
+    };
+    // A hot kernel's figure is only a yardstick.
+    let prediction = comparison.predictions.iter().find(|prediction| prediction.id == finding.id);
+    Some(match prediction {
+        Some(prediction) if prediction.is_fixed && finding.id != HOT_KERNEL && overall.change_pct < 0.0 => format!(
+            "{sentence} Without the profiler, it predicted a step of {}, and this run's is about {}.",
+            duration(prediction.predicted.likely_ns),
+            duration(prediction.after_ns)
+        ),
+        _ => sentence,
+    })
 }
 
-/// Whether one run recorded whole graphs without their kernels, and the other did not.
-pub fn one_hides_kernels(baseline: &Report, current: &Report) -> bool {
-    are_known_to_differ(baseline, current, |report| Some(report.analysis.kernels.get()?.graphs.is_empty()))
+pub fn time_in_baseline(phase: &PhaseChange) -> Ns {
+    phase.change.before_ns.scaled(phase.change.steps.before)
 }
 
-fn are_known_to_differ<T: PartialEq>(baseline: &Report, current: &Report, property: fn(&Report) -> Option<T>) -> bool {
-    matches!((property(baseline), property(current)), (Some(before), Some(after)) if before != after)
+fn what_would_tell(comparison: &Comparison) -> Option<String> {
+    if comparison.is_trade() {
+        return Some("Which run is better depends on your mix of phases.".into());
+    }
+    let unclear = comparison.phases.iter().filter(|phase| phase.change.verdict == Verdict::Inconclusive);
+    let PhaseChange { phase, change, .. } = unclear.max_by_key(|phase| time_in_baseline(phase))?;
+    let kind = if *phase == Phase::Unknown { "steps".into() } else { format!("{} steps", phase.name()) };
+    let steps = change.steps.before.min(change.steps.after);
+    let Some(interval) = change.interval else {
+        return Some(format!(
+            "A single step shows no spread to judge by. Capture at least {} {kind} in each run.",
+            steps_needed(steps, 0.0, 0.0)
+        ));
+    };
+    let reach = if change.change_pct > 0.0 {
+        change.change_pct - interval.low_pct
+    } else {
+        interval.high_pct - change.change_pct
+    };
+    // Either the interval leaves zero, or it shrinks to within "the same".
+    let room = change.change_pct.abs().max(SAME_WITHIN_PCT - change.change_pct.abs());
+    let needed = count(steps_needed(steps, reach, room));
+    Some(format!(
+        "Two captures of one program could differ this much. To tell, capture about {needed} {kind} in each run."
+    ))
 }

@@ -1,7 +1,6 @@
 //! Words what a fix would gain as people speak of it: milliseconds a step, and tokens a second.
 
 use crate::replay::{Bottleneck, Prediction, Replay};
-use crate::report::analysis::Analysis;
 use crate::report::replay::{Estimate, PathCause, tokens_per_s};
 use crate::text::{count, duration, percent};
 use crate::trace::{Ns, Phase};
@@ -13,14 +12,18 @@ pub fn describe(replay: &Replay, after: &Prediction) -> String {
     let phases = Phase::ALL.into_iter().filter_map(|phase| {
         Some(PhaseGain { phase, before: before.phases[phase]?.likely_ns, after: after.phases[phase]? })
     });
-    let phases: Vec<_> = phases.collect();
+    let mut phases: Vec<_> = phases.collect();
+    let has_several = phases.len() > 1;
+    // A rank without requests has steps of no phase, which only keep time with those of the others.
+    let best_known = phases.iter().filter(|gain| gain.phase != Phase::Unknown).map(PhaseGain::share).reduce(f64::max);
+    phases.retain(|gain| gain.phase != Phase::Unknown || best_known.is_none_or(|known| gain.share() > 2.0 * known));
     let saving = |gain: &&PhaseGain| (gain.before - gain.after.likely_ns).scaled(replay.step_count(gain.phase) as f64);
     let Some(main) = phases.iter().max_by_key(saving) else {
         return change(before.window.likely_ns, after.window, "for the window");
     };
     let unit = match main.phase {
-        Phase::Unknown if phases.len() > 1 => "a step of unknown phase".into(),
-        phase if phases.len() > 1 => format!("a {} step", phase.name()),
+        Phase::Unknown if has_several => "a step of unknown phase".into(),
+        phase if has_several => format!("a {} step", phase.name()),
         _ => "a step".into(),
     };
     let times = change(main.before, main.after, &unit);
@@ -47,6 +50,12 @@ struct PhaseGain {
     after: Estimate,
 }
 
+impl PhaseGain {
+    fn share(&self) -> f64 {
+        (self.before - self.after.likely_ns).share_of(self.before)
+    }
+}
+
 fn change(before: Ns, after: Estimate, unit: &str) -> String {
     format!("{} → about {} {unit} ({})", duration(before), duration(after.likely_ns), range(after))
 }
@@ -65,7 +74,7 @@ pub fn about(estimate: Estimate) -> String {
     }
 }
 
-pub fn describe_limit(limit: &Bottleneck, analysis: &Analysis) -> String {
+pub fn describe_limit(limit: &Bottleneck) -> String {
     let subject = match limit.cause {
         PathCause::Compute => "GPU compute is",
         PathCause::Collective => "collectives are",
@@ -75,7 +84,5 @@ pub fn describe_limit(limit: &Bottleneck, analysis: &Analysis) -> String {
         PathCause::Latency => "the latency of launches and syncs is",
         PathCause::Unexplained => "a delay that the trace does not explain is",
     };
-    let before = analysis.replay.rows(|replay| &replay.path).iter().max_by_key(|row| row.unprofiled_ns);
-    let still = if before.is_some_and(|row| row.cause == limit.cause) { " still" } else { "" };
-    format!("After that, {subject}{still} the limit, with {} of the critical path.", percent(100.0 * limit.share))
+    format!("After that, {subject} the limit, with {} of the critical path.", percent(100.0 * limit.share))
 }

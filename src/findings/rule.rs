@@ -9,7 +9,7 @@ use crate::trace::{Ns, Span};
 
 /// A finding is high from this share of the window.
 pub const HIGH_SHARE: f64 = 0.15;
-const MEDIUM_SHARE: f64 = 0.05;
+pub const MEDIUM_SHARE: f64 = 0.05;
 
 pub struct Rule {
     /// The finding's `id` in report.json, and its key in advice.toml.
@@ -31,6 +31,8 @@ pub enum Nature {
     PartOfLoss,
     /// Work that has to be done, of which only a part can be won. It is never high.
     HonestWork,
+    /// What bounds a run that has no high finding. It is listed even where nothing can be won, and is never high.
+    Limit,
 }
 
 /// A finding before it is weighed and advised on.

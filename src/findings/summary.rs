@@ -4,7 +4,7 @@ use super::input::RuleInput;
 use super::rule::HIGH_SHARE;
 use crate::report::analysis::Analysis;
 use crate::report::capture::Capture;
-use crate::report::finding::{Finding, Severity};
+use crate::report::finding::{Finding, LIMITS, Severity};
 use crate::report::idle::Cause;
 use crate::text::{duration, percent};
 use crate::trace::Ns;
@@ -28,7 +28,9 @@ pub fn summarise(input: &RuleInput, findings: &[Finding]) -> String {
         Some(_) => format!("No severe stall: {}.", computing(input)),
         None => format!("No significant stall was found: {}.", computing(input)),
     };
+    let leads = |first: &Finding| first.severity == Severity::Medium || LIMITS.contains(&first.id.as_str());
     match findings.first() {
+        Some(first) if leads(first) && unexplained_share < HIGH_SHARE => format!("{} {state}", headline(first, input)),
         Some(first) => format!("{state} The most to win: {}", headline(first, input)),
         None => state,
     }
@@ -39,6 +41,9 @@ fn headline(finding: &Finding, input: &RuleInput) -> String {
         return format!("{}. {gain}", finding.title);
     }
     let impact = finding.impact().unwrap_or_default();
+    if impact == Ns::ZERO {
+        return format!("{}.", finding.title);
+    }
     let share = percent(impact.pct_of(input.unprofiled_window()));
     format!("{}. Up to {} is at stake, {share} of the window.", finding.title, duration(impact))
 }

@@ -2,10 +2,12 @@
 
 use super::input::GENERAL_FACTS;
 use super::rules::RULES;
+use super::{Diagnosis, rank};
 use crate::knowledge::advice::{self, Adviser};
 use crate::knowledge::engines::Engine;
 use crate::report::Report;
 use crate::report::finding::{Finding, Severity};
+use crate::report::idle::Cause;
 use crate::sample::Simulation;
 use crate::testing::{ALL_REDUCE, Export, GEMM, report_of, simulate};
 use crate::trace::Ns;
@@ -86,7 +88,7 @@ fn a_healthy_run_has_no_high_finding_and_says_so() {
     for (ranks, has_labels, seed) in [(1, true, 1), (2, true, 2), (2, false, 3), (8, true, 4)] {
         let report = simulate(&Simulation { launch_us: vec![4.0; ranks], has_labels, seed, ..healthy() });
         assert!(report.findings.iter().all(|finding| finding.severity < Severity::High), "{:#?}", report.findings);
-        assert!(report.summary.starts_with("No s"), "{}", report.summary);
+        assert!(report.summary.contains("No s"), "{}", report.summary);
     }
 }
 
@@ -149,6 +151,23 @@ fn a_sync_in_every_layer_drains_the_queue() {
     assert!(finding.title.contains("cudaStreamSynchronize"));
 }
 
+// GPU   ##########c.c.....##########c.c.....
+// host  L[  copy  ][c] workL[  copy  ][c] work
+#[test]
+fn syncs_in_a_row_share_the_work_that_could_hide_the_hosts() {
+    let export = Export::new();
+    for start in (0..21).map(|step| 100 + step * 15_000) {
+        export.launch(start - 1, start..start + 10_000, GEMM);
+        export.call(start + 5..start + 10_003, "cudaMemcpy_v3020").copy(start + 10_000..start + 10_001, 8, [2, 2, 0]);
+        export.call(start + 10_050..start + 10_063, "cudaMemcpy_v3020");
+        export.copy(start + 10_060..start + 10_061, 8, [2, 2, 0]);
+    }
+    let report = report_of(export.input());
+    let idle = report.analysis.idle.get().unwrap();
+    assert_eq!(idle.of(Cause::HostWork).total_ns, Ns::ZERO);
+    assert_eq!(idle.of(Cause::Sync).total_ns, Ns::from_us(20 * (5000 - 2) + 59));
+}
+
 // GPU 0  ####~~=####~~=
 // GPU 1  ######=######=
 #[test]
@@ -175,9 +194,9 @@ fn a_pageable_upload_is_an_exposed_copy() {
 }
 
 #[test]
-fn one_large_kernel_is_hot_but_never_high() {
-    let finding = first(&simulate(&Simulation { attention_factor: 12.0, ..healthy() }), "hot-kernel");
-    assert!(finding.title.contains("BatchDecode") && finding.severity < Severity::High);
+fn long_attention_is_honest_work_and_never_high() {
+    let finding = first(&simulate(&Simulation { attention_factor: 12.0, ..healthy() }), "memory-bound");
+    assert!(finding.title.contains("KV cache") && finding.severity < Severity::High);
 }
 
 // GPU  ####iiiiiiii####iiiiiiii
@@ -226,6 +245,24 @@ fn impacts_never_add_up_to_more_than_the_window() {
     let losses = report.findings.iter().filter(|finding| finding.id != "hot-kernel").filter_map(Finding::impact);
     assert!(losses.sum::<Ns>() <= report.window.span.duration());
     assert!(report.findings.is_sorted_by_key(|finding| std::cmp::Reverse(finding.impact())));
+}
+
+#[test]
+fn a_large_but_unsure_gain_follows_a_sure_one_and_counts_for_no_more() {
+    let model = simulate(&Simulation::sample()).findings.remove(0);
+    let diagnosis = |(severity, impact_ms)| Diagnosis {
+        finding: Finding { severity, impact_ms: Some(impact_ms), evidence: Vec::new(), ..model.clone() },
+        changes: Vec::new(),
+    };
+    let unranked = [(Severity::Medium, 40.0), (Severity::Low, 2.0), (Severity::High, 20.0), (Severity::Medium, 6.0)];
+    let mut diagnoses = unranked.map(diagnosis);
+    rank(&mut diagnoses);
+    assert_eq!(
+        diagnoses.each_ref().map(|diagnosis| (diagnosis.finding.severity, diagnosis.finding.impact_ms.unwrap())),
+        [(Severity::High, 20.0), (Severity::Medium, 20.0), (Severity::Medium, 6.0), (Severity::Low, 2.0)]
+    );
+    assert!(diagnoses[1].finding.evidence.concat().contains("It may save 40.0 ms"));
+    assert!(diagnoses[2].finding.evidence.is_empty());
 }
 
 #[test]

@@ -90,9 +90,9 @@ fn warn_of_broken_links(analysis: &Analysis, capture: &Capture, warnings: &mut V
     let are_many_lost = lost * LAUNCHES_PER_LOST_KERNEL > launches.max(1);
     if are_many_lost || lost > 0 && capture.has_kernels() && profiler_reports_drops(capture) {
         warnings.push(format!(
-            "{} have no recorded kernel: the capture cut or dropped GPU events, and idle time near them may be too \
-             high.",
-            counted(lost, "launch call")
+            "{} {} no recorded kernel: the capture cut or dropped GPU events, and idle time nearby may be too high.",
+            counted(lost, "launch call"),
+            if lost == 1 { "has" } else { "have" }
         ));
     }
     let kernels: u64 = analysis.gpus.iter().map(|gpu| gpu.kernel_count).sum();

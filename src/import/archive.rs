@@ -3,6 +3,8 @@
 use std::cell::Cell;
 use std::io::{self, Read, Seek};
 
+use zip::CompressionMethod;
+
 use super::limits;
 use crate::error::Problem;
 
@@ -80,6 +82,17 @@ pub fn each_in_zip(zip: impl Read + Seek, allowance: &Allowance, visit: Visit) -
         return Err(too_many());
     }
     for index in 0..archive.len() {
+        let entry = archive.by_index_raw(index).map_err(damaged)?;
+        match entry.compression() {
+            _ if entry.encrypted() => return Err(Problem::Encrypted),
+            CompressionMethod::STORE | CompressionMethod::DEFLATE => drop(entry),
+            CompressionMethod::BZIP2 => return Err(Problem::Compression("bzip2")),
+            CompressionMethod::DEFLATE64 => return Err(Problem::Compression("Deflate64")),
+            CompressionMethod::LZMA => return Err(Problem::Compression("LZMA")),
+            CompressionMethod::XZ => return Err(Problem::Compression("xz")),
+            CompressionMethod::ZSTD => return Err(Problem::Compression("zstd")),
+            _ => return Err(Problem::Compression("an unusual method")),
+        }
         let entry = archive.by_index(index).map_err(damaged)?;
         let name = String::from_utf8_lossy(entry.name_raw()).into_owned();
         if !entry.is_dir() && !is_clutter(&name) {

@@ -2,8 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use foldhash::HashMap;
+
 use super::merge::merge;
-use super::privacy::{Paths, label_without_identities, without_folders, without_identities};
+use super::privacy::{Paths, kernel_without_identities, label_without_identities, without_folders, without_identities};
 use super::shard::Shard;
 use super::{clocks, gpu_clock, link, stages};
 use crate::text::{listed, quoted};
@@ -12,21 +14,26 @@ use crate::trace::{FileId, Gpu, Id, Process, ProcessId, Span, Trace};
 /// No more files than this are named as not overlapping the others.
 const MOST_DISJOINT_FILES: usize = 4;
 
-/// `left_out` holds a caveat for each file that gave no shard.
-pub fn assemble(mut shards: Vec<Shard>, left_out: Vec<String>) -> Trace {
+/// The share of the work that linking is taken to be.
+const LINKING: f64 = 0.7;
+
+/// `left_out` holds a caveat for each file that gave no shard. `progress` is told the share that is done.
+pub fn assemble(mut shards: Vec<Shard>, left_out: Vec<String>, progress: &dyn Fn(f64)) -> Trace {
     // The origin comes first: it shows which times are impossible, and those events must go before any are linked.
     let clock_caveats = clocks::set_origin(&mut shards);
-    for shard in &mut shards {
-        prepare(shard);
+    let count = shards.len() as f64;
+    for (index, shard) in shards.iter_mut().enumerate() {
+        prepare(shard, &|done| progress(LINKING * (index as f64 + done) / count));
     }
     let mut trace = merge(shards);
     trace.caveats.extend(left_out);
     trace.caveats.extend(clock_caveats);
+    progress(0.8);
     order_gpus(&mut trace);
-    drop_repeated_files(&mut trace);
     gpu_clock::correct(&mut trace);
     stages::join(&mut trace);
     clocks::align_by_collectives(&mut trace);
+    progress(0.9);
     label_gpus(&mut trace);
     note_disjoint_files(&mut trace);
     anonymise(&mut trace);
@@ -35,9 +42,9 @@ pub fn assemble(mut shards: Vec<Shard>, left_out: Vec<String>) -> Trace {
 }
 
 /// The part of the work that needs no other file.
-fn prepare(shard: &mut Shard) {
+fn prepare(shard: &mut Shard, progress: &dyn Fn(f64)) {
     shard.trace.gpus.retain(|gpu| !gpu.work.is_empty());
-    link::sort_and_link(shard);
+    link::sort_and_link(shard, progress);
     order_processes(&mut shard.trace);
 }
 
@@ -66,27 +73,6 @@ fn order_gpus(trace: &mut Trace) {
         let process = &trace.processes[gpu.process.index()];
         (process.rank, process.file, lowest_devices[gpu.process.index()], process.pid, gpu.process, gpu.device)
     });
-}
-
-/// The same capture twice, say zipped and unzipped, would pass for two ranks in perfect step.
-fn drop_repeated_files(trace: &mut Trace) {
-    let mut fingerprints = BTreeSet::new();
-    let mut repeats = BTreeSet::new();
-    for gpu in std::mem::take(&mut trace.gpus) {
-        let process = trace.process_of(&gpu);
-        if fingerprints.insert((process.rank, process.pid, gpu.device, gpu.work.len(), gpu.span())) {
-            trace.gpus.push(gpu);
-        } else {
-            repeats.insert(process.file);
-        }
-    }
-    for file in repeats {
-        for process in trace.processes.iter_mut().filter(|process| process.file == file) {
-            process.threads.clear();
-        }
-        let name = quoted(&trace.files[file.index()].name);
-        trace.caveats.push(format!("{name} repeats another file and was left out."));
-    }
 }
 
 /// A way to name a GPU, which may lack what it needs.
@@ -153,8 +139,15 @@ fn anonymise(trace: &mut Trace) {
     // Reverse order puts `node1.example.org` before `node1`, so that it goes whole.
     let identities: Vec<_> = identities.into_iter().rev().collect();
     let clean = |text: &str, paths| without_identities(&without_folders(text, paths), &identities).into_owned();
-    trace.labels.rewrite(|label| label_without_identities(&without_folders(label, Paths::Evident), &identities));
-    trace.work_names.rewrite(|name| without_folders(name, Paths::Evident).into_owned());
+    let index = IdentityIndex::of(&identities);
+    trace.labels.rewrite(|label| {
+        let label = without_folders(label, Paths::Evident);
+        label_without_identities(&label, &index.candidates(&label))
+    });
+    trace.work_names.rewrite(|name| {
+        let name = without_folders(name, Paths::Evident);
+        kernel_without_identities(&name, &index.candidates(&name))
+    });
     for caveat in &mut trace.caveats {
         *caveat = clean(caveat, Paths::Evident);
     }
@@ -163,5 +156,47 @@ fn anonymise(trace: &mut Trace) {
         for diagnostic in &mut file.diagnostics {
             diagnostic.text = clean(&diagnostic.text, Paths::All);
         }
+    }
+}
+
+/// Finds the names that a text may hold. A run of many hosts has too many labels to try every name on each.
+struct IdentityIndex<'a> {
+    identities: &'a [String],
+    /// Places in `identities`, each under that word of the name which the fewest other names have.
+    by_word: HashMap<&'a str, Vec<usize>>,
+}
+
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|letter: char| !letter.is_alphanumeric()).filter(|word| !word.is_empty())
+}
+
+impl<'a> IdentityIndex<'a> {
+    fn of(identities: &'a [String]) -> Self {
+        let mut counts = HashMap::<&str, usize>::default();
+        identities.iter().flat_map(|name| words(name)).for_each(|word| *counts.entry(word).or_default() += 1);
+        let mut by_word = HashMap::<_, Vec<_>>::default();
+        for (place, name) in identities.iter().enumerate() {
+            by_word.entry(words(name).min_by_key(|word| counts[word]).unwrap_or_default()).or_default().push(place);
+        }
+        Self { identities, by_word }
+    }
+
+    /// They keep their order. A name that has no word is always among them.
+    fn candidates(&self, text: &str) -> Vec<String> {
+        let places: BTreeSet<_> = words(text).chain([""]).filter_map(|word| self.by_word.get(word)).flatten().collect();
+        places.into_iter().map(|place| self.identities[*place].clone()).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_label_is_held_only_against_the_names_that_share_their_rarest_word_with_it() {
+        let names: Vec<_> = (0..640).map(|host| format!("node-{host}.example.org")).chain(["+++".into()]).collect();
+        let index = IdentityIndex::of(&names);
+        assert_eq!(index.candidates("send to node-17.example.org:8000"), ["node-17.example.org", "+++"]);
+        assert_eq!(index.candidates("node example"), ["+++"]);
     }
 }

@@ -4,13 +4,14 @@ use foldhash::HashMap;
 
 use super::limits;
 use super::shard::{NcclCall, Shard, ThreadKey};
+use super::signatures::WrittenInputs;
 use crate::error::Problem;
-use crate::knowledge::{calls, kernels, labels};
+use crate::knowledge::{calls, kernel_names, kernels, labels, operators};
 use crate::text::truncated;
 use crate::trace::{
-    Call, CallKind, Category, Correlation, Defect, Gpu, GpuId, Hardware, HardwareId, Id, Label, Link, Names, Ns,
-    Origin, Process, ProcessId, Route, Span, StreamId, Thread, ThreadId, Trace, TraceFile, TraceFormat, Transfer, Work,
-    WorkName,
+    Call, CallKind, Category, Correlation, Defect, Gpu, GpuId, Hardware, HardwareId, Id, Label, LaunchShape, Link,
+    Names, Ns, Origin, Process, ProcessId, Route, ShapeId, Signature, Span, StreamId, Thread, ThreadId, Trace,
+    TraceFile, TraceFormat, Transfer, Work, WorkName,
 };
 
 /// A process as its file writes it.
@@ -66,6 +67,12 @@ pub struct NamedWork {
 }
 
 #[derive(Clone, Copy)]
+pub struct ShapedWork {
+    named: NamedWork,
+    shape: ShapeId,
+}
+
+#[derive(Clone, Copy)]
 pub struct NamedCall {
     pub name: Label,
     pub kind: CallKind,
@@ -82,8 +89,6 @@ const RECENT_STREAMS: usize = 32;
 
 pub struct ShardBuilder {
     shard: Shard,
-    /// The limit on GPUs is for the whole run.
-    gpus_of_other_files: usize,
     processes: HashMap<i64, ProcessId>,
     threads: HashMap<RawThread, ThreadPlace>,
     gpus: HashMap<RawDevice, GpuId>,
@@ -93,13 +98,14 @@ pub struct ShardBuilder {
     categories: HashMap<WorkName, Category>,
     route_names: HashMap<Route, WorkName>,
     call_kinds: HashMap<Label, CallKind>,
+    /// By `WrittenInputs::key`.
+    signatures: HashMap<u64, Option<Label>>,
 }
 
 impl ShardBuilder {
-    pub fn new(name: String, format: TraceFormat, gpus_of_other_files: usize) -> Self {
+    pub fn new(name: String, format: TraceFormat) -> Self {
         Self {
             shard: Shard::new(TraceFile { name, format, ..TraceFile::default() }),
-            gpus_of_other_files,
             processes: HashMap::default(),
             threads: HashMap::default(),
             gpus: HashMap::default(),
@@ -108,6 +114,7 @@ impl ShardBuilder {
             categories: HashMap::default(),
             route_names: HashMap::default(),
             call_kinds: HashMap::default(),
+            signatures: HashMap::default(),
         }
     }
 
@@ -139,10 +146,7 @@ impl ShardBuilder {
     }
 
     pub fn check_limits(&self) -> Result<(), Problem> {
-        if self.gpus_of_other_files + self.shard.trace.gpus.len() > limits::GPUS {
-            return Err(Problem::OverLimit(format!("it has more than {} GPUs; drop fewer ranks", limits::GPUS)));
-        }
-        Ok(())
+        limits::check_gpus(self.shard.trace.gpus.len())
     }
 
     /// Finds the process, or adds it. Threads, GPUs and streams are added on first use too.
@@ -180,7 +184,7 @@ impl ShardBuilder {
     fn add_thread(&mut self, process: RawProcess, raw: RawThread) -> Option<ThreadPlace> {
         let process = self.process(process);
         let threads = &mut self.process_mut(process).threads;
-        if threads.len() > usize::from(u16::MAX) {
+        if threads.len() >= Link::MOST_THREADS {
             self.defect(Defect::TooManyThreads);
             return None;
         }
@@ -201,7 +205,7 @@ impl ShardBuilder {
         id
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn stream(&mut self, process: RawProcess, device: i64, number: i64) -> GpuStream {
         let raw = RawStream { device: RawDevice { process_key: process.key, ordinal: device }, number };
         // The odd factor keeps like-numbered streams of neighbouring devices in different slots.
@@ -211,15 +215,15 @@ impl ShardBuilder {
         {
             return place;
         }
-        let place = match self.streams.get(&raw) {
-            Some(known) => *known,
-            None => self.add_stream(process, raw),
-        };
+        let place = self.find_stream(process, raw);
         self.recent_streams[slot] = Some((raw, place));
         place
     }
 
-    fn add_stream(&mut self, process: RawProcess, raw: RawStream) -> GpuStream {
+    fn find_stream(&mut self, process: RawProcess, raw: RawStream) -> GpuStream {
+        if let Some(known) = self.streams.get(&raw) {
+            return *known;
+        }
         let gpu = self.gpu(process, raw.device.ordinal);
         let streams = &mut self.gpu_mut(gpu).streams;
         // Streams past the 65,536th share its id; no figure depends on them.
@@ -232,6 +236,7 @@ impl ShardBuilder {
     }
 
     pub fn kernel_name(&mut self, text: &str) -> NamedWork {
+        let text = &kernel_names::demangled(text);
         let name = intern_within_limit(&mut self.trace().work_names, text);
         NamedWork { name, category: *self.categories.entry(name).or_insert_with(|| kernels::category(text)) }
     }
@@ -245,8 +250,35 @@ impl ShardBuilder {
         intern_within_limit(&mut self.trace().labels, &labels::without_ids(text))
     }
 
+    /// The label for `Thread::shaped_operators`. An operator that takes no tensor or launches nothing gets none.
+    pub fn signature(&mut self, operator: &str, written: &WrittenInputs) -> Option<Label> {
+        if operators::launches_nothing(operator) {
+            return None;
+        }
+        // Other operators' values, such as the number to fill with, would only make signatures differ.
+        let values = if operators::reads_values(operator) { written.values } else { &[] };
+        let written = WrittenInputs { values, ..*written };
+        let key = written.key(operator);
+        if let Some(known) = self.signatures.get(&key) {
+            return *known;
+        }
+        if self.signatures.len() == limits::SIGNATURES {
+            self.defect(Defect::TooManyShapes);
+            return None;
+        }
+        let mut label = None;
+        if let Some(inputs) = written.read() {
+            let signature = Signature { operator: self.label(operator), inputs };
+            let name = self.trace().labels.intern(&format!("inputs {key:016x}"));
+            self.trace().signatures.insert(name, signature);
+            label = Some(name);
+        }
+        self.signatures.insert(key, label);
+        label
+    }
+
     /// Counts a defect if the times make no span.
-    #[inline]
+    #[inline(always)]
     pub fn span(&mut self, start: Option<i64>, end: Option<i64>) -> Option<Span> {
         if let (Some(start), Some(end)) = (start, end)
             && start <= end
@@ -258,7 +290,7 @@ impl ShardBuilder {
     }
 
     /// The same for GPU events, which CUPTI stamps 0 when it lost their time.
-    #[inline]
+    #[inline(always)]
     pub fn gpu_span(&mut self, start: Option<i64>, end: Option<i64>) -> Option<Span> {
         if start == Some(0) && end == Some(0) {
             self.defect(Defect::ZeroTime);
@@ -267,17 +299,28 @@ impl ShardBuilder {
         self.span(start, end)
     }
 
-    #[inline]
-    pub fn add_work(&mut self, activity: GpuActivity, NamedWork { name, category }: NamedWork) {
+    pub fn with_shape(&mut self, named: NamedWork, shape: Option<LaunchShape>) -> ShapedWork {
+        let shape = shape.map_or(ShapeId::UNKNOWN, |shape| self.trace().shapes.intern(named.name, shape));
+        ShapedWork { named, shape }
+    }
+
+    pub fn add_work(&mut self, activity: GpuActivity, named: NamedWork, shape: Option<LaunchShape>) {
+        let shaped = self.with_shape(named, shape);
+        self.add_shaped_work(activity, shaped);
+    }
+
+    #[inline(always)]
+    pub fn add_shaped_work(&mut self, activity: GpuActivity, shaped: ShapedWork) {
+        let ShapedWork { named: NamedWork { name, category }, shape } = shaped;
         let GpuActivity { place, span, correlation } = activity;
-        let launch = correlation.map_or(Link::Unknown, |id| Link::Pending(Correlation(id as u32)));
+        let launch = correlation.map_or(Link::UNKNOWN, |id| Link::pending(Correlation(id as u32)));
         let origin = if category == Category::Graph { Origin::FirstOfGraph } else { Origin::Single };
-        self.gpu_mut(place.gpu).work.push(Work { span, name, launch, stream: place.stream, category, origin });
+        self.gpu_mut(place.gpu).work.push(Work { span, name, launch, shape, stream: place.stream, category, origin });
     }
 
     pub fn add_transfer(&mut self, activity: GpuActivity, route: Route, bytes: Option<i64>) {
         let name = self.route_name(route);
-        self.add_work(activity, NamedWork { name, category: Category::Copy });
+        self.add_work(activity, NamedWork { name, category: Category::Copy }, None);
         let GpuActivity { place, span, .. } = activity;
         let bytes = bytes.and_then(|bytes| u64::try_from(bytes).ok());
         self.gpu_mut(place.gpu).transfers.push(Transfer { span, bytes, stream: place.stream, route });

@@ -15,6 +15,9 @@ const SAME_CLOCK: Ns = Ns::from_us(10);
 /// How well the ends of collectives must agree, once shifted, for the shift to be believed.
 const TIGHT_FIT: Ns = Ns::from_us(25);
 
+/// A pairing with more spread than this is never almost as good as a tight one.
+const LOOSEST_FIT: Ns = Ns(3 * TIGHT_FIT.0);
+
 /// Clocks seldom differ by more than this, so a larger correction gets a caveat.
 const SUSPICIOUS_SHIFT: Ns = Ns::from_ms(1000);
 
@@ -212,12 +215,14 @@ struct Pairing {
 }
 
 fn pair_up(reference: &[Ns], other: &[Ns]) -> Option<Pairing> {
-    let mut distances: Vec<_> =
-        reference.iter().zip(other).take(MOST_PAIRS).map(|(left, right)| *left - *right).collect();
-    let count = distances.len();
-    if count < FEWEST_PAIRS {
+    let count = reference.len().min(other.len()).min(MOST_PAIRS);
+    let distance = |index: usize| reference[index] - other[index];
+    // Most pairings are far off, which shows without a sort: of two distances that differ much, one is an outlier.
+    let differs = |index: &usize| (distance(*index) - distance(index + count / 2)).abs() > LOOSEST_FIT + LOOSEST_FIT;
+    if count < FEWEST_PAIRS || (0..count / 2).filter(differs).nth(count - count * 9 / 10).is_some() {
         return None;
     }
+    let mut distances: Vec<_> = (0..count).map(distance).collect();
     let (_, &mut offset, _) = distances.select_nth_unstable(count / 2);
     for distance in &mut distances {
         *distance = (*distance - offset).abs();

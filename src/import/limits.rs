@@ -1,5 +1,7 @@
 //! Limits on input, set far above real use. docs/files.md lists them.
 
+use crate::error::Problem;
+
 /// How deep archives may lie inside archives.
 pub const ARCHIVE_DEPTH: u32 = 4;
 pub const ARCHIVE_ENTRIES: usize = 10_000;
@@ -15,5 +17,14 @@ pub const REPORT_BYTES: usize = 256 << 20;
 pub const GPUS: usize = 4096;
 /// Longer names are cut. Real kernel names reach about 20,000 characters.
 pub const NAME_CHARS: usize = 65_536;
+/// Distinct pairs of an operator and its inputs, in one file.
+pub const SIGNATURES: usize = 100_000;
 /// JavaScript's numbers are exact up to twice this: 52 days either side of the origin.
 pub const TIME_NS: i64 = 1 << 52;
+
+pub fn check_gpus(count: usize) -> Result<(), Problem> {
+    if count > GPUS {
+        return Err(Problem::OverLimit(format!("it has more than {GPUS} GPUs; drop fewer ranks")));
+    }
+    Ok(())
+}

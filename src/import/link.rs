@@ -15,9 +15,16 @@ use crate::trace::{
     Process, ProcessId, Route, Thread, ThreadId, Trace, Work, WorkName,
 };
 
-pub fn sort_and_link(shard: &mut Shard) {
+pub fn sort_and_link(shard: &mut Shard, progress: &dyn Fn(f64)) {
     let Trace { processes, gpus, labels, routes, defects, .. } = &mut shard.trace;
+    let passes = (processes.len() + 2 * gpus.len()) as f64;
+    let mut begun = 0.0;
+    let mut begin_pass = || {
+        begun += 1.0;
+        progress(begun / (passes + 1.0));
+    };
     for (index, process) in processes.iter_mut().enumerate() {
+        begin_pass();
         process.threads.sort_by_key(|thread| thread.tid);
         process.syncs.sort_by_key(|record| record.call);
         for thread in &mut process.threads {
@@ -37,9 +44,11 @@ pub fn sort_and_link(shard: &mut Shard) {
         let process = &mut processes[siblings[0].process.index()];
         let calls = index_calls(process);
         for gpu in siblings {
+            begin_pass();
             sort_work(gpu);
             gpu.transfers.sort_by_key(|transfer| (transfer.span, transfer.route));
             gpu.memory.sort_by_key(|sample| sample.time);
+            begin_pass();
             link_work(gpu, process, &calls, routes);
         }
     }
@@ -49,6 +58,7 @@ pub fn sort_work(gpu: &mut Gpu) {
     gpu.work.sort_by_key(|work| (work.span, work.name));
 }
 
+#[derive(Clone, Copy)]
 struct IndexedCall {
     correlation: Correlation,
     id: CallId,
@@ -71,16 +81,21 @@ fn index_calls(process: &Process) -> Column<IndexedCall> {
 /// Also finds the GPU's longest work, which spares a pass over all of it.
 fn link_work(gpu: &mut Gpu, process: &mut Process, calls: &Column<IndexedCall>, routes: &HashMap<WorkName, Route>) {
     let mut position = 0;
+    let mut found: Option<&IndexedCall> = None;
     gpu.work.update(|work| {
         gpu.longest = gpu.longest.max(work.span.duration());
-        let Link::Pending(correlation) = work.launch else { return };
-        position = calls.partition_point_near(position, |call| call.correlation < correlation);
-        match calls.get(position) {
+        let Some(correlation) = work.launch.pending_correlation() else { return };
+        // The kernels of a graph follow each other, and share their call.
+        if found.is_none_or(|call| call.correlation != correlation) {
+            position = calls.partition_point_near(position, |call| call.correlation < correlation);
+            found = calls.get(position);
+        }
+        match found {
             Some(call) if call.correlation == correlation => {
-                work.launch = Link::Call { thread: call.id.thread, index: call.id.index };
+                work.launch = Link::to(call.id);
                 note_launch(process.call_mut(call.id), work, routes);
             }
-            _ => work.launch = Link::Unknown,
+            _ => work.launch = Link::UNKNOWN,
         }
     });
 }

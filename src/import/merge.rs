@@ -3,7 +3,8 @@
 use super::link;
 use super::shard::Shard;
 use crate::trace::{
-    FileId, Gpu, HardwareId, Id, Label, Names, Process, ProcessId, StackFrame, StackId, Trace, WorkName,
+    FileId, Gpu, HardwareId, Id, Label, LaunchShapes, Names, Process, ProcessId, ShapeId, Signature, StackFrame,
+    StackId, Trace, WorkName,
 };
 
 /// The first shard becomes the trace as it is. Names are numbered in the order in which the files first use them.
@@ -12,14 +13,29 @@ pub fn merge(shards: Vec<Shard>) -> Trace {
 }
 
 fn append(mut trace: Trace, shard: Trace) -> Trace {
-    let Trace { files, mut processes, mut gpus, hardware, work_names, labels, stacks, routes, defects, caveats } =
-        shard;
+    let Trace {
+        files,
+        mut processes,
+        mut gpus,
+        hardware,
+        work_names,
+        labels,
+        stacks,
+        routes,
+        shapes,
+        signatures,
+        defects,
+        caveats,
+        is_stretch: _,
+    } = shard;
+    let work_names = intern_all(&work_names, &mut trace.work_names);
     let new_ids = NewIds {
         file: FileId::from_index(trace.files.len()),
         first_process: trace.processes.len(),
         first_hardware: trace.hardware.len(),
         first_stack: trace.stacks.0.len(),
-        work_names: intern_all(&work_names, &mut trace.work_names),
+        shapes: intern_shapes(&shapes, &work_names, &mut trace.shapes),
+        work_names,
         labels: intern_all(&labels, &mut trace.labels),
     };
     for process in &mut processes {
@@ -33,6 +49,9 @@ fn append(mut trace: Trace, shard: Trace) -> Trace {
     }
     for (name, route) in routes {
         trace.routes.entry(new_ids.work_name(name)).or_insert(route);
+    }
+    for (key, Signature { operator, inputs }) in signatures {
+        trace.signatures.insert(new_ids.label(key), Signature { operator: new_ids.label(operator), inputs });
     }
     for (defect, times) in defects.iter() {
         trace.defects.count(defect, times);
@@ -50,6 +69,16 @@ fn intern_all<I: Id>(names: &Names<I>, merged: &mut Names<I>) -> Vec<I> {
     names.iter().map(|(_, text)| merged.intern(text)).collect()
 }
 
+/// Returns, for each of the shard's names, the id in `merged` of each of its shapes, the unknown one first.
+fn intern_shapes(shapes: &LaunchShapes, new_names: &[WorkName], merged: &mut LaunchShapes) -> Vec<Vec<ShapeId>> {
+    let mut new_ids = Vec::new();
+    for (old_name, new_name) in new_names.iter().enumerate() {
+        let known = shapes.of(WorkName::from_index(old_name)).iter().map(|shape| merged.intern(*new_name, *shape));
+        new_ids.push(std::iter::once(ShapeId::UNKNOWN).chain(known).collect());
+    }
+    new_ids
+}
+
 /// What the ids of one shard become in the merged trace.
 struct NewIds {
     file: FileId,
@@ -57,6 +86,7 @@ struct NewIds {
     first_hardware: usize,
     first_stack: usize,
     work_names: Vec<WorkName>,
+    shapes: Vec<Vec<ShapeId>>,
     labels: Vec<Label>,
 }
 
@@ -94,7 +124,10 @@ impl NewIds {
     fn apply_to_gpu(&self, gpu: &mut Gpu) {
         gpu.process = ProcessId::from_index(self.first_process + gpu.process.index());
         gpu.hardware = gpu.hardware.map(|old| HardwareId::from_index(self.first_hardware + old.index()));
-        gpu.work.update(|work| work.name = self.work_name(work.name));
+        gpu.work.update(|work| {
+            work.shape = self.shapes[work.name.index()][work.shape.index()];
+            work.name = self.work_name(work.name);
+        });
         // Work of one and the same span is ordered by the id of its name.
         if !self.work_names.is_sorted() {
             link::sort_work(gpu);

@@ -2,26 +2,24 @@
 
 use std::cell::Cell;
 use std::io::{self, Read, Seek, SeekFrom};
-use std::ops::Range;
 
 /// About this share of the time that a packed export takes goes to unpacking it.
 const UNPACKING: f64 = 0.4;
 
-/// Reports a share from 0 to 1 that never falls.
+/// Reports a share from 0 to 1 that never falls. It leaves part of an export's share for the reading of its rows.
 pub struct ReadMeter<'a> {
     report: &'a dyn Fn(f64),
     size: u64,
-    /// The highest share that has been reported.
-    shown: Cell<f64>,
     /// The share of the file's bytes that has been read.
     read: Cell<f64>,
-    /// Where the export that is being unpacked began.
-    unpacking_from: Cell<Option<f64>>,
+    /// The part of that which has not been reported.
+    held_back: Cell<f64>,
+    is_unpacking: Cell<bool>,
 }
 
 impl<'a> ReadMeter<'a> {
     pub fn new(size: u64, report: &'a dyn Fn(f64)) -> Self {
-        Self { report, size, shown: Cell::new(0.0), read: Cell::new(0.0), unpacking_from: Cell::new(None) }
+        Self { report, size, read: Cell::new(0.0), held_back: Cell::new(0.0), is_unpacking: Cell::new(false) }
     }
 
     /// Wraps a stream of the dropped file's own bytes, so that reading it moves the meter.
@@ -29,28 +27,26 @@ impl<'a> ReadMeter<'a> {
         MeteredStream { stream, bytes: 0, meter: self }
     }
 
-    pub fn show(&self, share: f64) {
-        self.shown.set(self.shown.get().max(share.min(1.0)));
-        (self.report)(self.shown.get());
-    }
-
-    /// A packed export is read twice: to unpack it, then to scan it. So unpacking shows only part of what it reads.
-    pub fn while_unpacking<T>(&self, unpack: impl FnOnce() -> T) -> T {
-        self.unpacking_from.set(Some(self.shown.get()));
+    /// Also gives the share of the file that the export's rows are left to report.
+    pub fn while_unpacking<T>(&self, unpack: impl FnOnce() -> T) -> (T, f64) {
+        let held_before = self.held_back.get();
+        self.is_unpacking.set(true);
         let unpacked = unpack();
-        self.unpacking_from.set(None);
-        unpacked
+        self.is_unpacking.set(false);
+        (unpacked, self.held_back.get() - held_before)
     }
 
-    /// The progress that unpacking has left for the scan to show.
-    pub fn held_back(&self) -> Range<f64> {
-        self.shown.get()..self.read.get()
+    pub fn unread(&self) -> f64 {
+        1.0 - self.read.get()
     }
 
     fn note_read(&self, bytes: u64) {
-        let read = self.read.get().max(bytes as f64 / self.size.max(1) as f64);
+        let read = (bytes as f64 / self.size.max(1) as f64).clamp(self.read.get(), 1.0);
+        if self.is_unpacking.get() {
+            self.held_back.set(self.held_back.get() + (1.0 - UNPACKING) * (read - self.read.get()));
+        }
         self.read.set(read);
-        self.show(self.unpacking_from.get().map_or(read, |from| from + UNPACKING * (read - from)));
+        (self.report)(read - self.held_back.get());
     }
 }
 

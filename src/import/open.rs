@@ -1,36 +1,35 @@
-//! Opens one dropped file: unpacks its archives, and hands each trace in it to the importer of its format.
+//! Opens one dropped file: unpacks its archives, reads the JSON in it, and sets its exports aside to be read in parts.
 
 use std::io::{self, BufReader, Cursor, Read};
 use std::rc::Rc;
 
 use flate2::read::MultiGzDecoder;
+use serde_json::Value;
 
 use super::archive::{self, Allowance, Inflating};
 use super::builder::ShardBuilder;
-use super::found::{FailedFile, Found, ReportFile};
+use super::cache::Cached;
+use super::contents::{Contents, ExportFile, FailedFile, FoundTrace, ReportFile};
 use super::meter::ReadMeter;
 use super::sniff::{HEAD_BYTES, Sniffed, sniff};
-use super::source::{CHUNK_BYTES, Cached, Host, Input, Source, SourceReader, Spool};
+use super::source::{CHUNK_BYTES, Host, Input, Source, SourceReader, Spool};
 use super::torch::{self, JsonContent};
-use super::{limits, nsight, privacy};
+use super::{limits, privacy};
 use crate::error::Problem;
 use crate::trace::TraceFormat;
 
-/// Adds what `input` holds to `found`. `progress` is told how much of it has been read, from 0 to 1.
-pub(super) fn open_input(input: &Input, host: &dyn Host, progress: &dyn Fn(f64), found: &mut Found) {
+/// `progress` is told how much of the file has been read, from 0 to 1, less its exports' shares.
+pub(super) fn open_input(input: &Input, host: &dyn Host, progress: &dyn Fn(f64)) -> Contents {
     let size = input.source.size();
     let meter = ReadMeter::new(size, progress);
     let allowance = Allowance::for_size(size);
     let capacity = size.min(CHUNK_BYTES as u64 / 2) as usize;
     let mut stream = meter.counting(BufReader::with_capacity(capacity, SourceReader::new(input.source.clone())));
-    let shards_before = found.shards.len();
     let entry = Entry { name: &input.name, in_place: Some(&input.source), depth: 0 };
-    Opener { host, meter: &meter, allowance: &allowance, found }.open(entry, &mut stream);
-    if allowance.was_cut()
-        && let Some(last) = found.shards[shards_before..].last_mut()
-    {
-        last.file_mut().losses.push("its archive is damaged or cut short".into());
-    }
+    let mut found = Contents::default();
+    Opener { host, meter: &meter, allowance: &allowance, found: &mut found }.open(entry, &mut stream);
+    found.is_cut_short = allowance.was_cut();
+    found
 }
 
 /// A dropped file, or a file inside an archive.
@@ -53,7 +52,7 @@ struct Opener<'a> {
     host: &'a dyn Host,
     meter: &'a ReadMeter<'a>,
     allowance: &'a Allowance,
-    found: &'a mut Found,
+    found: &'a mut Contents,
 }
 
 impl Opener<'_> {
@@ -63,8 +62,7 @@ impl Opener<'_> {
         if self.allowance.was_cut() && matches!(problem, Problem::Empty | Problem::Foreign(_)) {
             problem = Problem::Damaged("its compressed data breaks off".into());
         }
-        let name = entry.name.rsplit('/').next().unwrap_or(entry.name);
-        self.found.failures.push(FailedFile { name: name.into(), problem });
+        self.found.failures.push(FailedFile::new(entry.name, &problem));
     }
 
     fn try_open(&mut self, entry: Entry, stream: &mut dyn Read) -> Result<(), Problem> {
@@ -103,25 +101,21 @@ impl Opener<'_> {
         }
     }
 
-    fn builder(&self, entry: Entry, format: TraceFormat) -> ShardBuilder {
-        ShardBuilder::new(privacy::file_name(entry.name), format, self.found.gpu_count())
-    }
-
     fn open_export(&mut self, entry: Entry, stream: &mut dyn Read) -> Result<(), Problem> {
-        let source = self.meter.while_unpacking(|| self.seekable(entry, stream))?;
-        let scan = if entry.in_place.is_some() { 0.0..1.0 } else { self.meter.held_back() };
-        let progress = |done: f64| self.meter.show(scan.start + (scan.end - scan.start) * done);
-        let shard = nsight::import(source.clone(), self.builder(entry, TraceFormat::Nsight), &progress)?;
-        self.found.shards.push(shard);
-        self.found.databases.push(Input { name: privacy::file_name(entry.name), source });
+        let (source, held_back) = self.meter.while_unpacking(|| self.seekable(entry, stream));
+        let source = source?;
+        let share = if entry.in_place.is_some() { self.meter.unread() } else { held_back };
+        self.found.traces.push(FoundTrace::Export(ExportFile { index: self.found.exports.len(), share }));
+        self.found.exports.push(Input { name: entry.name.into(), source });
         Ok(())
     }
 
     /// Only reading JSON shows whether it is a trace or a saved report.
     fn open_json(&mut self, entry: Entry, stream: &mut dyn Read) -> Result<(), Problem> {
-        match torch::import(stream, self.builder(entry, TraceFormat::Pytorch))? {
+        match torch::import(stream, ShardBuilder::new(privacy::file_name(entry.name), TraceFormat::Pytorch))? {
             JsonContent::Trace(shard) => {
-                self.found.shards.push(*shard);
+                self.found.traces.push(FoundTrace::Read(shard));
+                limits::check_gpus(self.found.gpu_count())?;
                 read_to_checksum(stream)?;
             }
             JsonContent::Other(bytes) => {
@@ -140,11 +134,22 @@ fn read_to_checksum(stream: &mut dyn Read) -> io::Result<()> {
     Ok(())
 }
 
-fn parse_report(bytes: &[u8]) -> Result<serde_json::Value, Problem> {
-    let json: serde_json::Value = serde_json::from_str(&String::from_utf8_lossy(bytes))
-        .map_err(|error| Problem::Damaged(format!("it is not valid JSON ({error})")))?;
-    if json.get("metrics").is_none() && json.get("findings").is_none() {
-        return Err(Problem::Foreign("JSON with neither `traceEvents` nor a report's `metrics`"));
+fn parse_report(bytes: &[u8]) -> Result<Value, Problem> {
+    let text = String::from_utf8_lossy(bytes);
+    let mut values = serde_json::Deserializer::from_str(&text).into_iter::<Value>();
+    let json = values.next().unwrap_or(Ok(Value::Null));
+    let json = json.map_err(|error| Problem::Damaged(format!("it is not valid JSON ({error})")))?;
+    let has = |key: &str| json.get(key).is_some();
+    // Both tools' reports say who wrote them, or else have findings beside their metrics.
+    if has("format_version") && (has("analysis") || has("metrics"))
+        || has("metrics") && (has("tool") || has("findings"))
+    {
+        Ok(json)
+    } else if !text[values.byte_offset()..].trim_start().starts_with('{') {
+        Err(Problem::Foreign("JSON with neither `traceEvents` nor a report's `metrics` and `findings`"))
+    } else if has("data") || has("table") || has("Type") || has("type") && has("id") && has("value") {
+        Err(Problem::NsightJson)
+    } else {
+        Err(Problem::Foreign("a log of JSON lines"))
     }
-    Ok(json)
 }

@@ -2,10 +2,9 @@
 
 use std::borrow::Cow;
 
-use crate::knowledge::labels;
+use crate::knowledge::{kernel_signs, kernels, labels};
 
-/// Folders that an absolute path starts with. Ranges are also named `/v1/completions` or `/model/layers.0/MatMul`,
-/// which are no files.
+/// A path from one of these is no name of a request or a layer, even if it ends in no file.
 const ROOTS: [&str; 22] = [
     "root",
     "mnt",
@@ -32,7 +31,7 @@ const ROOTS: [&str; 22] = [
 ];
 
 /// The folder after one of these is named after its user.
-const HOMES: [&str; 4] = ["home", "homes", "users", "documents and settings"];
+const HOMES: [&str; 3] = ["users", "people", "documents and settings"];
 
 /// A path from one of these on says where code is, and nothing about whose machine it is on.
 const PACKAGES: [&str; 6] = ["vllm", "sglang", "tensorrt_llm", "torch", "flashinfer", "transformers"];
@@ -46,7 +45,8 @@ fn is_separator(letter: char) -> bool {
     letter == '/' || letter == '\\'
 }
 
-/// A file's name without its folders, or the host name that PyTorch puts in `HOST_PID.TIME.pt.trace.json`.
+/// A file's name without its folders, or the host name that PyTorch puts in `HOST_PID.TIME.pt.trace.json`. vLLM's front
+/// end writes `HOST_PID.async_llm.TIME.pt.trace.json`.
 pub fn file_name(path: &str) -> String {
     let name = path.rsplit(is_separator).next().unwrap_or(path);
     without_host(name).unwrap_or_else(|| name.into())
@@ -54,13 +54,11 @@ pub fn file_name(path: &str) -> String {
 
 fn without_host(name: &str) -> Option<String> {
     let is_number = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
-    let (stem, ending) = name.split_once(".pt.trace.json")?;
-    let (host_and_pid, time) = stem.rsplit_once('.')?;
-    let (_, pid) = host_and_pid.rsplit_once('_')?;
-    if !is_number(time) || !is_number(pid) {
-        return None;
-    }
-    Some(format!("host_{pid}.{time}.pt.trace.json{ending}"))
+    let (stem, _) = name.split_once(".pt.trace.json")?;
+    let (worker, time) = stem.rsplit_once('.')?;
+    let is_before_pid = |at: &usize| worker[at + 1..].split('.').next().is_some_and(is_number);
+    let end_of_host = worker.rmatch_indices('_').map(|(at, _)| at).find(is_before_pid)?;
+    if is_number(time) { Some(format!("host{}", &name[end_of_host..])) } else { None }
 }
 
 /// What is taken for a path.
@@ -68,7 +66,8 @@ fn without_host(name: &str) -> Option<String> {
 pub enum Paths {
     /// In prose and source lines, anything that starts with a slash is a path.
     All,
-    /// In names, only what starts or ends like a real path is one.
+    /// Ranges are also named `/v1/completions` or `/model/layers.0/MatMul`. So in names, a path must end like a file,
+    /// or hold a folder that only file systems have.
     Evident,
 }
 
@@ -77,7 +76,7 @@ pub fn without_folders(text: &str, paths: Paths) -> Cow<'_, str> {
     if !text.contains(is_separator) {
         return text.into();
     }
-    let text = join_windows_user(text);
+    let text = join_user(&join_windows_user(text));
     let ends_word = |letter: char| letter.is_whitespace() || "\"'`=,;<>[]{}|(".contains(letter);
     let words = text.split_inclusive(ends_word).map(|piece| {
         let word = piece.strip_suffix(ends_word).unwrap_or(piece);
@@ -100,15 +99,43 @@ fn join_windows_user(text: &str) -> String {
     parts.join("\\")
 }
 
+/// So do those of macOS.
+fn join_user(text: &str) -> String {
+    const MOST_SPACES: usize = 3;
+    let mut parts: Vec<String> = text.split('/').map(str::to_owned).collect();
+    for folder in 1..parts.len().saturating_sub(1) {
+        let is_one_name = !parts[folder].ends_with(' ') && parts[folder].matches(' ').count() <= MOST_SPACES;
+        if is_home(&parts[folder - 1]) && is_one_name {
+            parts[folder] = parts[folder].replace(' ', "_");
+        }
+    }
+    parts.join("/")
+}
+
+/// Sites also have `home1`, `nethome` and the like.
+fn is_home(folder: &str) -> bool {
+    let folder = folder.to_lowercase();
+    let plain = folder.trim_end_matches(|letter: char| letter.is_ascii_digit());
+    !plain.contains(' ') && (plain.ends_with("home") || plain.ends_with("homes")) || HOMES.contains(&plain)
+}
+
+/// Whether it ends as `model.safetensors` and `libc.so.6` do, but not as `layers.0` or `nn.Linear`.
+fn has_extension(file: &str) -> bool {
+    let is_extension = |part: &str| part.starts_with(|letter: char| letter.is_ascii_lowercase());
+    file.split('.').skip(1).any(is_extension)
+        && !file.split('.').skip(1).any(|part| part.starts_with(char::is_uppercase))
+}
+
 /// What is left of a word that is a path, or `None` for any other word.
 fn shorten(word: &str, paths: Paths) -> Option<String> {
     let parts: Vec<_> = word.split(is_separator).collect();
     let [first, second, ..] = parts[..] else { return None };
     let (file, folders) = parts.split_last()?;
-    let home = folders.iter().rposition(|part| HOMES.contains(&part.to_lowercase().as_str()));
-    let is_absolute = first.is_empty() || first == "~" || first.ends_with(':');
+    let home = folders.iter().rposition(|part| is_home(part));
+    let is_absolute = first.is_empty() || first.starts_with('~') || first.ends_with(':');
     let is_source = [".py", ".so", ".cu", ".cpp"].iter().any(|ending| file.contains(ending));
-    let is_evident = is_source || ROOTS.contains(&second) || word.contains(":\\");
+    let is_evident =
+        is_source || has_extension(file) || first.starts_with('~') || ROOTS.contains(&second) || word.contains(":\\");
     let is_path = home.is_some() || (is_absolute && (paths == Paths::All || is_evident));
     let is_lone_folder = file.is_empty() && folders.len() < 2;
     if !is_path || is_lone_folder {
@@ -160,6 +187,15 @@ pub fn label_without_identities(label: &str, identities: &[String]) -> String {
     text
 }
 
+/// The same for a kernel's name, which keeps the words that say what the kernel does.
+pub fn kernel_without_identities(kernel: &str, identities: &[String]) -> String {
+    let reading = |text: &str| (kernels::category(text), kernels::operation(text), kernel_signs::signs(text));
+    match without_identities(kernel, identities) {
+        Cow::Owned(cleaned) if reading(&cleaned) == reading(kernel) => cleaned,
+        _ => kernel.into(),
+    }
+}
+
 fn is_telling(name: &str) -> bool {
     const SHORTEST_NAME: usize = 3;
     name.len() >= SHORTEST_NAME && !COMMON_NAMES.split(' ').any(|common| common.eq_ignore_ascii_case(name))
@@ -186,6 +222,9 @@ mod tests {
             ("home/ada/train.py(12): main", "…/train.py(12): main"),
             (r"load C:\Users\Ada Byron\w.bin", "load …/w.bin"),
             ("cwd=/Users/ada", "cwd=~"),
+            ("load /Users/Ada Byron/models/w.bin", "load …/w.bin"),
+            ("load /home2/07/ada/weights", "load …/weights"),
+            ("load /u/ada/w.bin and ~ada/weights", "load …/w.bin and …/weights"),
             ("load(/scratch/ada/w.bin)", "load(…/w.bin)"),
         ];
         for (text, expected) in cases {
@@ -220,6 +259,9 @@ mod tests {
             file_name("logs/gpu-node7_4242.1700000000.pt.trace.json.gz"),
             "host_4242.1700000000.pt.trace.json.gz"
         );
+        assert_eq!(file_name("n7.lab_42.async_llm.1700.pt.trace.json"), "host_42.async_llm.1700.pt.trace.json");
+        assert_eq!(kernel_without_identities("scan_north7", &["north7".into()]), "scan_[removed]");
+        assert_eq!(kernel_without_identities("my_gemm", &["gemm".into()]), "my_gemm");
         assert_eq!(
             without_identities("ada on adapter, root", &["ada".into(), "root".into()]),
             "[removed] on adapter, root"

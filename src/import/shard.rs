@@ -1,27 +1,34 @@
 //! What one file holds, before it joins the others.
 
 use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
 
+use super::source::Input;
 use crate::trace::{Defect, FileId, Id, Message, Ns, Process, ProcessId, Span, Thread, Trace, TraceFile};
 
 /// Stands for the end of an annotation that was still open when the capture ended.
 pub const STILL_OPEN: Ns = Ns::MAX;
 
+#[derive(Serialize, Deserialize)]
 pub struct Shard {
     /// A trace of exactly one file, with names, ids and defects of its own.
     pub trace: Trace,
+    /// An Nsight export, unpacked, for the SQL console.
+    #[serde(skip)]
+    pub database: Option<Input>,
     /// Linking turns these into `Process::messages`.
     pub nccl_calls: HashMap<ThreadKey, Vec<NcclCall>>,
 }
 
 /// Names a thread in a way that outlasts the sorting of its process's threads.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct ThreadKey {
     pub process: ProcessId,
     pub tid: i64,
 }
 
 /// A host-side call of NCCL, with what it says of the kernel that it leads to.
+#[derive(Serialize, Deserialize)]
 pub struct NcclCall {
     pub span: Span,
     pub message: Message,
@@ -29,7 +36,7 @@ pub struct NcclCall {
 
 impl Shard {
     pub fn new(file: TraceFile) -> Self {
-        Self { trace: Trace { files: vec![file], ..Trace::default() }, nccl_calls: HashMap::default() }
+        Self { trace: Trace { files: vec![file], ..Trace::default() }, database: None, nccl_calls: HashMap::default() }
     }
 
     pub fn file_id(&self) -> FileId {

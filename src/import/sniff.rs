@@ -28,10 +28,20 @@ pub fn sniff(head: &[u8], name: &str) -> Result<Sniffed, Problem> {
         Ok(Sniffed::Zip)
     } else if head.get(TAR_MAGIC_OFFSET..).is_some_and(|rest| rest.starts_with(b"ustar")) {
         Ok(Sniffed::Tar)
-    } else if matches!(first_letter(head), Some('{' | '[')) {
+    } else if is_json(head) {
         Ok(Sniffed::Trace(TraceFormat::Pytorch))
     } else {
         Err(diagnose(head, name))
+    }
+}
+
+/// A trace that is an array holds objects. A log may begin with `[INFO]` or with a time in brackets.
+fn is_json(head: &[u8]) -> bool {
+    let text = unicode::decode(head);
+    let text = text.trim_ascii_start();
+    match text.strip_prefix('[') {
+        Some(rest) => matches!(rest.trim_ascii_start().chars().next(), None | Some('{' | '[' | ']')),
+        None => text.starts_with('{'),
     }
 }
 

@@ -1,6 +1,5 @@
 //! Bytes that are read in place, wherever they live.
 
-use std::cell::{Cell, RefCell};
 use std::io::{self, Read, Seek, SeekFrom};
 use std::rc::Rc;
 
@@ -115,94 +114,21 @@ impl Seek for SourceReader {
 }
 
 /// Fills `buffer` from a file that is held in chunks; `copy` gets a chunk's number and the offset in it.
-fn read_chunks(
+#[inline]
+pub fn read_chunks(
+    chunk_bytes: usize,
     mut offset: u64,
     mut buffer: &mut [u8],
     mut copy: impl FnMut(u64, u64, &mut [u8]) -> io::Result<()>,
 ) -> io::Result<()> {
     while !buffer.is_empty() {
-        let inside = offset % CHUNK_BYTES as u64;
-        let (part, rest) = buffer.split_at_mut(buffer.len().min(CHUNK_BYTES - inside as usize));
-        copy(offset / CHUNK_BYTES as u64, inside, part)?;
+        let inside = offset % chunk_bytes as u64;
+        let (part, rest) = buffer.split_at_mut(buffer.len().min(chunk_bytes - inside as usize));
+        copy(offset / chunk_bytes as u64, inside, part)?;
         offset += part.len() as u64;
         buffer = rest;
     }
     Ok(())
-}
-
-/// Turns many small reads into few large ones, and remembers where the reader is.
-pub struct Cached {
-    source: Rc<dyn Source>,
-    size: u64,
-    /// The most recently used comes last.
-    chunks: RefCell<Vec<Chunk>>,
-    last_read: Cell<u64>,
-    /// For each chunk, the reads that went past the cache since it was last loaded.
-    misses: RefCell<foldhash::HashMap<u64, u32>>,
-}
-
-struct Chunk {
-    number: u64,
-    bytes: Vec<u8>,
-}
-
-const CACHED_CHUNKS: usize = 3;
-/// This many small reads take as long as reading one whole chunk.
-const READS_PER_CHUNK: u32 = 16;
-
-impl Cached {
-    pub fn new(source: Rc<dyn Source>) -> Self {
-        Self {
-            size: source.size(),
-            source,
-            chunks: RefCell::default(),
-            last_read: Cell::new(0),
-            misses: RefCell::default(),
-        }
-    }
-
-    /// The offset of the latest read.
-    pub fn last_read(&self) -> u64 {
-        self.last_read.get()
-    }
-
-    /// Counts a read that goes past the cache, and says whether loading its chunk would by now have paid off.
-    fn count_miss(&self, number: u64) -> bool {
-        let mut misses = self.misses.borrow_mut();
-        let count = misses.entry(number).or_default();
-        *count = (*count + 1) % READS_PER_CHUNK;
-        *count == 0
-    }
-
-    fn copy(&self, number: u64, inside: u64, part: &mut [u8]) -> io::Result<()> {
-        let mut chunks = self.chunks.borrow_mut();
-        let start = number * CHUNK_BYTES as u64;
-        let chunk = if let Some(index) = chunks.iter().rposition(|chunk| chunk.number == number) {
-            chunks.remove(index)
-        } else if chunks.iter().any(|chunk| chunk.number + 1 == number) || self.count_miss(number) {
-            let mut bytes = if chunks.len() < CACHED_CHUNKS { Vec::new() } else { chunks.remove(0).bytes };
-            bytes.resize(self.size.saturating_sub(start).min(CHUNK_BYTES as u64) as usize, 0);
-            self.source.read_at(start, &mut bytes)?;
-            Chunk { number, bytes }
-        } else {
-            // A sparse table, or an index of pages, leads far ahead for one page. That is not worth a chunk.
-            return self.source.read_at(start + inside, part);
-        };
-        let copied = chunk.bytes.read_at(inside, part);
-        chunks.push(chunk);
-        copied
-    }
-}
-
-impl Source for Cached {
-    fn size(&self) -> u64 {
-        self.size
-    }
-
-    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
-        self.last_read.set(offset);
-        read_chunks(offset, buffer, |number, inside, part| self.copy(number, inside, part))
-    }
 }
 
 /// A stream that has been stored, so that it can be read at any offset.
@@ -237,7 +163,7 @@ impl Source for Spool {
     }
 
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
-        read_chunks(offset, buffer, |number, inside, part| {
+        read_chunks(CHUNK_BYTES, offset, buffer, |number, inside, part| {
             self.pieces.get(number as usize).ok_or(io::ErrorKind::UnexpectedEof)?.read_at(inside, part)
         })
     }

@@ -9,17 +9,22 @@
 //!    at that seam, since what lies beyond it is the profiler starting or stopping.
 //! 4. The events of each such process and GPU are appended to the earlier ones.
 
+use std::collections::BTreeSet;
+
 use foldhash::HashMap;
 
 use super::shift::shift_file;
+use crate::knowledge::labels;
 use crate::text::{counted, duration};
 use crate::trace::{
-    Correlation, FileId, Gpu, Id, Link, Ns, Process, ProcessId, Span, StreamId, SyncTarget, Thread, ThreadId, Trace,
-    TraceFormat,
+    CallId, Correlation, FileId, Gpu, HardwareId, Id, Link, Ns, Phase, Process, ProcessId, Span, StreamId, SyncTarget,
+    Thread, ThreadId, Trace, TraceFile, TraceFormat,
 };
 
 /// SGLang ends the name of each file with its stage.
 const STAGE_WORDS: [&str; 3] = ["EXTEND", "PREFILL", "DECODE"];
+/// A stage's phase is read from this many ranges of each thread.
+const MOST_RANGES: usize = 10_000;
 
 struct Stage {
     files: Vec<FileId>,
@@ -34,7 +39,7 @@ struct Continuation {
 }
 
 pub fn join(trace: &mut Trace) {
-    if trace.files.len() < 2 || trace.files.iter().any(|file| file.format != TraceFormat::Pytorch) {
+    if trace.files.len() < 2 || trace.files.iter().any(|file| file.format != trace.files[0].format) {
         return;
     }
     let mut stages = stages_of(trace).into_iter();
@@ -58,6 +63,10 @@ pub fn join(trace: &mut Trace) {
         }
         joined.span.end = stage.span.end - pause;
         joined.files.extend(stage.files);
+        // The log's stamps no longer fit the time axis, and would put its readings beside the wrong steps.
+        for file in &joined.files {
+            trace.files[file.index()].local_start = None;
+        }
         pauses.push(pause);
     }
     if !pauses.is_empty() {
@@ -113,7 +122,8 @@ fn continuations(trace: &Trace, earlier: &Stage, later: &Stage) -> Vec<Continuat
     let same_process = |gpu: &Gpu| Some(Continuation { earlier: known.remove(&identity(gpu))?, later: gpu.process });
     let mut found: Vec<_> = gpus_of(trace, later).filter_map(same_process).collect();
     found.dedup_by_key(|continuation| continuation.later);
-    found.retain(|continuation| goes_on(trace, continuation));
+    let recorded = |id: ProcessId| Recorded { trace, process: &trace.processes[id.index()] };
+    found.retain(|continuation| goes_on(recorded(continuation.earlier), recorded(continuation.later)));
     found
 }
 
@@ -121,18 +131,45 @@ fn correlations(process: &Process) -> impl Iterator<Item = Correlation> {
     process.threads.iter().flat_map(|thread| thread.calls.iter()).filter_map(|call| call.correlation)
 }
 
-/// In a container every run has the same pids. But a new process counts its calls from the start again.
-fn goes_on(trace: &Trace, continuation: &Continuation) -> bool {
-    let earlier = &trace.processes[continuation.earlier.index()];
-    let later = &trace.processes[continuation.later.index()];
-    let stage_word = |process: &Process| {
-        let name = trace.files[process.file.index()].name.to_uppercase();
+/// A process, in the trace or the shard that holds it.
+#[derive(Clone, Copy)]
+pub struct Recorded<'a> {
+    pub trace: &'a Trace,
+    pub process: &'a Process,
+}
+
+impl<'a> Recorded<'a> {
+    fn file(self) -> &'a TraceFile {
+        &self.trace.files[self.process.file.index()]
+    }
+
+    fn stage_word(self) -> Option<&'static str> {
+        let name = self.file().name.to_uppercase();
         STAGE_WORDS.into_iter().filter(|word| name.contains(word)).max_by_key(|word| name.rfind(word))
+    }
+}
+
+/// In a container every run has the same pids. But a new process counts its calls from the start again.
+pub fn goes_on(earlier: Recorded, later: Recorded) -> bool {
+    let are_named_stages = earlier.stage_word().zip(later.stage_word()).is_some_and(|(one, other)| one != other);
+    let first_call = correlations(later.process).filter(|id| *id > Correlation(0)).min();
+    let counts_on = first_call > correlations(earlier.process).max();
+    let fits = earlier.process.threads.len() + later.process.threads.len() <= Link::MOST_THREADS;
+    // Nsight numbers its files, and a server that is captured before and after a change counts on too.
+    let is_next_stage = || match later.file().format {
+        TraceFormat::Pytorch => true,
+        TraceFormat::Nsight => only_phase(earlier).zip(only_phase(later)).is_some_and(|(one, other)| one != other),
     };
-    let are_named_stages = stage_word(earlier).zip(stage_word(later)).is_some_and(|(one, other)| one != other);
-    let counts_on = correlations(later).filter(|id| *id > Correlation(0)).min() > correlations(earlier).max();
-    let fits = earlier.threads.len() + later.threads.len() <= usize::from(u16::MAX);
-    (are_named_stages || counts_on) && fits
+    (are_named_stages || counts_on && is_next_stage()) && fits
+}
+
+/// The phase of all steps that the process's first ranges label, if they have but one.
+fn only_phase(Recorded { trace, process }: Recorded) -> Option<Phase> {
+    let ranges = process.threads.iter().flat_map(|thread| thread.annotations.iter().take(MOST_RANGES));
+    let names: BTreeSet<_> = ranges.map(|range| range.name).collect();
+    let steps = names.into_iter().filter_map(|name| labels::step(&trace.labels[name]));
+    let phases: BTreeSet<_> = steps.map(|step| step.batch.phase).filter(|phase| *phase != Phase::Unknown).collect();
+    if phases.len() == 1 { phases.first().copied() } else { None }
 }
 
 /// The last moment of the stage's first launch. The profiler sets itself up during that call.
@@ -145,7 +182,7 @@ fn first_launch(trace: &Trace, stage: &Stage) -> Ns {
     gpus_of(trace, stage).filter_map(first_of).fold(stage.span.start, Ns::min)
 }
 
-/// Events beyond the seam stay, without a duration, so that counts and the links to calls hold.
+/// Events beyond the seam stay, without a duration, so that counts and the links to calls hold. Samples there go.
 fn cut_host_events(trace: &mut Trace, stage: &Stage, limit: impl Fn(Ns) -> Ns) {
     let cut = |span: &mut Span| *span = Span::new(limit(span.start), limit(span.end));
     let processes = trace.processes.iter_mut().filter(|process| stage.files.contains(&process.file));
@@ -153,6 +190,16 @@ fn cut_host_events(trace: &mut Trace, stage: &Stage, limit: impl Fn(Ns) -> Ns) {
         thread.calls.update(|call| cut(&mut call.span));
         for layer in thread.layers_mut() {
             layer.0.update(|range| cut(&mut range.span));
+        }
+        thread.switches.update(|switch| switch.time = limit(switch.time));
+        for samples in thread.samples_mut() {
+            samples.all.retain(|sample| limit(sample.time) == sample.time);
+        }
+    }
+    let devices: BTreeSet<_> = gpus_of(trace, stage).filter_map(|gpu| gpu.hardware).collect();
+    for device in devices {
+        for counter in &mut trace.hardware[device.index()].counters {
+            counter.samples.retain(|sample| limit(sample.time) == sample.time);
         }
     }
 }
@@ -170,9 +217,7 @@ fn append_process(trace: &mut Trace, Continuation { earlier, later }: Continuati
     let target = &mut trace.processes[earlier.index()];
     renumber(&mut source, correlations(target).max().map_or(0, |last| last.0.wrapping_add(1)));
     target.messages.extend(source.messages);
-    for record in source.syncs {
-        target.syncs.push(record);
-    }
+    target.syncs.extend(source.syncs);
     target.syncs.sort_by_key(|record| record.call);
     let moved: Vec<_> = source.threads.into_iter().map(|thread| append_thread(target, thread)).collect();
 
@@ -180,13 +225,19 @@ fn append_process(trace: &mut Trace, Continuation { earlier, later }: Continuati
     for mut gpu in gpus {
         gpu.process = earlier;
         gpu.work.update(|work| {
-            if let Link::Call { thread, index } = work.launch {
+            if let Some(CallId { thread, index }) = work.call_id() {
                 let calls = &moved[thread.index()];
-                work.launch = Link::Call { thread: calls.thread, index: calls.first_index + index };
+                work.launch = Link::to(CallId { thread: calls.thread, index: calls.first_index + index });
             }
         });
         match trace.gpus.iter_mut().find(|known| known.process == earlier && known.device == gpu.device) {
-            Some(known) => append_gpu(known, gpu),
+            Some(known) => {
+                let devices = known.hardware.zip(gpu.hardware);
+                append_gpu(known, gpu);
+                if let Some((earlier, later)) = devices {
+                    append_counters(trace, earlier, later);
+                }
+            }
             None => {
                 let sibling = trace.gpus.iter().rposition(|known| known.process == earlier);
                 trace.gpus.insert(sibling.map_or(0, |index| index + 1), gpu);
@@ -217,16 +268,27 @@ fn append_thread(process: &mut Process, mut later: Thread) -> MovedCalls {
     };
     let thread = &mut process.threads[index];
     for (layer, later_layer) in thread.layers_mut().into_iter().zip(later.layers_mut()) {
-        for range in std::mem::take(&mut later_layer.0) {
-            layer.0.push(range);
-        }
+        layer.0.extend(std::mem::take(&mut later_layer.0));
         layer.nest();
     }
-    let first_index = thread.calls.len() as u32;
-    for call in later.calls {
-        thread.calls.push(call);
+    for (samples, later_samples) in thread.samples_mut().into_iter().zip(later.samples_mut()) {
+        samples.all.extend(std::mem::take(&mut later_samples.all));
+        samples.period = samples.period.max(later_samples.period);
     }
+    thread.switches.extend(later.switches);
+    let first_index = thread.calls.len() as u32;
+    thread.calls.extend(later.calls);
     MovedCalls { thread: ThreadId::from_index(index), first_index }
+}
+
+fn append_counters(trace: &mut Trace, earlier: HardwareId, later: HardwareId) {
+    for counter in std::mem::take(&mut trace.hardware[later.index()].counters) {
+        let known = &mut trace.hardware[earlier.index()].counters;
+        match known.iter_mut().find(|known| known.channel == counter.channel) {
+            Some(known) => known.samples.extend(counter.samples),
+            None => known.push(counter),
+        }
+    }
 }
 
 fn append_gpu(gpu: &mut Gpu, later: Gpu) {
@@ -248,9 +310,7 @@ fn append_gpu(gpu: &mut Gpu, later: Gpu) {
         transfer.stream = streams[transfer.stream.index()];
         gpu.transfers.push(transfer);
     }
-    for sample in later.memory {
-        gpu.memory.push(sample);
-    }
+    gpu.memory.extend(later.memory);
     gpu.memory.sort_by_key(|sample| sample.time);
     gpu.longest = gpu.longest.max(later.longest);
 }

@@ -74,9 +74,19 @@ pub fn waits_for_thread(name: &str) -> bool {
     is_one_of(&WAITING_FOR_THREAD, name) || name.starts_with("pthread_")
 }
 
+/// PyTorch's range around a collective that runs on the CPUs, as when an engine hands new requests to its ranks.
+pub fn is_host_collective(range: &str) -> bool {
+    range.starts_with("gloo:")
+}
+
 /// Whether a native frame gives only its library, since its symbol is unknown.
 pub fn is_unresolved(frame: &str) -> bool {
     frame.starts_with('[')
+}
+
+/// The C library's frames at the root of every native stack.
+pub fn starts_thread(frame: &str) -> bool {
+    ["_start", "start_thread", "clone", "__clone", "__clone3"].contains(&frame) || frame.starts_with("__libc_start")
 }
 
 /// PyTorch names a built-in method with its object's address, which makes each call of it unique.

@@ -1,9 +1,59 @@
-//! Shortens demangled kernel names, and spells them alike whichever profiler printed them.
+//! Demangles and shortens kernel names, and spells them alike whichever profiler printed them.
+
+use std::borrow::Cow;
+use std::fmt::Write;
+
+use cpp_demangle::{DemangleOptions, Symbol};
 
 /// Launchers whose first template argument is the real kernel.
 const WRAPPERS: [&str; 5] = ["device_kernel", "Kernel", "Kernel2", "kernel", "kentry"];
 /// A name with fewer letters, such as `dispatch`, means little without its namespace.
 const TELLING_LENGTH: usize = 12;
+
+/// A mangled name can repeat its own parts, and so grow without bound.
+const LONGEST_DEMANGLED: usize = 32_768;
+
+/// Profilers leave a name mangled when their demangler does not know one of its types, as ROCm's does not know BF16.
+pub fn demangled(name: &str) -> Cow<'_, str> {
+    if !name.starts_with("_Z") {
+        return name.into();
+    }
+    match demangle_whole(name.trim_end_matches(".kd")).or_else(|| mangled_function(name)) {
+        Some(text) => text.into(),
+        None => name.into(),
+    }
+}
+
+struct BoundedText(String);
+
+impl Write for BoundedText {
+    fn write_str(&mut self, more: &str) -> std::fmt::Result {
+        if self.0.len() + more.len() > LONGEST_DEMANGLED {
+            return Err(std::fmt::Error);
+        }
+        self.0.write_str(more)
+    }
+}
+
+fn demangle_whole(name: &str) -> Option<String> {
+    let mut text = BoundedText(String::new());
+    Symbol::new(name.as_bytes()).ok()?.structured_demangle(&mut text, &DemangleOptions::new()).ok()?;
+    Some(text.0)
+}
+
+/// Reads only the function's name, whose parts are each a length and that many letters. The rest stays mangled, in
+/// angle brackets, where it still tells one instance of a template from another.
+fn mangled_function(name: &str) -> Option<String> {
+    let mut rest = name.strip_prefix("_Z")?.trim_start_matches(['N', 'L']);
+    let mut parts = Vec::new();
+    while rest.starts_with(|letter: char| letter.is_ascii_digit()) && (parts.is_empty() || name.starts_with("_ZN")) {
+        let (digits, text) = rest.split_at(rest.find(|letter: char| !letter.is_ascii_digit())?);
+        let (part, after) = text.split_at_checked(digits.parse().ok()?)?;
+        parts.push(part);
+        rest = after;
+    }
+    (!parts.is_empty()).then(|| format!("{}<{rest}>", parts.join("::")))
+}
 
 fn without_anonymous(name: &str) -> String {
     name.replace("(anonymous namespace)::", "").replace("<unnamed>::", "")
@@ -151,7 +201,8 @@ mod tests {
     fn short_names_survive_return_types_and_wrappers() {
         let cases = [
             (
-                "std::enable_if<(((8)>(0)))&&vllm::_typeConvert<half>::exists, void>::type vllm::fused_add_rms_norm_kernel<half, 8>(half*)",
+                "std::enable_if<(((8)>(0)))&&vllm::_typeConvert<half>::exists, void>::type \
+                 vllm::fused_add_rms_norm_kernel<half, 8>(half*)",
                 "fused_add_rms_norm_kernel",
             ),
             (
@@ -172,6 +223,18 @@ mod tests {
         ];
         for (name, short) in cases {
             assert_eq!(short_name(name), short);
+        }
+    }
+
+    #[test]
+    fn mangled_names_are_read_in_whole_or_else_in_part() {
+        assert_eq!(demangled("_ZN4vllm6kernelIfLi8EEEvPT_i"), "void vllm::kernel<float, 8>(float*, int)");
+        let bf16 = "_ZN5aiter24add_rmsnorm_quant_kernelIDF16bDF16bLi256ELb1EEEvPT0_PT_PfS4_di";
+        assert_eq!(function_name(&demangled(bf16)), "aiter::add_rmsnorm_quant_kernel");
+        assert_ne!(demangled(bf16), demangled(&bf16.replace("256", "512")));
+        assert_eq!(demangled("_ZN5aiter4normI?"), "aiter::norm<I?>");
+        for name in ["_Z", "_Z99short", "_ZN1é", "_gumbel_sample_kernel"] {
+            assert_eq!(demangled(name), name);
         }
     }
 

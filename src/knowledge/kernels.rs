@@ -10,6 +10,7 @@ use crate::trace::{Category, Phase};
 
 #[derive(Deserialize)]
 struct Table {
+    generated: Vec<GeneratedRule>,
     rule: Vec<Rule>,
     phase: Vec<PhaseRule>,
     operation: Vec<OperationRule>,
@@ -18,12 +19,12 @@ struct Table {
 
 /// A table writes it as a pair.
 #[derive(Deserialize_tuple)]
-struct Needle {
+pub(super) struct Needle {
     /// What to look for, in lower case.
-    text: String,
+    pub text: String,
     /// A real kernel name that it must catch.
     #[cfg_attr(not(test), expect(dead_code))]
-    example: String,
+    pub example: String,
 }
 
 #[derive(Deserialize)]
@@ -32,6 +33,14 @@ struct Rule {
     backend: Option<String>,
     #[serde(default)]
     whole_name: bool,
+    patterns: Vec<Needle>,
+}
+
+#[derive(Deserialize)]
+struct GeneratedRule {
+    category: Category,
+    #[serde(default)]
+    needs_reduction: bool,
     patterns: Vec<Needle>,
 }
 
@@ -68,7 +77,23 @@ fn rule(name: &str) -> Option<&'static Rule> {
     by_function.or_else(|| TABLE.rule.iter().find(|rule| any_in(&rule.patterns, &whole)))
 }
 
+/// The category of a kernel that torch.compile wrote. Its name starts with its kind: pointwise, a reduction, a
+/// persistent reduction, a template, a list of tensors or a split scan. Without unique names it is only `triton_`.
+fn generated_category(name: &str) -> Option<Category> {
+    let rest = name.strip_prefix("triton_")?;
+    let kind = rest.split('_').next().unwrap_or_default();
+    if !matches!(kind, "" | "poi" | "red" | "per" | "tem" | "for" | "spl") {
+        return None;
+    }
+    let is_reduction = matches!(kind, "red" | "per");
+    let fits = |rule: &&GeneratedRule| (is_reduction || !rule.needs_reduction) && any_in(&rule.patterns, name);
+    Some(TABLE.generated.iter().find(fits).map_or(Category::Glue, |rule| rule.category))
+}
+
 pub fn category(name: &str) -> Category {
+    if let Some(category) = generated_category(name) {
+        return category;
+    }
     rule(name).map_or(Category::Other, |rule| rule.category)
 }
 
@@ -116,6 +141,7 @@ pub fn phase(name: &str) -> Option<Phase> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::knowledge::kernel_names::demangled;
 
     #[test]
     fn every_pattern_catches_its_example() {
@@ -124,6 +150,12 @@ mod tests {
                 assert!(example.to_lowercase().contains(pattern), "{pattern} is not in {example}");
                 assert_eq!(category(example), rule.category, "{example}");
                 assert_eq!(backend(example), rule.backend.as_deref().unwrap_or("other"), "{example}");
+            }
+        }
+        for rule in &TABLE.generated {
+            for Needle { text: pattern, example } in &rule.patterns {
+                assert!(example.contains(pattern), "{pattern} is not in {example}");
+                assert_eq!(category(example), rule.category, "{example}");
             }
         }
         for rule in &TABLE.phase {
@@ -148,6 +180,12 @@ mod tests {
         for name in ["cross_device_reduce_1stage", "cross_device_reduce_1stage<half>(int, 2)", "gemm<half, 4>"] {
             assert_eq!(group_size(name), None, "{name}");
         }
+    }
+
+    #[test]
+    fn a_mangled_name_is_judged_by_its_function() {
+        let mangled = "_Z39paged_attention_ll4mi_QKV_mfma16_kernelIDF16bhLN4vllm18Fp8KVCacheDataTypeE1ELi16EEvPKT_";
+        assert_eq!(category(&demangled(mangled)), Category::Attention);
     }
 
     #[test]

@@ -2,17 +2,27 @@
 //! The facts are tables in `data/`, and each row is tested.
 
 pub mod advice;
+pub mod attention_labels;
 pub mod calls;
 pub mod capture;
+pub mod ceilings;
+pub mod context;
 pub mod engines;
 pub mod fusions;
+pub mod gemm_names;
 pub mod hardware;
 pub mod host_code;
 pub mod kernel_names;
+pub mod kernel_signs;
+pub mod kernel_types;
 pub mod kernels;
 pub mod labels;
+pub mod model_signs;
 pub mod models;
+pub mod occupancy;
+pub mod operators;
 pub mod precision;
+pub mod public_names;
 pub mod units;
 
 use serde::Deserialize;

@@ -1,11 +1,11 @@
 //! Number formats of weights and of the KV cache.
 
 use enum_map::Enum;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::units::Bytes;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Enum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, Enum)]
 #[serde(rename_all = "snake_case")]
 pub enum NumberFormat {
     /// This stands for FP16 too, which has the same size and rate.

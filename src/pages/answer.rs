@@ -1,8 +1,9 @@
-//! The words around a report's answer, which the page and report.md share.
+//! The words around a report's answer, which the page and the files of a bundle share.
 
 use crate::report::Report;
+use crate::report::comparison::{Comparison, Verdict};
 use crate::report::finding::Finding;
-use crate::text::{duration, percent};
+use crate::text::{capitalised, counted, duration, percent};
 
 /// What a finding is worth.
 pub struct Stake {
@@ -24,6 +25,39 @@ pub fn stake(report: &Report, finding: &Finding) -> Option<Stake> {
         share: percent(impact.pct_of(run)),
         whole: if report.analysis.replay.is_present() { "the unprofiled run" } else { "the window" },
     })
+}
+
+pub fn verdict_title(comparison: &Comparison) -> String {
+    if comparison.verdict == Verdict::Inconclusive && comparison.is_trade() {
+        "A trade-off".into()
+    } else {
+        capitalised(comparison.verdict.name())
+    }
+}
+
+/// Such as "4 × NVIDIA H100".
+pub fn hardware(report: &Report) -> Option<String> {
+    let gpus = &report.analysis.gpus;
+    let first = gpus.first()?;
+    Some(match &first.name {
+        Some(name) if gpus.iter().all(|gpu| gpu.name == first.name) => format!("{} × {name}", gpus.len()),
+        _ => counted(gpus.len() as u64, "GPU"),
+    })
+}
+
+/// What a reader must know about the trace as a whole, in a sentence each.
+pub fn notices(report: &Report) -> Vec<&'static str> {
+    let mut notices = Vec::new();
+    if report.trace.redacted {
+        notices.push("This report is redacted: names of kernels, ranges and files are placeholders.");
+    }
+    if report.trace.synthetic {
+        notices.push("The trace is synthetic: a simulator wrote it.");
+    }
+    if report.trace.partial {
+        notices.push("The trace is partial: events are missing.");
+    }
+    notices
 }
 
 /// The first sentence, and the rest. A full stop inside a name ends no sentence.

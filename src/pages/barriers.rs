@@ -1,6 +1,6 @@
 //! Barriers, and the idle time that each caused.
 
-use super::common::{blocks_of, choice, unless_zero};
+use super::common::{blocks_of, choice, process_name, unless_zero};
 use crate::knowledge::calls::plain_name;
 use crate::report::Report;
 use crate::report::barriers::{BarrierKind, BarrierRow, CallRow};
@@ -19,7 +19,7 @@ pub fn page(report: &Report) -> Vec<Block> {
         let mut scopes = vec![scope("All processes".into(), &barriers.rows)];
         if barriers.processes.len() > 1 {
             for process in &barriers.processes {
-                scopes.push(scope(format!("Process {}", process.pid), &process.rows));
+                scopes.push(scope(process_name(report, process.pid), &process.rows));
             }
         }
         blocks.extend(choice(scopes));
@@ -56,7 +56,7 @@ fn barrier_bar(row: &BarrierRow) -> Bar {
         return bar(name_cell(row), [part("Host time", "compute", host_time)], duration(host_time));
     };
     let parts = [
-        part("GPU idle caused", "wait", idle),
+        part("GPU idle caused", "sync", idle),
         part("Host time beyond that", "idle", (host_time - idle).max(Ns::ZERO)),
     ];
     bar(name_cell(row), parts, format!("idle: {}", duration(idle)))

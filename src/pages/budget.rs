@@ -47,7 +47,7 @@ fn gpu_bar(report: &Report, gpu_id: GpuId, gpu: &GpuRow) -> Bar {
     let compute_name = if report.is_imported() { "Kernels" } else { "Compute" };
     let mut parts = vec![part(compute_name, "compute", gpu.budget.compute_ns - blocked)];
     if blocked > Ns::ZERO {
-        parts.push(part(BLOCKED, "wait", blocked));
+        parts.push(part(BLOCKED, "blocked", blocked));
     }
     if report.analysis.idle_is_unknown() {
         parts.extend(exposed_parts(&gpu.budget, waiting));
@@ -61,14 +61,22 @@ fn gpu_bar(report: &Report, gpu_id: GpuId, gpu: &GpuRow) -> Bar {
     parts.extend(exposed_parts(&unprofiled, waiting - profiler_wait));
     parts.push(part("Idle", "idle", gpu.budget.idle_ns - profiler_idle));
     parts.push(part("Profiler", "profiler", profiler_idle + profiler_wait));
-    let note = format!("{} busy, {}", duration(gpu.busy_ns), percent(gpu.busy_ns.pct_of(gpu.budget.total())));
+    let mut note = format!("{} busy, {}", duration(gpu.busy_ns), percent(gpu.busy_ns.pct_of(gpu.budget.total())));
+    // Some of that is drawn as the profiler's, so the bar's busy parts add up to less.
+    if profiler_wait > Ns::ZERO {
+        note += " as recorded";
+    }
     bar(gpu.label.clone(), parts, note)
 }
 
 pub fn budget_table(report: &Report) -> Block {
     let is_idle_known = !report.analysis.idle_is_unknown();
     let is_ours = !report.is_imported();
-    table("Time budget", "The four parts of each GPU add up to the window.", report.analysis.gpus_with_ids())
+    let mut about = "Compute, exposed collectives, exposed copies and idle time add up to the window.".to_owned();
+    if report.analysis.replay.is_present() {
+        about += " The profiler's part is an estimate, and lies within the idle time and the collectives.";
+    }
+    table("Time budget", about, report.analysis.gpus_with_ids())
         .csv("gpus")
         .keyed("gpu", "GPU", |(_, gpu)| gpu.label.clone())
         .keyed("model", "Model", |(_, gpu)| gpu.name.as_deref().map(Cell::name))
@@ -83,7 +91,7 @@ pub fn budget_table(report: &Report) -> Block {
         .keyed("busy_share", "Busy share", |(_, gpu)| is_idle_known.then(|| share(gpu.busy_ns, gpu.budget.total())))
         .keyed("kernels", "Kernels", |(_, gpu)| is_ours.then_some(gpu.kernel_count))
         .keyed("with_a_launch", "With a launch", |(_, gpu)| is_ours.then_some(gpu.kernels_with_launch))
-        .keyed("profiler", "Of all that, the profiler's", |(gpu_id, _)| profiler_time(report, *gpu_id))
+        .keyed("profiler", "The profiler's part", |(gpu_id, _)| profiler_time(report, *gpu_id))
         .block()
 }
 

@@ -4,7 +4,7 @@ use super::common::{blocks_of, unless_zero};
 use crate::knowledge::engines::settings::SettingSource;
 use crate::report::Report;
 use crate::report::capture::{Capture, EventKind, ServerFacts};
-use crate::text::count;
+use crate::text::{count, duration};
 use crate::trace::{DiagnosticSeverity, Ns, TraceFormat};
 use crate::view::{Block, Cell, Unit, table, tile};
 
@@ -36,11 +36,17 @@ fn tiles(report: &Report, capture: &Capture) -> Block {
     let without_work = capture.launches_without_work.saturating_add(capture.graph_launches_without_work);
     let left_out =
         capture.skipped.iter().filter(|row| row.loses_data).map(|row| row.count).fold(0, u64::saturating_add);
+    let by_profiler = report.window.span.duration() - report.analysis.unprofiled_window(report.window.span);
+    let whole_cost = if by_profiler > capture.profiler_overhead_ns {
+        format!("by the profiler; its whole cost is about {}", duration(by_profiler))
+    } else {
+        "by the profiler, in the window".into()
+    };
     Block::Tiles(vec![
         tile("Kernels with a launch", with_launch, format!("of {}", count(kernels))),
         tile("Launches without work", without_work, "in the window"),
         tile("Records left out", left_out, "in all files"),
-        tile("Profiler overhead", capture.profiler_overhead_ns, "in the window, as it reports itself"),
+        tile("Overhead reported", capture.profiler_overhead_ns, whole_cost),
     ])
 }
 
@@ -134,7 +140,8 @@ fn files(report: &Report, capture: &Capture) -> Block {
 }
 
 fn diagnostics(capture: &Capture) -> Block {
-    table("Nsight's diagnostics", "", &capture.diagnostics)
+    let about = "Each process has its own, so one that does not use the GPU says that nothing was collected.";
+    table("Nsight's diagnostics", about, &capture.diagnostics)
         .csv("diagnostics")
         .keyed("severity", "Severity", |row| match row.severity {
             DiagnosticSeverity::Error => Cell::tag("error", "high"),

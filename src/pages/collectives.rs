@@ -5,15 +5,21 @@ use crate::report::Report;
 use crate::report::analysis::Analysis;
 use crate::report::collectives::{Collectives, LateReason, MessageRow};
 use crate::report::copies::bytes_per_s;
-use crate::text::{count, counted, duration, percent};
+use crate::text::{counted, duration, percent};
 use crate::trace::Category;
-use crate::view::{Block, Cell, Unit, bar, bars, part, table, tile};
+use crate::view::{Block, Cell, Unavailable, Unit, bar, bars, part, table, tile};
 
 const NO_SIZES: &str = "No message sizes were recorded. For NCCL, export with `nsys export --include-json=true`; \
     custom all-reduce kernels record none.";
 
 pub fn page(report: &Report) -> Vec<Block> {
     let analysis = &report.analysis;
+    if let Err(absence) = analysis.collectives.as_result()
+        && absence.remedy.is_none()
+    {
+        let remedy = Some(next_step(analysis).into());
+        return vec![Block::Absent(Unavailable { reason: absence.reason.to_string(), remedy })];
+    }
     blocks_of(&analysis.collectives, |all| {
         let mut blocks = Vec::from_iter(all.caveat().map(Block::Text));
         if all.totals().is_split() {
@@ -29,13 +35,28 @@ pub fn page(report: &Report) -> Vec<Block> {
     })
 }
 
+/// What to do about a window without collectives.
+fn next_step(analysis: &Analysis) -> &'static str {
+    if !analysis.kernels.rows(|kernels| &kernels.graphs).is_empty() {
+        "Graph replays were recorded without their kernels, and may hold some. Capture with `--cuda-graph-trace=node`."
+    } else if analysis.gpus.len() > 1 {
+        "If these GPUs do exchange data, capture while they serve requests, or choose another window under Options."
+    } else {
+        "A run on one GPU has none. For a run on several, capture all ranks (`nsys profile \
+         --trace-fork-before-exec=true`, or one PyTorch trace for each), and drop the files together."
+    }
+}
+
 fn tiles(all: &Collectives) -> Block {
     let totals = all.totals();
     let waiting_share = percent(totals.wait_ns.pct_of(totals.kernels.total_ns));
     let waiting_per_rank = totals.wait_ns.per(all.ranks.len() as u64);
-    let left_over = count(totals.unmatched);
+    let mut matched = "matched across ranks".to_owned();
+    if totals.unmatched > 0 {
+        matched += &format!("; {} left over", counted(totals.unmatched, "kernel"));
+    }
     Block::Tiles(vec![
-        tile("Collectives", all.instances, format!("matched across ranks; {left_over} kernels left over")),
+        tile("Collectives", all.instances, matched),
         tile("Transfer", all.transfer_ns, format!("{} each on average", duration(all.transfer_ns.per(all.instances)))),
         tile("Waiting", waiting_per_rank, format!("per rank; {waiting_share} of collective time")),
         tile("Hidden by compute", share(totals.overlap_ns, totals.kernels.total_ns), "on the same GPU"),
@@ -43,7 +64,7 @@ fn tiles(all: &Collectives) -> Block {
 }
 
 fn matched_chart(analysis: &Analysis, all: &Collectives) -> Block {
-    let about = "An instance's transfer is its shortest kernel on any rank. The rest of the others' is waiting.";
+    let about = "A collective's transfer is its shortest kernel on any rank. What the others take longer is waiting.";
     let rows = all.ranks.iter().map(|rank| {
         let parts = [
             part("Transfer", Category::Collective, rank.totals.kernels.total_ns - rank.totals.wait_ns),
@@ -102,7 +123,7 @@ fn ranks(analysis: &Analysis, all: &Collectives) -> Block {
         .keyed("others_waited", "Others waited", |(row, rank)| {
             row.totals.is_split().then_some(rank.lateness.caused_wait_ns)
         })
-        .keyed("late_because_of_its", "Late because of its", |(_, rank)| rank.late_reason().map(LateReason::name))
+        .keyed("late_because_of_its", "Why it was late", |(_, rank)| rank.late_reason().map(LateReason::name))
         .block()
 }
 
@@ -116,7 +137,7 @@ fn late_ranks(analysis: &Analysis) -> Block {
         .keyed("step", "Step", |step| step.number)
         .keyed("phase", "Phase", |step| step.phase)
         .keyed("late_rank", "Late rank", |step| analysis.label(step.gpu))
-        .keyed("because_of_its", "Because of its", |step| step.lateness.reason().map(LateReason::name))
+        .keyed("because_of_its", "Why it was late", |step| step.lateness.reason().map(LateReason::name))
         .keyed("others_waited", "Others waited", |step| step.lateness.caused_wait_ns)
         .keyed("of_the_steps_waiting", "Of the step's waiting", |step| {
             share(step.lateness.caused_wait_ns, step.wait_ns)
@@ -135,14 +156,12 @@ fn messages(rows: &[MessageRow]) -> Block {
         .keyed("ranks", "Ranks", |row| row.ranks)
         .keyed("count", "Count", |row| row.count)
         .keyed("median_time", "Median time", |row| row.median_ns)
-        .keyed("size_over_time", "Size over time", |row| {
+        .keyed("size_over_time", "Size ÷ time", |row| {
             Unit::BytesPerSecond.of(bytes_per_s(Some(row.bytes), row.median_ns))
         })
         .keyed("bus_bandwidth", "Bus bandwidth", |row| Unit::BytesPerSecond.of(row.bus_bytes_per_s()))
-        .keyed(
-            "time_is",
-            "Time is",
-            |row| if row.includes_waiting { "transfer plus unknown waiting" } else { "transfer" },
-        )
+        .keyed("time_is", "The time covers", |row| {
+            if row.includes_waiting { "transfer plus unknown waiting" } else { "transfer" }
+        })
         .block()
 }

@@ -1,10 +1,14 @@
 //! Cells and blocks that several pages use.
 
 use crate::knowledge::kernel_names::short_name;
+use crate::report::Report;
 use crate::report::section::Section;
 use crate::text::truncated;
 use crate::trace::Ns;
 use crate::view::{Alternative, Block, Cell, MOST_NAME_CHARS, Unit};
+
+/// A row that adds up to less says nothing: the clocks of host and GPU disagree by more.
+pub const NOISE: Ns = Ns(1000);
 
 /// Draws a section, or says why it is absent.
 pub fn blocks_of<T>(section: &Section<T>, draw: impl FnOnce(&T) -> Vec<Block>) -> Vec<Block> {
@@ -41,4 +45,22 @@ pub fn unless_zero(time: Ns) -> Option<Ns> {
 
 pub fn kernel_cell(name: &str) -> Cell {
     Cell::Name { short: truncated(&short_name(name), MOST_NAME_CHARS), full: name.into() }
+}
+
+/// Adds to a caption that its times are sums over GPUs, where there are several.
+pub fn summed(report: &Report, caption: &str) -> String {
+    if report.analysis.gpus.len() > 1 {
+        format!("{caption} Summed over GPUs.").trim_start().into()
+    } else {
+        caption.into()
+    }
+}
+
+/// A process is known by its GPU, where it has exactly one.
+pub fn process_name(report: &Report, pid: i64) -> String {
+    let mut gpus = report.analysis.gpus.iter().filter(|gpu| gpu.pid == Some(pid));
+    match (gpus.next(), gpus.next()) {
+        (Some(gpu), None) => format!("{}, pid {pid}", gpu.label),
+        _ => format!("Process {pid}"),
+    }
 }

@@ -1,24 +1,78 @@
-//! NVLink during collectives, and the other GPU counters per kernel.
+//! The GPUs' counters: over time, per kernel, and NVLink's during collectives.
+
+use std::collections::BTreeSet;
 
 use super::common::{blocks_of, choice, kernel_cell};
 use crate::knowledge::kernel_names::short_name;
 use crate::report::Report;
-use crate::report::counters::CounterRow;
+use crate::report::counters::{CounterMean, CounterRow, GpuCounterRow};
 use crate::report::nvlink::LinkRow;
-use crate::trace::Category;
-use crate::view::{Alternative, Block, Mark, Plot, Point, Series, Tone, Unit, axis, point, series, table};
+use crate::trace::{Category, CounterUnit};
+use crate::view::{Alternative, Block, Cell, Mark, Plot, Point, Series, Tone, Unit, axis, point, series, table};
 
 /// Fewer samples than this say little about a link.
 const FEW_SAMPLES: u64 = 30;
+
+const PLOTTED_COUNTERS: usize = 6;
 
 const TOO_FEW_SAMPLES: &str = "Few samples fall inside collectives, so the means are uncertain. Raise \
     `--gpu-metrics-frequency`, or capture for longer.";
 
 pub fn page(report: &Report) -> Vec<Block> {
-    let mut blocks = blocks_of(&report.analysis.nvlink, |links| nvlink(report, links));
-    blocks.push(Block::Heading("SM, tensor and DRAM counters".into()));
+    let mut blocks = report.analysis.gpu_counters.get().map_or_else(Vec::new, |rows| over_time(report, rows));
     blocks.extend(blocks_of(&report.analysis.counters, |rows| vec![kernel_plot(rows), kernel_list(rows)]));
     blocks
+}
+
+pub fn nvlink_page(report: &Report) -> Vec<Block> {
+    blocks_of(&report.analysis.nvlink, |links| nvlink(report, links))
+}
+
+/// A clock is shown in MHz, which its heading then says.
+fn reading(unit: CounterUnit, value: impl Into<Option<f64>>) -> Cell {
+    match unit {
+        CounterUnit::Percent => Unit::Percent.of(value),
+        CounterUnit::Hertz => Unit::Count.of(value.into().map(|hertz| hertz / 1e6)),
+        CounterUnit::Plain => Unit::Number.of(value),
+    }
+}
+
+fn heading(counter: &CounterMean) -> String {
+    if counter.unit == CounterUnit::Hertz { format!("{}, MHz", counter.name) } else { counter.name.to_string() }
+}
+
+fn over_time(report: &Report, rows: &[GpuCounterRow]) -> Vec<Block> {
+    let by_gpu = rows.chunk_by(|row, next| row.gpu == next.gpu);
+    let plots = by_gpu.map(|rows| Alternative::new(report.analysis.label(rows[0].gpu), vec![gpu_plot(rows)]));
+    let mut blocks = choice(plots.collect());
+    let about = "Every sampled counter over the window, but for those that stay at zero.";
+    let list = table("Counters per GPU", about, rows)
+        .csv("gpu_counters")
+        .keyed("gpu", "GPU", |row| report.analysis.label(row.gpu))
+        .keyed("counter", "Counter", |row| heading(&row.overall))
+        .keyed("mean", "Mean", |row| reading(row.overall.unit, row.overall.mean))
+        .keyed("mean_in_kernels", "During kernels", |row| reading(row.overall.unit, row.mean_in_kernels))
+        .keyed("mean_in_copies", "During copies", |row| reading(row.overall.unit, row.mean_in_copies))
+        .keyed("max", "Max", |row| reading(row.overall.unit, row.max))
+        .keyed("samples", "Samples", |row| row.samples);
+    blocks.push(list.block());
+    blocks
+}
+
+fn gpu_plot(rows: &[GpuCounterRow]) -> Block {
+    let mut shares: Vec<_> = rows.iter().filter(|row| row.overall.unit == CounterUnit::Percent).collect();
+    shares.sort_by(|left, right| right.overall.mean.total_cmp(&left.overall.mean));
+    let lines = shares.iter().take(PLOTTED_COUNTERS).enumerate().map(|(index, row)| {
+        let points = row.series.iter().map(|sample| point(sample.time.as_f64(), sample.value));
+        series(&row.overall.name, Tone::nth(index), Mark::Line, points)
+    });
+    Block::Plot(Plot {
+        title: "Counters over time".into(),
+        about: "Those with the highest means. Each point is the mean of neighbouring samples.".into(),
+        x: axis("Time", Unit::Moment),
+        y: axis("Of peak", Unit::Percent),
+        series: lines.collect(),
+    })
 }
 
 fn nvlink(report: &Report, links: &[LinkRow]) -> Vec<Block> {
@@ -114,7 +168,7 @@ fn dots_by_category(rows: &[CounterRow], position: fn(&CounterRow) -> Option<Poi
 fn kernel_list(rows: &[CounterRow]) -> Block {
     let about = "The mean of the samples taken while the kernel ran alone. A kernel shorter than the sampling period \
         shares its samples with its neighbours.";
-    table("Counters per kernel", about, rows)
+    let mut list = table("Counters per kernel", about, rows)
         .csv("kernel_counters")
         .keyed("kernel", "Kernel", |row| kernel_cell(&row.name))
         .keyed("time", "Time", |row| row.time_ns)
@@ -124,6 +178,12 @@ fn kernel_list(rows: &[CounterRow]) -> Block {
         .keyed("dram", "DRAM", |row| Unit::Percent.of(row.dram_pct))
         .keyed("dram_rate", "DRAM rate", |row| Unit::BytesPerSecond.of(row.dram_bytes_per_s))
         .keyed("tflop_per_s", "TFLOP/s", |row| Unit::Number.of(row.tflops_per_s()))
-        .keyed("flop_per_byte", "FLOP per byte", |row| Unit::Number.of(row.flops_per_byte))
-        .block()
+        .keyed("flop_per_byte", "FLOP per byte", |row| Unit::Number.of(row.flops_per_byte));
+    let mut seen = BTreeSet::new();
+    for counter in rows.iter().flat_map(|row| &row.others).filter(|counter| seen.insert(&counter.name)) {
+        list = list.column(&heading(counter), |row| {
+            reading(counter.unit, row.others.iter().find(|other| other.name == counter.name).map(|other| other.mean))
+        });
+    }
+    list.block()
 }

@@ -70,7 +70,7 @@ fn boxes(profile: &ThreadProfile, folded: usize) -> Vec<FlameBox> {
         extent,
         short: name.into(),
         full: name.into(),
-        kind: "No code".into(),
+        kind: "Not known".into(),
         tone: "idle".into(),
     };
     let mut boxes = vec![unnamed("GPU idle", 0, Span::new(Ns::ZERO, profile.idle_ns))];
@@ -149,7 +149,7 @@ fn functions(profile: &ThreadProfile) -> Block {
 }
 
 fn states(report: &Report, host: &HostProfile) -> Block {
-    const TONES: [&str; 5] = ["compute", "wait", "series-4", "series-6", "idle"];
+    const TONES: [&str; 5] = ["compute", "launching", "series-4", "series-6", "idle"];
     let mut rows = Vec::new();
     for profile in &host.threads {
         let Some(states) = profile.states else { continue };

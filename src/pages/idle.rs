@@ -3,25 +3,32 @@
 use std::cmp::Reverse;
 
 use super::budget::budget_table;
-use super::common::{blocks_of, moment, share};
+use super::common::{NOISE, blocks_of, moment, share, summed};
 use crate::report::Report;
 use crate::report::idle::{ActivityRow, Cause, Idle};
 use crate::text::duration;
+use crate::trace::Ns;
 use crate::view::{Block, Cell, Tone, bar, bars, part, table};
 
 pub fn page(report: &Report) -> Vec<Block> {
     blocks_of(&report.analysis.idle, |idle| {
-        vec![chart(report, idle), budget_table(report), activities(idle), gaps(report, idle), causes(report, idle)]
+        vec![
+            chart(report, idle),
+            activities(report, idle),
+            gaps(report, idle),
+            causes(report, idle),
+            budget_table(report),
+        ]
     })
 }
 
 fn tone(cause: Cause) -> Tone {
     match cause {
-        Cause::LateLaunch => Tone::nth(0),
-        Cause::HostWork => Tone::nth(1),
-        Cause::Sync => Tone::nth(2),
-        Cause::Dispatch => Tone::nth(3),
-        Cause::Dependency => Tone::nth(4),
+        Cause::LateLaunch => "launching".into(),
+        Cause::HostWork => "starved".into(),
+        Cause::Sync => "sync".into(),
+        Cause::Dispatch => "glue".into(),
+        Cause::Dependency => "launch".into(),
         Cause::UnrecordedGraph => "graph".into(),
         Cause::Edge => "idle".into(),
         Cause::Unknown => "other".into(),
@@ -33,13 +40,22 @@ fn tag(cause: Cause) -> Cell {
 }
 
 fn chart(report: &Report, idle: &Idle) -> Block {
-    let about = "If the work that ends a gap was launched after the gap began, the host was late. Otherwise the work \
-        was queued.";
+    let mut about = "If the work that ends a gap was launched after the gap began, the host was late. Otherwise the \
+        work was queued."
+        .to_owned();
+    let by_profiler: Ns = report.analysis.replay.rows(|replay| &replay.gpus).iter().map(|share| share.idle_ns).sum();
+    if by_profiler >= NOISE {
+        let mut time = duration(report.analysis.per_gpu(by_profiler));
+        if report.analysis.gpus.len() > 1 {
+            time += " per GPU";
+        }
+        about += &format!(" These are the recorded gaps, of which an estimated {time} is the profiler's.");
+    }
     let mut rows = Vec::new();
     // An imported report has gaps, but no causes.
     if !idle.causes.is_empty() {
         for (gpu_id, gpu) in report.analysis.gpus_with_ids() {
-            let causes = idle.causes.iter().filter(|row| row.gpu == gpu_id);
+            let causes = idle.causes.iter().filter(|row| row.gpu == gpu_id && row.gaps.total_ns >= NOISE);
             let parts = causes.map(|row| part(row.cause.title(), tone(row.cause), row.gaps.total_ns));
             rows.push(bar(gpu.label.clone(), parts, duration(gpu.budget.idle_ns)));
         }
@@ -47,19 +63,23 @@ fn chart(report: &Report, idle: &Idle) -> Block {
     Block::Bars(bars("Why each GPU was idle", about, rows))
 }
 
-fn activities(idle: &Idle) -> Block {
-    let mut rows: Vec<_> = idle.culprits.iter().collect();
+fn activities(report: &Report, idle: &Idle) -> Block {
+    let mut rows: Vec<_> = idle.culprits.iter().filter(|row| row.gaps.total_ns >= NOISE).collect();
     rows.sort_by_key(|row| Reverse(row.gaps.total_ns));
-    table("What the host was doing", "In the gaps that it caused, summed over GPUs.", rows)
-        .csv("idle_host_activity")
-        .keyed("activity", "Activity", |row| Cell::Prose(row.doing.describe()))
-        .keyed("cause", "Cause", |row| tag(row.cause))
-        .keyed("gaps", "Gaps", |row| row.gaps.count)
-        .keyed("idle", "Idle", |row| row.gaps.total_ns)
-        .keyed("longest", "Longest", |row| row.gaps.max_ns)
-        .keyed("thread", "Thread", |row| threads(row))
-        .places(|row| row.worst)
-        .block()
+    table(
+        "What the host was doing",
+        summed(report, "A gap counts whole for the main thing that the host did in it."),
+        rows,
+    )
+    .csv("idle_host_activity")
+    .keyed("activity", "Activity", |row| Cell::Prose(row.doing.describe()))
+    .keyed("cause", "Cause", |row| tag(row.cause))
+    .keyed("gaps", "Gaps", |row| row.gaps.count)
+    .keyed("idle", "Idle", |row| row.gaps.total_ns)
+    .keyed("longest", "Longest", |row| row.gaps.max_ns)
+    .keyed("thread", "Thread", |row| threads(row))
+    .places(|row| row.worst)
+    .block()
 }
 
 fn threads(row: &ActivityRow) -> Option<String> {
@@ -68,7 +88,8 @@ fn threads(row: &ActivityRow) -> Option<String> {
 }
 
 fn gaps(report: &Report, idle: &Idle) -> Block {
-    table("Largest gaps", "", &idle.gaps)
+    let about = "The cause goes by where a gap lies, whatever its length: a late launch is inside a step.";
+    table("Largest gaps", about, idle.gaps.iter().filter(|row| row.span.duration() >= NOISE))
         .column("GPU", |row| report.analysis.label(row.gpu))
         .column("Start", |row| moment(row.span.start))
         .column("Length", |row| row.span.duration())
@@ -80,7 +101,8 @@ fn gaps(report: &Report, idle: &Idle) -> Block {
 }
 
 fn causes(report: &Report, idle: &Idle) -> Block {
-    table("Idle time by cause", "", &idle.causes)
+    let rows = idle.causes.iter().filter(|row| row.gaps.total_ns >= NOISE);
+    table("Idle time by cause", "Causes with less than 1 µs are left out.", rows)
         .csv("idle_causes")
         .keyed("gpu", "GPU", |row| report.analysis.label(row.gpu))
         .keyed("cause", "Cause", |row| tag(row.cause))

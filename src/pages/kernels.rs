@@ -1,8 +1,7 @@
 //! Kernels: overall, per process and per GPU.
 
-use super::common::{blocks_of, choice, kernel_cell, share, unless_zero};
+use super::common::{blocks_of, choice, kernel_cell, share, summed, unless_zero};
 use crate::report::Report;
-use crate::report::budget::GpuRow;
 use crate::report::kernels::{CategoryRow, Durations, KernelRow, Kernels, TinyRow};
 use crate::stats::ranked;
 use crate::text::{count, counted, duration, percent};
@@ -18,7 +17,8 @@ pub fn page(report: &Report) -> Vec<Block> {
     blocks_of(&report.analysis.kernels, |kernels| {
         let mut blocks = vec![tiles(report, kernels), chart(report, kernels)];
         blocks.extend(choice(scopes(report, kernels)));
-        blocks.extend([categories(&kernels.categories), graphs(&kernels.graphs), tiny(&kernels.sizes.tiny)]);
+        blocks.extend([launch_shapes(report, kernels), categories(&kernels.categories)]);
+        blocks.extend([graphs(&kernels.graphs), tiny(&kernels.sizes.tiny)]);
         blocks
     })
 }
@@ -42,7 +42,11 @@ fn tiles(report: &Report, kernels: &Kernels) -> Block {
     let under_20_us = percent(small.under_20_us_pct);
     Block::Tiles(vec![
         tile("Kernel runs", durations.tally.count, distinct),
-        tile("Kernel time", durations.tally.total_ns, "summed over GPUs"),
+        tile(
+            "Kernel time",
+            durations.tally.total_ns,
+            if gpus.len() > 1 { "summed over GPUs" } else { "in the window" },
+        ),
         tile("Launches per second", Unit::Count.of(launches_per_s), rate_note),
         tile("Median kernel", Unit::Time.of(durations.p50_ns), format!("p99 {p99}")),
         tile("Under 5 µs", Unit::Percent.of(small.under_5_us_pct), format!("{under_20_us} under 20 µs")),
@@ -50,20 +54,22 @@ fn tiles(report: &Report, kernels: &Kernels) -> Block {
 }
 
 fn chart(report: &Report, kernels: &Kernels) -> Block {
-    let about = if report.analysis.collectives.is_present() {
-        "Durations summed over GPUs. A collective's includes its waiting for late ranks."
-    } else {
-        "Durations summed over GPUs."
-    };
+    let has_collectives = report.analysis.collectives.is_present();
+    let about =
+        summed(report, if has_collectives { "A collective's time includes its waiting for late ranks." } else { "" });
     let total = kernels.sizes.durations.tally.total_ns;
     let rows = kernels.rows.iter().take(CHARTED_KERNELS).map(|row| {
         let time = row.durations.running_ns();
         let blocked = row.durations.blocked_ns;
         let mut note = format!("{}, {}", duration(time), percent(time.pct_of(total)));
-        let mut parts = vec![part(row.category.title(), row.category, time)];
+        let of_purpose = |purpose: &CategoryRow| part(purpose.category.title(), purpose.category, purpose.running_ns());
+        let mut parts: Vec<_> = row.purposes.iter().map(of_purpose).collect();
+        if parts.is_empty() {
+            parts.push(part(row.category.title(), row.category, time));
+        }
         if blocked > Ns::ZERO {
             note += &format!("; waits {}", duration(blocked));
-            parts.push(part(BLOCKED, "wait", blocked));
+            parts.push(part(BLOCKED, "blocked", blocked));
         }
         bar(kernel_cell(&row.name), parts, note)
     });
@@ -84,18 +90,10 @@ fn scopes(report: &Report, kernels: &Kernels) -> Vec<Alternative> {
     if report.analysis.gpus.len() > 1 {
         for (gpu_id, gpu) in report.analysis.gpus_with_ids() {
             let list = kernel_list(report, kernels, gpu.kernel_time_ns, |row| row.on_gpu(gpu_id));
-            scopes.push(Alternative { name: name_with_process(gpu), blocks: vec![list] });
+            scopes.push(Alternative { name: gpu.label.to_string(), blocks: vec![list] });
         }
     }
     scopes
-}
-
-/// A label may already name the process. A saved report records that nowhere but in the label itself.
-fn name_with_process(gpu: &GpuRow) -> String {
-    match gpu.pid {
-        Some(pid) if !gpu.label.contains("pid") => format!("{}, process {pid}", gpu.label),
-        _ => gpu.label.to_string(),
-    }
 }
 
 fn kernel_list(
@@ -114,8 +112,14 @@ fn kernel_list(
     };
     let has_blocked = kernels.sizes.durations.blocked_ns > Ns::ZERO;
     if has_blocked {
-        about += " Some kernels start early and wait behind a collective. Their durations include that, and their \
-            shares do not.";
+        about += " A kernel that starts early waits behind a collective, which counts in its times but not in its \
+            share.";
+    }
+    if rows.iter().any(|(row, _)| !row.purposes.is_empty()) {
+        about += " A kernel with several uses has the category of its main one.";
+    }
+    if report.findings.iter().any(|finding| finding.id == "unfused-attention") {
+        about += " The GEMMs and the softmax of unfused attention keep their own categories here; Layers adds them up.";
     }
     let list = table("Kernels", about.trim_start(), rows)
         .column("Kernel", |(row, _)| kernel_cell(&row.name))
@@ -123,7 +127,7 @@ fn kernel_list(
         .column("Runs", |(_, durations)| durations.tally.count)
         .column("Total", |(_, durations)| durations.tally.total_ns);
     let list = if has_blocked {
-        list.column("Of that, waiting", |(_, durations)| unless_zero(durations.blocked_ns))
+        list.column("Behind a collective", |(_, durations)| unless_zero(durations.blocked_ns))
     } else {
         list
     };
@@ -137,6 +141,29 @@ fn kernel_list(
         .block()
 }
 
+fn launch_shapes(report: &Report, kernels: &Kernels) -> Block {
+    let listed = kernels.rows.iter().take(report.kernel_limit);
+    let rows = listed.flat_map(|kernel| kernel.shapes.iter().map(move |row| (kernel, row)));
+    let about = "Each kernel's main shapes. Occupancy is the share of an SM's warps that the kernel can fill, and fast \
+        GEMMs keep it low on purpose. Waves are how often the grid fills the GPU. With fewer blocks than SMs, some \
+        SMs have no work.";
+    table("Grids and occupancy", about, rows)
+        .csv("kernel_shapes")
+        .keyed("kernel", "Kernel", |(kernel, _)| kernel_cell(&kernel.name))
+        .keyed("grid", "Grid", |(_, row)| row.shape.grid.to_string())
+        .keyed("block", "Block", |(_, row)| row.shape.block.to_string())
+        .keyed("runs", "Runs", |(_, row)| row.count)
+        .keyed("mean_ns", "Mean", |(_, row)| row.time_ns.per(row.count))
+        .keyed("registers_per_thread", "Registers", |(_, row)| row.shape.registers_per_thread.map(u32::from))
+        .keyed("shared_bytes", "Shared memory", |(_, row)| Unit::Bytes.of(row.shape.shared_bytes.map(f64::from)))
+        .keyed("occupancy_pct", "Occupancy", |(_, row)| Unit::Percent.of(row.occupancy.map(|found| found.pct)))
+        .keyed("limited_by", "Limited by", |(_, row)| row.occupancy.map(|found| found.limit.title()))
+        .keyed("blocks_per_sm", "Blocks per SM", |(_, row)| Unit::Number.of(row.blocks_for_each_sm()))
+        .keyed("waves", "Waves", |(_, row)| Unit::Number.of(row.occupancy.map(|found| found.waves)))
+        .places(|(_, row)| row.place)
+        .block()
+}
+
 fn categories(rows: &[CategoryRow]) -> Block {
     let total_with_graphs = rows.iter().map(|row| row.tally.total_ns).sum();
     // The last row, which is of no category, holds the waiting of all.
@@ -145,7 +172,7 @@ fn categories(rows: &[CategoryRow]) -> Block {
     let time = |row: &Option<&CategoryRow>| row.map_or(blocked, CategoryRow::running_ns);
     table("By category", "", rows)
         .csv("kernel_categories")
-        .keyed("category", "Category", |row| row.map_or(BLOCKED.into(), |row| Cell::from(row.category)))
+        .keyed("category", "Category", |row| row.map_or(Cell::tag(BLOCKED, "blocked"), |row| Cell::from(row.category)))
         .keyed("runs", "Runs", |row| row.map(|row| row.tally.count))
         .keyed("total", "Total", time)
         .keyed("share", "Share", |row| share(time(row), total_with_graphs))

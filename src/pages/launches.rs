@@ -75,7 +75,7 @@ fn histogram(launches: &Launches) -> Block {
         y: axis("Launches", Unit::Count),
         series: vec![
             series(if is_ours { "Queued behind other work" } else { "All" }, "compute", Mark::Columns, queued),
-            series("Onto an idle GPU", "wait", Mark::Columns, onto_idle),
+            series("Onto an idle GPU", "launching", Mark::Columns, onto_idle),
         ],
     })
 }

@@ -1,6 +1,6 @@
 //! Copies, and GPU memory over time.
 
-use super::common::{blocks_of, moment};
+use super::common::{blocks_of, moment, summed};
 use crate::report::Report;
 use crate::report::copies::{CopyRow, RouteRow, bytes_per_s};
 use crate::report::memory::MemoryRow;
@@ -10,7 +10,7 @@ use crate::view::{Block, Cell, Mark, Plot, Tone, Unit, axis, bar, bars, part, po
 
 pub fn page(report: &Report) -> Vec<Block> {
     let mut blocks = blocks_of(&report.analysis.copies, |copies| {
-        vec![route_chart(&copies.routes), routes(&copies.routes), longest(report, &copies.longest)]
+        vec![route_chart(report, &copies.routes), routes(&copies.routes), longest(report, &copies.longest)]
     });
     blocks.push(Block::Heading("GPU memory".into()));
     blocks.extend(blocks_of(&report.analysis.memory, |rows| vec![memory_plot(report, rows), peaks(report, rows)]));
@@ -21,7 +21,7 @@ fn size(bytes: Option<u64>) -> Cell {
     Unit::Bytes.of(bytes.map(|bytes| bytes as f64))
 }
 
-fn route_chart(routes: &[RouteRow]) -> Block {
+fn route_chart(report: &Report, routes: &[RouteRow]) -> Block {
     let rows = routes.iter().map(|row| {
         let parts = [
             part("Exposed", Category::Copy, row.exposed_ns),
@@ -29,7 +29,7 @@ fn route_chart(routes: &[RouteRow]) -> Block {
         ];
         bar(row.route.name(), parts, duration(row.tally.total_ns))
     });
-    Block::Bars(bars("Time in copies", "Summed over GPUs. Only the exposed part lengthens the run.", rows))
+    Block::Bars(bars("Time in copies", summed(report, "Only the exposed part lengthens the run."), rows))
 }
 
 fn routes(rows: &[RouteRow]) -> Block {
@@ -39,7 +39,7 @@ fn routes(rows: &[RouteRow]) -> Block {
         .keyed("direction", "Direction", |row| row.route.event_name())
         .keyed("memory", "Memory", |row| row.route.memory())
         .keyed("count", "Count", |row| row.tally.count)
-        .keyed("size", "Size", |row| size(row.bytes))
+        .keyed("size", "Total size", |row| size(row.bytes))
         .keyed("time", "Time", |row| row.tally.total_ns)
         .keyed("exposed", "Exposed", |row| row.exposed_ns)
         .keyed("bandwidth", "Bandwidth", |row| Unit::BytesPerSecond.of(bytes_per_s(row.bytes, row.tally.total_ns)))

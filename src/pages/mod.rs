@@ -12,10 +12,14 @@ mod host;
 mod idle;
 mod kernels;
 mod launches;
+mod layers;
 mod memory;
+mod operators;
 pub mod original_tables;
 mod ranges;
 pub mod replay;
+mod roofline;
+mod setup;
 mod steps;
 #[cfg(test)]
 mod tests;
@@ -41,12 +45,16 @@ pub enum Page {
     Idle,
     Host,
     Kernels,
+    Operators,
+    Layers,
+    Roofline,
     Collectives,
     Barriers,
     Launches,
     Memory,
     Ranges,
     Counters,
+    Nvlink,
     Capture,
     Compare,
 }
@@ -61,12 +69,16 @@ impl Page {
             Self::Idle => idle::page(report),
             Self::Host => host::page(report),
             Self::Kernels => kernels::page(report),
+            Self::Operators => operators::page(report),
+            Self::Layers => layers::page(report),
+            Self::Roofline => roofline::page(report),
             Self::Collectives => collectives::page(report),
             Self::Barriers => barriers::page(report),
             Self::Launches => launches::page(report),
             Self::Memory => memory::page(report),
             Self::Ranges => ranges::page(report),
             Self::Counters => counters::page(report),
+            Self::Nvlink => counters::nvlink_page(report),
             Self::Capture => capture::page(report),
             Self::Compare => compare::page(report),
         };

@@ -62,10 +62,6 @@ pub trait MetricKey: Copy {
     fn text(self, row: &Value) -> &str {
         self.value(row).as_str().unwrap_or_default()
     }
-
-    fn cell(self, row: &Value) -> Cell {
-        metric_cell(self.name(), self.value(row))
-    }
 }
 
 /// Shows a value as the original tool does: percentages with one decimal, and other fractions with three.
@@ -119,7 +115,8 @@ metrics_tables! {
         kernel_name, device_id, call_count, total_time_ns, total_time_ms, avg_duration_us, min_duration_us,
         max_duration_us, p50_duration_us, p90_duration_us, pct_total_kernel_time,
         // Ours:
-        p99_duration_us, pid, gpu, category,
+        p99_duration_us, pid, gpu, category, grid, block, registers_per_thread, shared_bytes, occupancy_pct,
+        occupancy_limit, waves,
     }
     GapKey: gpu_idle_gaps at gpu_idle.gaps {
         device_id, gap_start_ns, gap_end_ns, gap_ms,

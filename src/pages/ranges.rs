@@ -1,6 +1,6 @@
 //! NVTX ranges and phases.
 
-use super::common::{blocks_of, choice, id, moment, share};
+use super::common::{blocks_of, choice, id, moment, process_name, share};
 use crate::report::Report;
 use crate::report::ranges::{PhaseRow, RangeInstance, RangeRow, RangeTotals, UNMAPPED};
 use crate::stats::ranked;
@@ -15,7 +15,7 @@ pub fn page(report: &Report) -> Vec<Block> {
         let mut scopes = vec![Alternative { name: "All processes".into(), blocks: scope(&ranges.overall) }];
         if ranges.processes.len() > 1 {
             for process in &ranges.processes {
-                scopes.push(Alternative { name: format!("Process {}", process.pid), blocks: scope(&process.totals) });
+                scopes.push(Alternative { name: process_name(report, process.pid), blocks: scope(&process.totals) });
             }
         }
         let mut blocks = choice(scopes);
@@ -32,7 +32,7 @@ fn scope(totals: &RangeTotals) -> Vec<Block> {
     let covered = totals.covered.time_ns;
     let tiles = vec![
         tile("Coverage", share(covered, totals.all.time_ns), "of GPU time was launched inside a range"),
-        tile("Attributed GPU time", has_gpu_time(totals).then_some(covered), "summed over GPUs"),
+        tile("Attributed GPU time", has_gpu_time(totals).then_some(covered), "launched inside a range"),
     ];
     vec![Block::Tiles(tiles), chart(totals), phases(totals), range_list(&totals.rows)]
 }

@@ -1,6 +1,6 @@
 //! The run without the profiler: its steps, its critical path, and what the profiler cost.
 
-use super::common::{blocks_of, share};
+use super::common::{NOISE, blocks_of, share};
 use crate::report::Report;
 use crate::report::replay::{CostRow, CostSource, Estimate, PathCause, PathRow, ReplaySummary, tokens_per_s};
 use crate::text::{capitalised, duration, percent};
@@ -84,7 +84,8 @@ impl From<PathCause> for Tone {
 
 /// A critical path, summed by cause.
 pub fn path_bar(label: &str, times: impl IntoIterator<Item = (PathCause, Ns)>) -> Bar {
-    let parts: Vec<_> = times.into_iter().map(|(cause, time)| part(cause.title(), cause, time)).collect();
+    let times = times.into_iter().filter(|(_, time)| *time >= NOISE);
+    let parts: Vec<_> = times.map(|(cause, time)| part(cause.title(), cause, time)).collect();
     let length = parts.iter().map(|part| part.value).sum();
     bar(label, parts, Unit::Time.format(length))
 }
@@ -119,7 +120,7 @@ fn pace_table(replay: &ReplaySummary, window: Ns) -> Block {
     let about = if replay.phases.is_empty() {
         "The run has no steps that repeat, so this is the length of the window."
     } else {
-        "Mean periods, from one step's start to the next."
+        "Mean periods, from one step's start to the next. The last step has none."
     };
     table("Recorded and unprofiled", about, paces(replay, window))
         .column("What", |row| row.title.clone())
@@ -146,13 +147,17 @@ fn path_table(path: &[PathRow]) -> Block {
     let recorded: Ns = path.iter().map(|row| row.recorded_ns).sum();
     let unprofiled: Ns = path.iter().map(|row| row.unprofiled_ns).sum();
     let about = "Without the profiler the path may take another way, so not all of the profiler's time is won back.";
-    table("The critical path by cause", about, path)
-        .column("Cause", |row| Cell::tag(row.cause.title(), row.cause))
-        .column("Recorded", |row| row.recorded_ns)
-        .column("Share recorded", |row| share(row.recorded_ns, recorded))
-        .column("Unprofiled", |row| row.unprofiled_ns)
-        .column("Share unprofiled", |row| share(row.unprofiled_ns, unprofiled))
-        .block()
+    table(
+        "The critical path by cause",
+        about,
+        path.iter().filter(|row| row.recorded_ns.max(row.unprofiled_ns) >= NOISE),
+    )
+    .column("Cause", |row| Cell::tag(row.cause.title(), row.cause))
+    .column("Recorded", |row| row.recorded_ns)
+    .column("Share recorded", |row| share(row.recorded_ns, recorded))
+    .column("Unprofiled", |row| row.unprofiled_ns)
+    .column("Share unprofiled", |row| share(row.unprofiled_ns, unprofiled))
+    .block()
 }
 
 fn cost_table(costs: &[CostRow]) -> Block {

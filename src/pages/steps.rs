@@ -38,10 +38,12 @@ fn chart(report: &Report, steps: &Steps) -> Block {
     if is_thinned {
         about += " Each dot is the slowest of several neighbours.";
     }
-    let longest = steps.chart.iter().map(|row| row.period_ns).max().unwrap_or_default();
-    let shortest = steps.chart.iter().map(|row| row.period_ns).min().unwrap_or_default();
+    // The last step has no period. Its duration would pass for a fast one.
+    let drawn = steps.chart.iter().filter(|row| row.has_next || steps.chart.len() == 1);
+    let longest = drawn.clone().map(|row| row.period_ns).max().unwrap_or_default();
+    let shortest = drawn.clone().map(|row| row.period_ns).min().unwrap_or_default();
     let by_phase = Phase::ALL.map(|phase| {
-        let rows = steps.chart.iter().filter(|row| row.batch.phase == phase);
+        let rows = drawn.clone().filter(|row| row.batch.phase == phase);
         series(phase.name(), phase, Mark::Dots, rows.map(step_dot))
     });
     Block::Plot(Plot {
@@ -54,17 +56,18 @@ fn chart(report: &Report, steps: &Steps) -> Block {
 }
 
 fn step_dot(row: &StepRow) -> Point {
-    Point {
-        label: Some(format!("Step {}: {}", row.number, group_name(row.batch.phase, row.batch.batch_size))),
-        place: Some(row.span),
-        ..point(row.span.start.as_f64(), row.period_ns.as_f64())
-    }
+    let label = match row.batch.phase {
+        Phase::Unknown => format!("Step {}", row.number),
+        phase => format!("Step {}: {}", row.number, group_name(phase, row.batch.batch_size)),
+    };
+    Point { label: Some(label), place: Some(row.span), ..point(row.span.start.as_f64(), row.period_ns.as_f64()) }
 }
 
 fn typical(groups: &[StepGroup]) -> Block {
     let mut largest = ranked(groups, CHARTED_GROUPS, |group| group.total_ns, |group| (group.phase, group.batch_size));
     largest.sort_by_key(|group| (group.phase, group.batch_size));
-    let about = "The mean over GPUs and steps, without steps longer than twice the median.";
+    let about =
+        "The mean step as recorded, with the profiler's cost in it. Steps of over twice the median are left out.";
     Block::Bars(Bars { normalised: true, ..bars("A typical step", about, largest.into_iter().map(typical_bar)) })
 }
 

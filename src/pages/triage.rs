@@ -1,6 +1,6 @@
 //! Where hot kernels come from, what could overlap, and what could fuse.
 
-use super::common::{blocks_of, kernel_cell, unless_zero};
+use super::common::{blocks_of, kernel_cell, summed, unless_zero};
 use super::kernels::BLOCKED;
 use crate::knowledge::kernel_names::short_name;
 use crate::knowledge::labels::short_frame;
@@ -12,11 +12,11 @@ use crate::view::{Block, Cell, Unit, bar, bars, part, table};
 
 pub fn page(report: &Report) -> Vec<Block> {
     blocks_of(&report.analysis.triage, |triage| {
-        let mut blocks = vec![category_chart(report), origins(&triage.origins), overlap(&triage.overlap)];
+        let mut blocks = vec![category_chart(report), origins(&triage.origins), overlap(report, &triage.overlap)];
         if triage.overlap.is_empty() {
             blocks.push(Block::Text("No collective or copy is exposed.".into()));
         }
-        blocks.push(fusions(&triage.fusions));
+        blocks.push(fusions(report, &triage.fusions));
         if triage.fusions.is_empty() {
             blocks.push(Block::Text("No run of small kernels repeats often enough to fuse.".into()));
         }
@@ -31,8 +31,8 @@ fn category_chart(report: &Report) -> Block {
         bar(title, [part(title, row.category, row.running_ns())], duration(row.running_ns()))
     });
     let blocked = unless_zero(categories.iter().map(|row| row.blocked_ns).sum());
-    let rows = rows.chain(blocked.map(|time| bar(BLOCKED, [part(BLOCKED, "wait", time)], duration(time))));
-    Block::Bars(bars("Kernel time by category", "Summed over GPUs.", rows))
+    let rows = rows.chain(blocked.map(|time| bar(BLOCKED, [part(BLOCKED, "blocked", time)], duration(time))));
+    Block::Bars(bars("Kernel time by category", summed(report, ""), rows))
 }
 
 fn origins(rows: &[OriginRow]) -> Block {
@@ -48,7 +48,7 @@ fn origins(rows: &[OriginRow]) -> Block {
         .keyed("total", "Total", |row| row.time_ns)
         .keyed("operator", "Operator", |row| operator_cell(row))
         .keyed("source_line", "Source line", |row| row.source.as_deref().map(source_cell))
-        .keyed("from_there", "From there", |row| {
+        .keyed("from_there", "Launched here", |row| {
             let has_origin = row.operator.is_some() || row.source.is_some() || row.in_graph;
             has_origin.then(|| Unit::Percent.of(row.share_pct))
         })
@@ -67,8 +67,9 @@ fn source_cell(line: &str) -> Cell {
     Cell::Name { short: short_frame(line).into(), full: line.into() }
 }
 
-fn overlap(rows: &[OverlapRow]) -> Block {
-    let about = "Collectives and copies beside which no compute runs, summed over GPUs.";
+fn overlap(report: &Report, rows: &[OverlapRow]) -> Block {
+    let about =
+        summed(report, "Collectives and copies beside which no compute runs, ranked by the time in which data moves.");
     table("Exposed work that could overlap", about, rows)
         .csv("triage_overlap")
         .keyed("work", "Work", |row| {
@@ -95,14 +96,23 @@ fn needed_for_overlap(row: &OverlapRow) -> &'static str {
     }
 }
 
-fn fusions(rows: &[FusionRow]) -> Block {
-    let about = "The saving assumes that a run would take as long as its longest kernel. Summed over GPUs.";
+/// A long run would fill the page, so it opens on a click as a long name does.
+fn run_cell(row: &FusionRow) -> Cell {
+    const MOST_SPELLED_OUT: usize = 4;
+    let names: Vec<_> = row.kernels.iter().map(|name| short_name(name)).collect();
+    if names.len() > MOST_SPELLED_OUT {
+        return Cell::Name {
+            short: format!("{} kernels: {} → …", names.len(), names[0]), full: names.join(" → ")
+        };
+    }
+    Cell::Prose(names.iter().map(|name| quoted(name)).collect::<Vec<_>>().join(" → "))
+}
+
+fn fusions(report: &Report, rows: &[FusionRow]) -> Block {
+    let about = summed(report, "The saving assumes that a run would take as long as its longest kernel.");
     table("Runs of small kernels that could fuse", about, rows)
         .csv("triage_fusion")
-        .keyed("run", "Run", |row| {
-            let names: Vec<_> = row.kernels.iter().map(|name| quoted(&short_name(name))).collect();
-            Cell::Prose(names.join(" → "))
-        })
+        .keyed("run", "Run", |row| run_cell(row))
         .keyed("repeats", "Repeats", |row| row.count)
         .keyed("time", "Time", |row| row.time_ns)
         .keyed("saving", "Saving", |row| row.saving_ns)

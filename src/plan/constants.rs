@@ -97,22 +97,37 @@ constants! {
         "Fixed cost of an operator in SGLang";
     TrtllmKernelUs "trtllm_kernel_us", fitted to Both, from 0.5 to 20.0, starts at 2.5:
         "Fixed cost of an operator in TensorRT-LLM";
-    VllmLaunchUs "vllm_launch_us", fitted to Latency, from 0.0 to 200.0, starts at 50.0:
+    // vLLM's quickest public steps all take 3 ms with their scheduling, so those hosts take no longer than this.
+    VllmStepMs "vllm_step_ms", fitted to Latency, from 1.0 to 6.0, starts at 2.9:
+        "Host time for each step, which the GPU's work hides if it is longer, in vLLM";
+    SglangStepMs "sglang_step_ms", fitted to Latency, from 1.0 to 6.0, starts at 2.0:
+        "Host time for each step, which the GPU's work hides if it is longer, in SGLang";
+    TrtllmStepMs "trtllm_step_ms", fitted to Latency, from 1.0 to 6.0, starts at 2.0:
+        "Host time for each step, which the GPU's work hides if it is longer, in TensorRT-LLM";
+    VllmLaunchUs "vllm_launch_us", fitted to Latency, from 10.0 to 300.0, starts at 50.0:
         "Host time for each operator of a step with prompts, in vLLM";
-    SglangLaunchUs "sglang_launch_us", fitted to Latency, from 0.0 to 200.0, starts at 50.0:
+    SglangLaunchUs "sglang_launch_us", fitted to Latency, from 10.0 to 300.0, starts at 50.0:
         "Host time for each operator of a step with prompts, in SGLang";
-    TrtllmLaunchUs "trtllm_launch_us", fitted to Both, from 0.0 to 200.0, starts at 20.0:
+    TrtllmLaunchUs "trtllm_launch_us", fitted to Both, from 10.0 to 300.0, starts at 20.0:
         "Host time for each operator of a step with prompts, in TensorRT-LLM";
     SchedulingUs "scheduling_us", fitted to Both, from 0.0 to 100.0, starts at 5.0:
         "Host time in each step, for each request in it";
     Lockstep "lockstep", fitted to Both, from 0.0 to 1.0, starts at 0.5:
         "How independently prompts reach DP groups and stages: 0 is all at once";
-    RequestMs "request_ms", fitted to Latency, from 0.0 to 15.0, starts at 5.0:
+    RequestMs "request_ms", fitted to Latency, from 5.0 to 40.0, starts at 5.0:
         "Time in the front end, for each request";
-    StepsBefore "steps_before", fitted to Latency, from 0.0 to 8.0, starts at 1.0:
-        "Steps that a busy engine takes to admit a request and return its first token";
+    TokenisingUs "tokenising_us", fitted to Latency, from 0.0 to 10.0, starts at 0.0:
+        "Time in the front end, for each token of a prompt";
+    VllmStepsBefore "vllm_steps_before", fitted to Latency, from 0.0 to 30.0, starts at 1.0:
+        "Steps that a busy engine takes to admit a request and return its first token, in vLLM";
+    SglangStepsBefore "sglang_steps_before", fitted to Latency, from 0.0 to 30.0, starts at 1.0:
+        "Steps that a busy engine takes to admit a request and return its first token, in SGLang";
+    TrtllmStepsBefore "trtllm_steps_before", fitted to Latency, from 0.0 to 30.0, starts at 1.0:
+        "Steps that a busy engine takes to admit a request and return its first token, in TensorRT-LLM";
     Burst "burst", fitted to Latency, from 0.0 to 4.0, starts at 1.0:
         "Requests that are prefilled ahead of a new one under load";
+    BurstDecay "burst_decay", fitted to Latency, from 0.0 to 0.5, starts at 0.1:
+        "Exponent of a request's lengths in how far its client drifts from the others";
     VllmBurst "vllm_burst", fitted to Latency, from 0.0 to 0.5, starts at 0.02:
         "Share of the concurrency that adds to a burst, in vLLM";
     SglangBurst "sglang_burst", fitted to Latency, from 0.0 to 0.5, starts at 0.02:

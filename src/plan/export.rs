@@ -23,17 +23,27 @@ pub enum FileKind {
 /// A row of a table, by the keys of its columns.
 type Record = Map<String, Value>;
 
-/// Returns the file's name and its text.
-pub fn file(scenario: &Scenario, kind: FileKind) -> Result<(&'static str, String), Error> {
+impl FileKind {
+    pub fn file_name(self) -> &'static str {
+        match self {
+            Self::Markdown => "stallscope-plan.md",
+            Self::Json => "stallscope-plan.json",
+            Self::Csv => "stallscope-plan.csv",
+            Self::ChromeTrace => "stallscope-step.trace.json",
+        }
+    }
+}
+
+pub fn text(scenario: &Scenario, kind: FileKind) -> Result<String, Error> {
     let screen = views::screen(scenario);
     let Some(answer) = &screen.answer else {
         return Err(Error::new("There is nothing to export until the marked fields are corrected."));
     };
     Ok(match kind {
-        FileKind::Markdown => ("stallscope-plan.md", as_markdown(scenario, &screen.groups, answer)),
-        FileKind::Json => ("stallscope-plan.json", as_json(scenario, answer)),
-        FileKind::Csv => ("stallscope-plan.csv", as_csv(answer)),
-        FileKind::ChromeTrace => ("stallscope-step.trace.json", as_chrome_trace(answer)),
+        FileKind::Markdown => as_markdown(scenario, &screen.groups, answer),
+        FileKind::Json => as_json(scenario, answer),
+        FileKind::Csv => as_csv(answer),
+        FileKind::ChromeTrace => as_chrome_trace(answer),
     })
 }
 
@@ -49,9 +59,15 @@ pub fn flattened(blocks: &[Block]) -> Vec<Block> {
     flat
 }
 
-fn exported_tables(answer: &Answer) -> impl Iterator<Item = Table> {
+/// A table as scripts read it. Its name and its keys are fixed, whatever its title and its headings say.
+struct ExportedTable {
+    name: String,
+    records: Vec<Record>,
+}
+
+fn exported_tables(answer: &Answer) -> impl Iterator<Item = ExportedTable> {
     flattened(&answer.blocks).into_iter().filter_map(|block| match block {
-        Block::Table(table) if table.csv.is_some() => Some(table),
+        Block::Table(table) => Some(ExportedTable { name: table.csv.clone()?, records: records(&table) }),
         _ => None,
     })
 }
@@ -97,8 +113,7 @@ fn shown_value<'a>(field: &'a Field, scenario: &'a Scenario) -> &'a str {
 }
 
 fn as_json(scenario: &Scenario, answer: &Answer) -> String {
-    let tables: Map<_, _> =
-        exported_tables(answer).map(|table| (csv::key(&table.title), records(&table).into())).collect();
+    let tables: Map<_, _> = exported_tables(answer).map(|table| (table.name, table.records.into())).collect();
     let json = json!({
         "format_version": FORMAT_VERSION,
         "scenario": scenario,
@@ -112,13 +127,12 @@ fn as_json(scenario: &Scenario, answer: &Answer) -> String {
 
 fn records(table: &Table) -> Vec<Record> {
     let record =
-        |cells: &[Cell]| table.columns.iter().zip(cells).filter_map(|(name, cell)| entry(name, cell)).collect();
+        |cells: &[Cell]| table.keys.iter().zip(cells).filter_map(|(key, cell)| entry(key.clone()?, cell)).collect();
     table.rows.iter().map(|row| record(&row.cells)).collect()
 }
 
-/// A cell's key and value. The key ends in the unit, unless the heading names it.
-fn entry(heading: &str, cell: &Cell) -> Option<(String, Value)> {
-    let key = csv::key(heading);
+/// A cell's key and value. The key ends in the unit.
+fn entry(key: String, cell: &Cell) -> Option<(String, Value)> {
     Some(match cell {
         Cell::Empty => return None,
         Cell::Amount(Unit::Time | Unit::TimeChange, ns) => (key + "_ms", json!(ns / 1e6)),
@@ -136,8 +150,8 @@ fn entry(heading: &str, cell: &Cell) -> Option<(String, Value)> {
 fn as_csv(answer: &Answer) -> String {
     let mut rows = Vec::new();
     for table in exported_tables(answer) {
-        for mut record in records(&table) {
-            record.insert("table".into(), csv::key(&table.title).into());
+        for mut record in table.records {
+            record.insert("table".into(), table.name.clone().into());
             rows.push(record);
         }
     }

@@ -55,6 +55,18 @@ impl ErrorBand {
     }
 }
 
+/// The constants that a calibration which names no fit was measured against.
+pub fn first_fit() -> &'static Constants {
+    static CONSTANTS: LazyLock<Constants> = LazyLock::new(|| {
+        let kept: BTreeMap<String, f64> = crate::knowledge::table(include_str!("data/first_fit.toml"));
+        let current = Preset::Serving.constants();
+        Constants::from_fn(|constant: Constant| {
+            kept.get(constant.definition().key).copied().unwrap_or(current[constant])
+        })
+    });
+    &CONSTANTS
+}
+
 /// A set of fitted values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, Enum)]
 #[serde(rename_all = "snake_case")]

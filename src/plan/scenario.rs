@@ -15,6 +15,22 @@ const VERSION_NAME: &str = "plan";
 /// These say what was picked from one set of results, and mean nothing for another.
 const PICKS: [Key; 5] = [Key::PickMode, Key::PickBoth, Key::PickPrefill, Key::PickDecode, Key::Case];
 
+pub const CALIBRATION: [Key; 7] = [
+    Key::CalibratedFor,
+    Key::CalibratedFit,
+    Key::DecodeScale,
+    Key::DecodeHost,
+    Key::PrefillScale,
+    Key::PrefillHost,
+    Key::LaunchScale,
+];
+/// These make one workload, so they are kept or replaced together.
+const WORKLOAD: [Key; 5] = [Key::Input, Key::Output, Key::Rate, Key::Log, Key::Concurrency];
+const LIMITS: [Key; 3] = [Key::Ttft, Key::Tpot, Key::Gpus];
+/// A trace's plan has these only if the trace's run did.
+const OF_ANOTHER_RUN: [Key; 7] =
+    [Key::Config, Key::Hub, Key::Tuning, Key::Drafts, Key::Images, Key::Profile, Key::ProfiledFor];
+
 /// A link escapes all but the unreserved characters of RFC 3986. Unlike in a form's query, `+` is not a space.
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
@@ -58,6 +74,29 @@ impl Scenario {
                 None => self.reset(edit.key),
             }
         }
+    }
+
+    /// Takes what ran from a trace's plan, and keeps the prices, the workload and the limits that were typed here.
+    pub fn with_trace(&self, of_trace: &Self) -> Self {
+        let mut merged = self.clone();
+        merged.forget_picks();
+        merged.apply(&Edits::resetting(&CALIBRATION));
+        if of_trace.has(Key::Model) {
+            merged.apply(&Edits::resetting(&OF_ANOTHER_RUN));
+        }
+        // An earlier trace's workload and limits were not typed by the user.
+        let is_typed = !self.has(Key::CalibratedFor) || self.has(Key::Rate);
+        let mut taken = of_trace.clone();
+        if is_typed && WORKLOAD.into_iter().any(|key| self.has(key)) {
+            taken.apply(&Edits::resetting(&WORKLOAD).and(Edits::resetting(&LIMITS)));
+        } else {
+            merged.apply(&Edits::resetting(&WORKLOAD));
+            for key in LIMITS.into_iter().filter(|key| is_typed && self.has(*key)) {
+                taken.reset(key);
+            }
+        }
+        merged.0.extend(taken.0);
+        merged
     }
 
     /// Applies a text such as `device=l4&gpus=2`, from a link or a pick. A name with no `=` goes back to its default.
@@ -124,6 +163,15 @@ impl Edits {
         Self(keys.iter().map(|&key| Edit { key, value: None }).collect())
     }
 
+    /// Takes out what a dropped file put in.
+    pub fn removing(key: Key) -> Self {
+        match key {
+            Key::Log => Self::resetting(&[Key::Log, Key::Arrival]),
+            Key::Profile => Self::resetting(&[Key::Profile, Key::ProfiledFor]),
+            other => Self::resetting(&[other]),
+        }
+    }
+
     pub fn and_set(mut self, key: Key, value: impl ToString) -> Self {
         self.0.push(Edit { key, value: Some(value.to_string()) });
         self
@@ -152,7 +200,7 @@ pub enum PlanView {
     Step,
     Video,
     Accuracy,
-    /// This one is a tab of Analyze, where it stands beside a trace.
+    /// This one is never shown. Its fields check what is said to have run in a trace.
     Floor,
 }
 
@@ -178,7 +226,7 @@ impl PlanView {
             Self::Step => "Inside a step",
             Self::Video => "Inside a video step",
             Self::Accuracy => "Accuracy",
-            Self::Floor => "Roofline",
+            Self::Floor => "What ran",
         }
     }
 }

@@ -2,12 +2,27 @@
 
 use super::constants::Constant;
 use super::engine;
-use super::step::{Memory, Replica};
+use super::step::{Memory, Replica, StepBatch};
 use super::workload::Workload;
-use crate::knowledge::units::Seconds;
+use crate::knowledge::units::{Bytes, Seconds};
 
 /// With this many other clients, a burst has half of its full size.
 const HALF_BURST_CLIENTS: f64 = 4.0;
+/// The fitted share of a burst is for prompts and outputs of this length.
+const USUAL_LENGTH: f64 = 1024.0;
+/// When all clients come at once, half of them are ahead of the mean one.
+const MOST_AHEAD_SHARE: f64 = 0.5;
+/// SGLang keeps its least working memory only on GPUs with more than this.
+const LARGE_GPU_GIB: f64 = 60.0;
+const GIB: Bytes = Bytes((1u64 << 30) as f64);
+
+/// The phases of a request that a replica serves.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    Both,
+    Prefill,
+    Decode,
+}
 
 /// What one replica gives at one load.
 #[derive(Clone, Copy, Debug, Default)]
@@ -21,12 +36,16 @@ impl Replica<'_> {
     /// The memory of one GPU with `concurrency` requests on the replica, each at `context` tokens.
     pub fn memory(&self, workload: &Workload, concurrency: f64, context: f64) -> Memory {
         let capacity = self.device().memory();
+        let activations = self.activations(workload.token_budget);
+        let working_gib = engine::traits(self.pricer.engine).least_working_gib;
+        let least_reserve =
+            if self.device().memory_gib > LARGE_GPU_GIB { GIB * working_gib - activations } else { Bytes(0.0) };
         Memory {
             capacity,
             weights: self.weights(workload.drafts > 0.0),
             cache: self.cache(context) * (concurrency / f64::from(self.layout.dp)).ceil(),
-            activations: self.activations(workload.token_budget),
-            reserved: capacity * workload.reserved,
+            activations,
+            reserved: Bytes((capacity * workload.reserved).0.max(least_reserve.0)),
         }
     }
 
@@ -86,10 +105,34 @@ impl Replica<'_> {
         let mixed_share = 1.0 - (1.0 - mixed_share_alone).powf(independent_lanes);
         let decoding = (plain_step * (1.0 - mixed_share) + mixed_step * mixed_share) * steps;
 
-        let admitting = plain_step * constants[Constant::StepsBefore] * others.min(1.0);
-        let prefilling = mixed_step * ((1.0 + ahead) * chunks).max(1.0);
-        let cycle = (self.front_end() + admitting + prefilling + decoding) * (clients / running);
+        let cycle = (self.first_token(workload, others, plain_step) + decoding) * (clients / running);
         Service { ttft: cycle - decoding, tpot: decoding / workload.decoded(), requests_per_s: concurrency / cycle.0 }
+    }
+
+    /// A client's wait for its first token, in a lane with `others` running.
+    ///
+    /// A benchmark starts all its clients at once, and some stay in step. Their prompts are prefilled in full batches,
+    /// ahead of this one. The longer the requests, the further the clients drift apart.
+    fn first_token(&self, workload: &Workload, others: f64, plain_step: Seconds) -> Seconds {
+        let constants = self.constants();
+        let traits = engine::traits(self.pricer.engine);
+        let prompt = workload.uncached();
+        let decodes = if traits.pauses_decodes { 0.0 } else { others };
+        let chunks = (prompt / (workload.token_budget - decodes * (1.0 + workload.drafts)).max(1.0)).max(1.0);
+        let alone = self.time(&workload.batch(decodes, prompt / chunks)) * chunks;
+        let in_full_batch = self.time(&workload.batch(0.0, workload.token_budget)) * (prompt / workload.token_budget);
+        let size = prompt * workload.decoded() / USUAL_LENGTH.powi(2);
+        let in_step_share =
+            (constants[traits.burst_share] / size.powf(constants[Constant::BurstDecay])).min(MOST_AHEAD_SHARE);
+
+        let admitting = plain_step * constants[traits.steps_before] * others.min(1.0);
+        let prefilling = alone * (1.0 + self.chance_neighbours(others)) + in_full_batch * (in_step_share * others);
+        self.front_end(workload) + admitting + prefilling
+    }
+
+    /// The requests that happen to come just before a new one.
+    fn chance_neighbours(&self, others: f64) -> f64 {
+        self.constants()[Constant::Burst] * others / (others + HALF_BURST_CLIENTS)
     }
 
     /// The requests that are prefilled before a new one, when `clients` keep a lane busy.
@@ -97,12 +140,22 @@ impl Replica<'_> {
         let constants = self.constants();
         let others = (clients - 1.0).max(0.0);
         let share = constants[engine::traits(self.pricer.engine).burst_share];
-        (share * others + constants[Constant::Burst] * others / (others + HALF_BURST_CLIENTS)).min(others)
+        (share * others + self.chance_neighbours(others)).min(others)
     }
 
     /// The time to receive and tokenise a request, and to stream its first token.
-    pub fn front_end(&self) -> Seconds {
-        Seconds::from_ms(self.constants()[Constant::RequestMs])
+    pub fn front_end(&self, workload: &Workload) -> Seconds {
+        let constants = self.constants();
+        Seconds::from_ms(constants[Constant::RequestMs])
+            + Seconds::from_us(constants[Constant::TokenisingUs]) * workload.input
+    }
+
+    pub fn service(&self, workload: &Workload, role: Role, concurrency: f64) -> Service {
+        match role {
+            Role::Both => self.aggregated(workload, concurrency),
+            Role::Prefill => self.prefill_only(workload, concurrency),
+            Role::Decode => self.decode_only(workload, concurrency),
+        }
     }
 
     /// A replica that only prefills, so many prompts at once, and is never idle. Its TTFT has no queueing in it.
@@ -110,7 +163,15 @@ impl Replica<'_> {
         let tokens = self.per_lane(concurrency) * workload.uncached();
         let chunks = (tokens / workload.token_budget).ceil();
         let time = self.time(&workload.batch(0.0, tokens / chunks)) * chunks;
-        Service { ttft: self.front_end() + time, tpot: Seconds::ZERO, requests_per_s: concurrency / time.0 }
+        Service { ttft: self.front_end(workload) + time, tpot: Seconds::ZERO, requests_per_s: concurrency / time.0 }
+    }
+
+    /// The TTFT of a request that has the replica to itself, so that only one attention group has work.
+    pub fn lone_prefill(&self, workload: &Workload) -> Seconds {
+        let chunks = (workload.uncached() / workload.token_budget).ceil();
+        let tokens = workload.uncached() / chunks;
+        let batch = StepBatch { tokens_of_all_groups: Some(tokens), ..workload.batch(0.0, tokens) };
+        self.front_end(workload) + self.time(&batch) * chunks
     }
 
     pub fn decode_only(&self, workload: &Workload, concurrency: f64) -> Service {

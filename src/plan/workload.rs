@@ -76,6 +76,7 @@ impl Workload {
             cached_length: self.input - self.uncached(),
             images_per_prompt: self.images,
             tokens_per_image: self.tokens_per_image,
+            tokens_of_all_groups: None,
         }
     }
 }

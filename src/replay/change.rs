@@ -27,6 +27,8 @@ pub enum Change {
     Stretch(GpuId, Span, f64),
     /// What the threads that feed a GPU did in these stretches is gone, with the waiting of any call that ends in one.
     SkipHostTime(GpuId, Vec<Span>),
+    /// The same for stretches that probably go with a fix. At the slow end of its range, they stay.
+    MaySkipHostTime(GpuId, Vec<Span>),
     /// These stretches, in which a GPU ran something else than the program, are gone.
     SkipGpuTime(GpuId, Vec<Span>),
     /// All compute on one GPU takes this share of its time.

@@ -100,6 +100,8 @@ impl EdgeLengths {
                 self.stretches.push(ScaledStretch { gpu: *gpu, span: *span, share: *share });
             }
             Change::SkipHostTime(gpu, spans) => self.skipped_on_host.add(*gpu, spans),
+            Change::MaySkipHostTime(..) if bound == Outlook::Slow => {}
+            Change::MaySkipHostTime(gpu, spans) => self.skipped_on_host.add(*gpu, spans),
             Change::SkipGpuTime(gpu, spans) => self.skipped_on_gpu.add(*gpu, spans),
             Change::Compute(gpu, share) => self.gpus.push((*gpu, share.at(bound))),
             Change::Kernels(names, share) => {
@@ -112,6 +114,7 @@ impl EdgeLengths {
     }
 
     /// The edge's length, or `None` where it no longer holds.
+    #[inline(always)]
     pub fn lag(&self, graph: &Graph, edge: &Edge) -> Option<Ns> {
         let node = &graph.nodes[edge.to.index()];
         let lag = match edge.kind {
@@ -125,24 +128,25 @@ impl EdgeLengths {
         match edge.kind {
             EdgeKind::Sync { drains: true } | EdgeKind::HeldByCopy { drains: true } if self.defers_syncs => None,
             EdgeKind::Staging | EdgeKind::HeldByCopy { .. } if self.hides_copies => Some(Ns::ZERO),
-            EdgeKind::Staging | EdgeKind::HeldByCopy { .. } => Some(lag.scaled(self.categories[Category::Copy])),
-            EdgeKind::CopyEngine if self.hides_copies => Some(lag.scaled(self.categories[Category::Copy])),
+            EdgeKind::Staging | EdgeKind::HeldByCopy { .. } => Some(part(lag, self.categories[Category::Copy])),
+            EdgeKind::CopyEngine if self.hides_copies => Some(part(lag, self.categories[Category::Copy])),
             EdgeKind::CopyEngine => None,
             EdgeKind::Sync { .. } if self.skipped_on_host.before(node, Ns(1)) > Ns::ZERO => None,
             EdgeKind::Host(span) => {
                 let skipped = self.skipped_on_host.before(node, lag).share_of(lag);
-                Some(self.host_time(graph.host_span(span), lag).scaled(1.0 - skipped))
+                Some(part(self.host_time(graph.host_span(span), lag), 1.0 - skipped))
             }
             EdgeKind::Dispatch(Some(kind)) if self.graphed.contains(&kind) => Some(lag.min(self.gap_in_graph)),
             EdgeKind::Work { name, category } => {
                 Some(self.work_time(&graph.nodes[edge.from.index()], lag, name, category))
             }
             EdgeKind::Arrival { lateness } if self.evens_ranks => Some(lag - lateness),
-            EdgeKind::Transfer => Some(lag.scaled(self.link * self.categories[Category::Collective])),
+            EdgeKind::Transfer => Some(part(lag, self.link * self.categories[Category::Collective])),
             EdgeKind::Anchor
             | EdgeKind::Launch
             | EdgeKind::Dispatch(_)
             | EdgeKind::Arrival { .. }
+            | EdgeKind::Meeting
             | EdgeKind::Sync { .. }
             | EdgeKind::RunAhead
             | EdgeKind::QueueFull => Some(lag),
@@ -158,29 +162,40 @@ impl EdgeLengths {
             None if self.has_no_host_work => unprofiled.min(span.floor),
             Some(_) | None => unprofiled,
         };
-        fixed.scaled(self.host)
+        part(fixed, self.host)
     }
 
+    #[inline]
     fn work_time(&self, start: &Node, length: Ns, name: WorkName, category: Category) -> Ns {
         let share = self.kernels.get(name.index()).unwrap_or(&1.0) * self.categories[category];
         match category {
             Category::Copy if self.hides_copies => Ns::ZERO,
             // An unmatched collective holds waiting too, so a faster link would shorten an unknown part of it.
-            Category::Copy | Category::Collective => length.scaled(share),
+            Category::Copy | Category::Collective => part(length, share),
             _ => {
                 let of_gpu: f64 =
                     self.gpus.iter().filter(|(gpu, _)| *gpu == start.gpu).map(|(_, share)| share).product();
                 let untraced = (length - self.tracing_per_kernel).max(Ns::ZERO);
-                untraced.scaled(share * of_gpu * self.stretch_share(start.gpu, start.recorded))
+                part(untraced, share * of_gpu * self.stretch_share(start.gpu, start.recorded))
             }
         }
     }
 
+    #[inline]
     fn stretch_share(&self, gpu: GpuId, moment: Ns) -> f64 {
+        if self.stretches.is_empty() {
+            return 1.0;
+        }
         let after = self.stretches.partition_point(|stretch| (stretch.gpu, stretch.span.start) <= (gpu, moment));
         match self.stretches[..after].last() {
             Some(stretch) if stretch.gpu == gpu && stretch.span.holds(moment) => stretch.share,
             _ => 1.0,
         }
     }
+}
+
+/// Most edges keep their length under any one change, and rounding is what a replay would spend its time on.
+#[inline(always)]
+fn part(length: Ns, share: f64) -> Ns {
+    if share == 1.0 { length } else { length.scaled(share) }
 }

@@ -60,6 +60,8 @@ pub enum EdgeKind {
     },
     /// From that moment to one rank's end.
     Transfer,
+    /// From a host's arrival at a collective on the CPU to the moment when it and those before it have arrived.
+    Meeting,
     /// From GPU work to the return of the sync that waits for it. `drains` says that nothing else was queued.
     Sync {
         drains: bool,

@@ -58,9 +58,17 @@ pub struct Prediction {
     pub window: Estimate,
     /// How much shorter the window is than without the changes.
     pub gain: Estimate,
+    /// The least share of the unprofiled window that this is, at any one bound.
+    pub least_share: f64,
     /// The mean period of all steps.
     pub step: Option<Estimate>,
     pub phases: EnumMap<Phase, Option<Estimate>>,
+}
+
+/// What some changes save once others are made. The fields are those of a `Prediction`.
+pub struct FurtherGain {
+    pub gain: Estimate,
+    pub least_share: f64,
 }
 
 /// The cause with the most time on a critical path.
@@ -123,10 +131,24 @@ impl Replay {
     }
 
     /// How much `changes` shorten the window once `first` are made.
-    pub fn gain_after(&self, first: &[Change], changes: &[Change]) -> Estimate {
+    pub fn gain_after(&self, first: &[Change], changes: &[Change]) -> FurtherGain {
         let both = [first, changes].concat();
-        let length = |changes, bound| Outcome::of(&self.segments, &self.edits(changes, bound)).length;
-        estimate(|bound| (length(first, bound) - length(&both, bound)).max(Ns::ZERO))
+        let length = |changes: &[Change], bound| match changes {
+            [] => self.unprofiled[bound].length,
+            _ => Outcome::of(&self.segments, &self.edits(changes, bound)).length,
+        };
+        let gains = EnumMap::from_fn(|bound| (length(first, bound) - length(&both, bound)).max(Ns::ZERO));
+        FurtherGain { gain: estimate(|bound| gains[bound]), least_share: self.least_share(gains) }
+    }
+
+    /// Where the profiler cost the most, a host's fix gains the least, but the window is at its shortest too.
+    fn least_share(&self, gains: EnumMap<Outlook, Ns>) -> f64 {
+        let shares = gains.into_iter().map(|(bound, gain)| gain.share_of(self.window_of(&self.unprofiled[bound])));
+        shares.fold(f64::INFINITY, f64::min)
+    }
+
+    fn window_of(&self, outcome: &Outcome) -> Ns {
+        self.window - (self.unedited.length - outcome.length)
     }
 
     fn prediction(&self, outcomes: &EnumMap<Outlook, Outcome>) -> Prediction {
@@ -140,9 +162,11 @@ impl Replay {
         let mean_period = |bound| self.recorded.mean_of(|phase| period(phase, bound));
         let likely_error = |phase| period(phase, Outlook::Likely).scaled(sampling_error(phase));
         let mean_error = self.recorded.mean_of(likely_error).share_of(mean_period(Outlook::Likely));
+        let gains = EnumMap::from_fn(|bound| self.unprofiled[bound].length - outcomes[bound].length);
         Prediction {
-            window: estimate(|bound| self.window - (self.unedited.length - outcomes[bound].length)),
-            gain: estimate(|bound| self.unprofiled[bound].length - outcomes[bound].length),
+            window: estimate(|bound| self.window_of(&outcomes[bound])),
+            gain: estimate(|bound| gains[bound]),
+            least_share: self.least_share(gains),
             step: if self.recorded.is_empty() { None } else { Some(widened(estimate(mean_period), mean_error)) },
             phases: EnumMap::from_fn(phase_estimate),
         }

@@ -76,6 +76,7 @@ fn cause_of(graph: &Graph, edge: &Edge, length: Ns) -> PathCause {
         | EdgeKind::Launch
         | EdgeKind::Dispatch(_)
         | EdgeKind::Arrival { .. }
+        | EdgeKind::Meeting
         | EdgeKind::Sync { .. }
         | EdgeKind::RunAhead
         | EdgeKind::QueueFull => {

@@ -16,7 +16,12 @@ impl Skipped {
     }
 
     /// How much is left out of the `length` of recorded time that ends at `node`.
+    #[inline(always)]
     pub fn before(&self, node: &Node, length: Ns) -> Ns {
+        if self.0.is_empty() { Ns::ZERO } else { self.look_up(node, length) }
+    }
+
+    fn look_up(&self, node: &Node, length: Ns) -> Ns {
         let Some(spans) = self.0.get(node.gpu.index()) else { return Ns::ZERO };
         let recorded = Span::new(node.recorded - length, node.recorded);
         let later = &spans[spans.partition_point(|span| span.end <= recorded.start)..];

@@ -7,7 +7,7 @@ use crate::report::Report;
 use crate::report::replay::{CostSource, PathCause};
 use crate::run::{Options, Run};
 use crate::testing::{ALL_REDUCE, Export, GEMM, file, torch};
-use crate::trace::{Category, Id, Ns};
+use crate::trace::{Category, GpuId, Id, Ns, span};
 
 const DECODE: &str = "execute_context_0(0)_generation_4(4)";
 const SYNC_TABLES: &str = "
@@ -229,6 +229,33 @@ fn a_collective_waits_for_its_last_rank_and_the_path_follows_it() {
     assert!(path.iter().filter(|piece| piece.cause == PathCause::Compute).all(|piece| piece.gpu.index() == 1));
     let totals = replay.path_totals(&[]);
     assert_eq!((totals[PathCause::Compute].us(), totals[PathCause::Collective].us()), (20.0 * 900.0, 20.0 * 100.0));
+}
+
+// host 0  [meet.....]L[meet.....]L      GPU 0  ..........##..........##
+// host 1  [work..][m]L[work..][m]L      GPU 1  ..........##..........##
+fn hosts_that_meet(range: &str) -> Replay {
+    let export = Export::new();
+    for (rank, arrival) in [(0, 100), (1, 900)] {
+        export.rank(rank);
+        for start in (1..=21).map(|step| step * 1000) {
+            export.range(start + arrival..start + 950, range);
+            export.range(start + 998..start + 1000, DECODE).launch(start + 999, start + 1000..start + 1050, GEMM);
+        }
+    }
+    replayed(&export)
+}
+
+#[test]
+fn a_host_that_waits_for_another_gets_faster_with_it() {
+    let work = (1..=21).map(|step| span(step * 1_000_000 + 100_000, step * 1_000_000 + 700_000));
+    let faster = [Change::SkipHostTime(GpuId::from_index(1), work.collect())];
+    let replay = hosts_that_meet("gloo:broadcast");
+    assert_eq!(step_us(&replay, &[]), 1000.0);
+    assert_eq!(step_us(&replay, &faster), 1000.0 - 600.0);
+    let on_late_host = replay.recorded_path().into_iter().filter(|piece| piece.gpu.index() == 1);
+    assert!(on_late_host.map(|piece| piece.span.duration()).sum::<Ns>() >= Ns::from_us(19 * 900));
+    // Any other range is work, and the first host's steps stay as they were.
+    assert_eq!(step_us(&hosts_that_meet("schedule"), &faster), (1000.0 + 400.0) / 2.0);
 }
 
 #[test]

@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 use super::section::Section;
 use super::visit::visit_fields;
 use super::{
-    barriers, budget, capture, collectives, concurrency, copies, counters, host, idle, kernels, launches, memory,
-    nvlink, ranges, replay, steps, triage,
+    barriers, budget, capture, collectives, concurrency, copies, counters, host, idle, kernels, launches, layers,
+    memory, modules, nvlink, operators, ranges, replay, roofline, setup, steps, triage,
 };
 use crate::trace::{GpuId, Id, Ns, Span};
 
@@ -34,11 +34,17 @@ pub struct Analysis {
     pub capture: Section<capture::Capture>,
     pub replay: Section<replay::ReplaySummary>,
     pub host: Section<host::HostProfile>,
+    pub operators: Section<operators::Operators>,
+    pub modules: Section<modules::ModuleTree>,
+    pub setup: Section<setup::RunSetup>,
+    pub layers: Section<layers::Layers>,
+    pub roofline: Section<roofline::Roofline>,
+    pub gpu_counters: Section<Vec<counters::GpuCounterRow>>,
 }
 
 visit_fields! {
     Analysis: gpus, idle, steps, kernels, collectives, barriers, launches, copies, memory, ranges, nvlink, counters,
-    triage, concurrency, capture, replay, host
+    triage, concurrency, capture, replay, host, operators, modules, setup, layers, roofline, gpu_counters
 }
 
 impl Analysis {

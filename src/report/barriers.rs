@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_tuple::{Deserialize_tuple, Serialize_tuple};
 
 use super::tally::Tally;
-use super::text::VendorName;
+use super::text::CallName;
 use super::visit::{holds_no_text, visit_fields};
 use crate::trace::Ns;
 
@@ -37,7 +37,7 @@ visit_fields! { Barriers: rows, processes, calls, call_time_ns }
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct BarrierRow {
     pub kind: BarrierKind,
-    pub api: VendorName,
+    pub api: CallName,
     pub tally: Tally,
     /// The GPU idle time that it caused, summed over GPUs.
     pub idle_ns: Option<Ns>,
@@ -47,7 +47,7 @@ visit_fields! { BarrierRow: kind, api, tally, idle_ns }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct CallRow {
-    pub api: VendorName,
+    pub api: CallName,
     pub tally: Tally,
 }
 

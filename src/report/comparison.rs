@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_tuple::{Deserialize_tuple, Serialize_tuple};
 
+use super::replay::Estimate;
 use super::text::{FileName, KernelName, OwnWords, Sentence, VendorName};
 use super::visit::{holds_no_text, visit_fields};
 use crate::trace::{Category, Ns, Phase};
@@ -20,9 +21,84 @@ pub struct Comparison {
     pub findings: Vec<FindingChange>,
     /// The baselines, then this run.
     pub runs: Vec<RunSummary>,
+    /// The matched step of all phases. Early reports lack this and the rest.
+    #[serde(default)]
+    pub overall: Option<StepChange>,
+    #[serde(default)]
+    pub phases: Vec<PhaseChange>,
+    #[serde(default)]
+    pub predictions: Vec<PredictedGain>,
 }
 
-visit_fields! { Comparison: baseline, verdict, summary, caveats, groups, parts, kernels, findings, runs }
+visit_fields! {
+    Comparison: baseline, verdict, summary, caveats, groups, parts, kernels, findings, runs, overall, phases,
+    predictions
+}
+
+impl Comparison {
+    /// Whether one phase gains and another loses.
+    pub fn is_trade(&self) -> bool {
+        let has = |verdict| self.phases.iter().any(|phase| phase.change.verdict == verdict);
+        has(Verdict::Faster) && has(Verdict::Slower)
+    }
+}
+
+/// The change in the mean period of some matched steps.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct StepChange {
+    pub before_ns: Ns,
+    pub after_ns: Ns,
+    pub change_pct: f64,
+    /// Absent where the steps are too few to show a spread.
+    pub interval: Option<ChangeInterval>,
+    pub steps: StepCounts,
+    pub verdict: Verdict,
+}
+
+/// The 95% interval of a change.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct ChangeInterval {
+    pub low_pct: f64,
+    pub high_pct: f64,
+}
+
+holds_no_text! { StepChange, ChangeInterval }
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PhaseChange {
+    pub phase: Phase,
+    #[serde(flatten)]
+    pub change: StepChange,
+    pub before_periods: Distribution,
+    pub after_periods: Distribution,
+}
+
+visit_fields! { PhaseChange: phase, change, before_periods, after_periods }
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Distribution {
+    pub p50_ns: Ns,
+    pub p99_ns: Ns,
+    /// From the 0th to the 100th.
+    pub percentiles_ns: Vec<Ns>,
+}
+
+visit_fields! { Distribution: p50_ns, p99_ns, percentiles_ns }
+
+/// What a finding of the baseline said that its fix would give. Times are mean periods without the profiler.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PredictedGain {
+    pub id: OwnWords,
+    pub title: Sentence,
+    /// Whether the finding is gone from this run, or has lost most of its size.
+    pub is_fixed: bool,
+    pub before_ns: Ns,
+    pub predicted: Estimate,
+    /// The measured step, less the profiler's estimated share.
+    pub after_ns: Ns,
+}
+
+visit_fields! { PredictedGain: id, title, is_fixed, before_ns, predicted, after_ns }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct FindingChange {
@@ -62,14 +138,17 @@ pub struct GroupChange {
     pub batch_size: Option<u32>,
     pub before_ns: Ns,
     pub after_ns: Ns,
+    /// Half the interval's width.
     pub margin_ns: Option<Ns>,
     pub steps: StepCounts,
     pub verdict: Verdict,
+    #[serde(default)]
+    pub interval: Option<ChangeInterval>,
 }
 
-visit_fields! { GroupChange: phase, batch_size, before_ns, after_ns, margin_ns, steps, verdict }
+visit_fields! { GroupChange: phase, batch_size, before_ns, after_ns, margin_ns, steps, verdict, interval }
 
-/// How many typical steps each GPU ran.
+/// How many steps of each GPU were compared.
 #[derive(Clone, Copy, Debug, Serialize_tuple, Deserialize_tuple)]
 pub struct StepCounts {
     pub before: f64,

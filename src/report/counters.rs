@@ -1,10 +1,10 @@
-//! The GPU's sampled counters, per kernel.
+//! The GPU's sampled counters, per kernel and per GPU.
 
 use serde::{Deserialize, Serialize};
 
-use super::text::KernelName;
-use super::visit::visit_fields;
-use crate::trace::{Category, Ns};
+use super::text::{KernelName, VendorName};
+use super::visit::{holds_no_text, visit_fields};
+use crate::trace::{Category, CounterUnit, GpuId, Ns, Sample};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct CounterRow {
@@ -22,11 +22,14 @@ pub struct CounterRow {
     /// Only from counters of operations and bytes, which Nsight's usual sets lack.
     pub flops_per_s: Option<f64>,
     pub flops_per_byte: Option<f64>,
+    /// Every other counter that has a sample in the kernel.
+    #[serde(default)]
+    pub others: Vec<CounterMean>,
 }
 
 visit_fields! {
     CounterRow: name, category, count, time_ns, samples, sm_pct, tensor_pct, dram_pct, dram_bytes_per_s, flops_per_s,
-    flops_per_byte
+    flops_per_byte, others
 }
 
 impl CounterRow {
@@ -34,3 +37,28 @@ impl CounterRow {
         Some(self.flops_per_s? / 1e12)
     }
 }
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct CounterMean {
+    pub name: VendorName,
+    pub unit: CounterUnit,
+    pub mean: f64,
+}
+
+visit_fields! { CounterMean: name, unit, mean }
+holds_no_text! { CounterUnit }
+
+/// One counter of one GPU, over the window.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct GpuCounterRow {
+    pub gpu: GpuId,
+    pub overall: CounterMean,
+    pub samples: u64,
+    pub max: f64,
+    pub mean_in_kernels: Option<f64>,
+    pub mean_in_copies: Option<f64>,
+    /// Each is the mean of neighbouring samples.
+    pub series: Vec<Sample>,
+}
+
+visit_fields! { GpuCounterRow: gpu, overall, samples, max, mean_in_kernels, mean_in_copies, series }

@@ -66,5 +66,14 @@ impl Finding {
 
 pub const HOT_KERNEL: &str = "hot-kernel";
 
+/// The findings about work that is done in a way that the GPU is bad at.
+pub const KERNEL_FLAWS: [&str; 4] = ["slow-kernel", "unfused-attention", "sampler", "growing-cache"];
+pub const MEMORY_BOUND: &str = "memory-bound";
+pub const COMPUTE_BOUND: &str = "compute-bound";
+/// The findings that say what bounds a healthy run.
+pub const LIMITS: [&str; 2] = [MEMORY_BOUND, COMPUTE_BOUND];
 /// The rules that need to see single kernels.
-pub const ABOUT_KERNELS: [&str; 2] = [HOT_KERNEL, "fusion"];
+pub const ABOUT_KERNELS: [&str; 8] = {
+    let [slow, unfused, sampler, growing] = KERNEL_FLAWS;
+    [HOT_KERNEL, "fusion", slow, unfused, sampler, growing, MEMORY_BOUND, COMPUTE_BOUND]
+};

@@ -5,8 +5,9 @@ use serde_tuple::{Deserialize_tuple, Serialize_tuple};
 
 use super::tally::Tally;
 use super::text::KernelName;
-use super::visit::visit_fields;
-use crate::trace::{Category, GpuId, Ns, Span};
+use super::visit::{holds_no_text, visit_fields};
+use crate::knowledge::occupancy::Occupancy;
+use crate::trace::{Category, GpuId, LaunchShape, Ns, Span};
 
 /// A report holds this many, so that the number listed can change without the trace.
 pub const MOST_KERNELS: usize = 500;
@@ -79,9 +80,36 @@ pub struct KernelRow {
     pub gpus: Vec<GpuDurations>,
     /// One entry for each process that has several GPUs, under the id of its first GPU.
     pub processes: Vec<GpuDurations>,
+    /// Where a generic kernel serves several purposes, its runs for each, with the largest first. That is `category`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub purposes: Vec<CategoryRow>,
+    /// The few with the most time, the largest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub shapes: Vec<ShapeRow>,
 }
 
-visit_fields! { KernelRow: name, category, durations, own_ns, longest, gpus, processes }
+visit_fields! { KernelRow: name, category, durations, own_ns, longest, gpus, processes, purposes, shapes }
+
+/// The runs of a kernel that were launched in one way.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct ShapeRow {
+    pub shape: LaunchShape,
+    pub count: u64,
+    pub time_ns: Ns,
+    /// This and the rest are those of the first run.
+    pub occupancy: Option<Occupancy>,
+    pub sm_count: Option<u32>,
+    pub place: Span,
+}
+
+holds_no_text! { ShapeRow }
+
+impl ShapeRow {
+    /// Below one, some SMs get no block at all.
+    pub fn blocks_for_each_sm(&self) -> Option<f64> {
+        Some(self.shape.grid.count() as f64 / f64::from(self.sm_count?))
+    }
+}
 
 impl KernelRow {
     pub fn on_gpu(&self, gpu: GpuId) -> Option<&Durations> {

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::tally::Tally;
-use super::text::{KernelName, VendorName};
+use super::text::{CallName, KernelName};
 use super::visit::visit_fields;
 use crate::trace::{GpuId, Ns, Span};
 
@@ -43,7 +43,7 @@ visit_fields! { Bin: latency, count, onto_idle }
 pub struct LaunchRow {
     pub gpu: Option<GpuId>,
     pub stream: Option<i64>,
-    pub api: VendorName,
+    pub api: CallName,
     pub kernel: KernelName,
     pub call: Span,
     pub work: Span,

@@ -18,12 +18,18 @@ pub mod idle;
 pub mod json;
 pub mod kernels;
 pub mod launches;
+pub mod layers;
 pub mod memory;
 pub mod migrate;
+pub mod modules;
 pub mod nvlink;
+pub mod operators;
+pub mod picture;
 pub mod ranges;
 pub mod replay;
+pub mod roofline;
 pub mod section;
+pub mod setup;
 pub mod steps;
 pub mod tally;
 pub mod text;
@@ -38,6 +44,7 @@ use self::comparison::Comparison;
 use self::finding::Finding;
 use self::json::{ExportSchema, OriginalMetrics};
 pub use self::migrate::FORMAT_VERSION;
+use self::picture::PlacePicture;
 use self::text::{FileName, OwnWords, Sentence};
 use self::visit::visit_fields;
 use self::window::Window;
@@ -56,6 +63,9 @@ pub struct Report {
     pub summary: Sentence,
     pub warnings: Vec<Sentence>,
     pub findings: Vec<Finding>,
+    /// The places of the main findings.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub pictures: Vec<PlacePicture>,
     pub schema: ExportSchema,
     pub analysis: Analysis,
     /// How many of the kernels in `analysis` are listed.
@@ -73,7 +83,7 @@ pub struct Report {
 }
 
 visit_fields! {
-    Report: format_version, tool, generated_at, trace, window, summary, warnings, findings, schema, analysis,
+    Report: format_version, tool, generated_at, trace, window, summary, warnings, findings, pictures, schema, analysis,
     kernel_limit, advice_as_of, comparison, imported_from, original_metrics
 }
 

@@ -74,12 +74,55 @@ pub struct StepGroup {
     /// The rate of one replica, whose ranks all work on the same tokens.
     pub tokens_per_s: Option<f64>,
     pub typical: Typical,
+    /// The mean of all steps, where some are not typical.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub with_outliers: Option<Typical>,
+    /// The mean of the steps that take clearly longer than the median, without their kernels.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub slow: Option<Typical>,
+    /// Early reports lack it, and the two above.
+    #[serde(default)]
+    pub periods: Option<PeriodSpread>,
 }
 
 visit_fields! {
     StepGroup: phase, batch_size, count, gpu_count, total_ns, period_p50_ns, period_p99_ns, duration_p50_ns,
-    kernels_p50, graph_launches_p50, mean_tokens, tokens_per_s, typical
+    kernels_p50, graph_launches_p50, mean_tokens, tokens_per_s, typical, with_outliers, slow, periods
 }
+
+impl StepGroup {
+    pub fn mean(&self) -> &Typical {
+        self.with_outliers.as_ref().unwrap_or(&self.typical)
+    }
+}
+
+/// How a group's periods vary, in a size that does not grow with their number.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct PeriodSpread {
+    /// On one GPU.
+    pub steps: f64,
+    pub mean_ns: Ns,
+    /// At equal intervals of rank, from the shortest period to the longest.
+    pub quantiles_ns: Vec<Ns>,
+    /// The means of equal stretches of steps, in order of time. A step with a pause counts as the median here.
+    pub stretches_ns: Vec<Ns>,
+    pub pauses: Pauses,
+}
+
+visit_fields! { PeriodSpread: steps, mean_ns, quantiles_ns, stretches_ns, pauses }
+
+/// The time by which some steps exceed the median several times over. Such steps in a row are one pause.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Pauses {
+    /// How many steps of one GPU have one.
+    pub steps: f64,
+    pub total_ns: Ns,
+    /// The root of the sum of their squares.
+    pub root_square_ns: Ns,
+    pub longest_ns: Ns,
+}
+
+visit_fields! { Pauses: steps, total_ns, root_square_ns, longest_ns }
 
 /// The mean of a group's steps, outliers aside. Its parts add up to its period. Time in which kernels are only blocked
 /// counts as waiting in a collective.

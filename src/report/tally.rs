@@ -16,12 +16,12 @@ pub struct Tally {
 visit_fields! { Tally: count, total_ns, max_ns }
 
 impl Tally {
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, duration: Ns) {
         self.merge(Self { count: 1, total_ns: duration, max_ns: duration });
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn merge(&mut self, other: Self) {
         self.count = self.count.saturating_add(other.count);
         self.total_ns += other.total_ns;

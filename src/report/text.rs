@@ -96,7 +96,9 @@ text_types! {
     FileName: File;
     /// From a trace: a place in the user's source code.
     SourceLine: SourceLine;
-    /// From a trace, but chosen by a vendor and not by the user: an API call, a GPU model, a counter, a version.
+    /// From a trace: a call of CUDA, HIP or the operating system.
+    CallName: Call;
+    /// From a trace, but chosen by a vendor and not by the user: a GPU model, a counter, a version.
     VendorName: Vendor;
     /// Our words, with any text from a trace between backticks.
     Sentence: Sentence;

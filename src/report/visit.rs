@@ -15,6 +15,7 @@ use crate::trace::{
 pub enum TextKind {
     Kernel,
     Range,
+    Call,
     Phase,
     File,
     SourceLine,

@@ -1,4 +1,4 @@
-//! Builds the report of a trace.
+//! Builds the report of a trace, as far as its findings.
 
 use serde_json::json;
 
@@ -10,6 +10,7 @@ use crate::knowledge::engines::Engine;
 use crate::replay::{self, Replay};
 use crate::report::json::ExportSchema;
 use crate::report::section::Section;
+use crate::report::setup::Corrections;
 use crate::report::{DEFAULT_KERNEL_LIMIT, FORMAT_VERSION, Report, Tool, TraceInfo};
 use crate::structure::start_up::StartUp;
 use crate::structure::window::{self, WindowChoice};
@@ -22,14 +23,18 @@ type Progress<'a> = dyn Fn(&str, f64) + 'a;
 pub fn report_of_trace(
     trace: &Trace,
     choice: WindowChoice,
+    corrections: &Corrections,
     phase_map: Option<&PhaseMap>,
     progress: &Progress,
 ) -> (Report, Workings) {
     let (scope, window) = window::choose(trace, choice);
     let engine = Engine::detect(trace);
     let (mut analysis, structure) = analysis::analyse(scope, engine, phase_map, progress);
-    progress("Replaying the run", 0.9);
+    let adviser = Adviser::of(trace, engine);
+    analysis::model::analyse(&mut analysis, scope, &structure.samples.phases, &adviser.server, corrections);
+    progress("Replaying the run", 0.86);
     let replay = Replay::of(scope, &structure);
+    progress("Replaying the run", 0.9);
     analysis.replay = match &replay {
         Ok(replay) => Section::Present(replay::summarise(replay, scope, &structure)),
         Err(absence) => Section::Absent(absence.clone()),
@@ -42,12 +47,13 @@ pub fn report_of_trace(
         replay: replay.as_ref(),
         start_up: StartUp::of(scope),
         window: window.span,
-        adviser: Adviser::of(trace, engine),
+        adviser,
     };
-    let diagnoses = findings::find(&input);
+    let diagnoses = findings::find(&input, &|done| progress("Ranking the findings", 0.92 + 0.06 * done));
+    progress("Writing the report", 0.99);
     let findings: Vec<_> = diagnoses.iter().map(|diagnosis| diagnosis.finding.clone()).collect();
     let path = run_name(trace);
-    let report = Report {
+    let mut report = Report {
         format_version: FORMAT_VERSION,
         tool: Tool::ours(),
         generated_at: clock::timestamp(clock::now_ms()).into(),
@@ -69,11 +75,13 @@ pub fn report_of_trace(
         analysis,
         kernel_limit: DEFAULT_KERNEL_LIMIT,
         advice_as_of: Some(advice::as_of().into()),
+        pictures: Vec::new(),
         comparison: None,
         imported_from: None,
         original_metrics: None,
     };
-    (report, Workings { structure, replay, diagnoses })
+    super::pictures::add_to(&mut report, trace, &structure);
+    (report, Workings { structure, replay, diagnoses, window: scope.window, events: scope.events })
 }
 
 fn run_name(trace: &Trace) -> String {

@@ -7,13 +7,15 @@ use rusqlite::{Connection, ToSql, params};
 use super::rank::{GpuAction, SimulatedRank};
 use super::simulation::Simulation;
 use crate::knowledge::kernels::category;
-use crate::trace::{Category, Ns};
+use crate::trace::{Category, LaunchShape, Ns};
 
 pub const SCHEMA: &str = "
     CREATE TABLE META_DATA_EXPORT (name TEXT, value TEXT);
     CREATE TABLE StringIds (id INTEGER PRIMARY KEY, value TEXT);
-    CREATE TABLE TARGET_INFO_GPU (id INTEGER, name TEXT, totalMemory INTEGER, memoryBandwidth INTEGER, \
-        cuDevice INTEGER);
+    CREATE TABLE TARGET_INFO_GPU (id INTEGER, name TEXT, totalMemory INTEGER, memoryBandwidth INTEGER,
+        cuDevice INTEGER, smCount INTEGER, computeMajor INTEGER, computeMinor INTEGER, clockRate INTEGER,
+        l2CacheSize INTEGER, threadsPerWarp INTEGER, maxWarpsPerSm INTEGER, maxBlocksPerSm INTEGER,
+        maxRegistersPerSm INTEGER, maxShmemPerSm INTEGER);
     CREATE TABLE CUPTI_ACTIVITY_KIND_KERNEL (start INTEGER, end INTEGER, deviceId INTEGER, streamId INTEGER,
         correlationId INTEGER, globalPid INTEGER, demangledName INTEGER);
     CREATE TABLE CUPTI_ACTIVITY_KIND_MEMCPY (start INTEGER, end INTEGER, deviceId INTEGER, streamId INTEGER,
@@ -27,6 +29,22 @@ pub const SCHEMA: &str = "
     CREATE TABLE TARGET_INFO_GPU_METRICS (typeId INTEGER, metricId INTEGER, metricName TEXT);
     CREATE TABLE GPU_METRICS (timestamp INTEGER, typeId INTEGER, metricId INTEGER, value INTEGER);
     INSERT INTO META_DATA_EXPORT VALUES ('EXPORT_PRODUCT_NAME', 'Stallscope simulator');";
+
+/// The kernel table gets these columns where kernels have shapes.
+pub const SHAPE_COLUMNS: [&str; 9] = [
+    "gridX",
+    "gridY",
+    "gridZ",
+    "blockX",
+    "blockY",
+    "blockZ",
+    "registersPerThread",
+    "staticSharedMemory",
+    "dynamicSharedMemory",
+];
+
+/// What `TARGET_INFO_GPU` says of an H100, from `smCount` on.
+pub const HOPPER: &str = "132, 9, 0, 1980000000, 52428800, 32, 64, 32, 65536, 233472";
 
 // Nsight's numbers for a type of NVTX event, directions of copies, kinds of memory, and memory operations.
 pub const PUSH_POP_RANGE: i64 = 59;
@@ -90,8 +108,10 @@ impl Utilisation {
 pub fn write(simulation: &Simulation, ranks: &[SimulatedRank]) -> rusqlite::Result<Vec<u8>> {
     let mut writer = Writer { connection: Connection::open_in_memory()?, string_ids: HashMap::default() };
     writer.connection.execute_batch(&format!("{SCHEMA} BEGIN"))?;
+    add_shape_columns(&writer.connection)?;
     for (device, rank) in (0..).zip(ranks) {
-        writer.insert("TARGET_INFO_GPU", params![device, "Simulated GPU", MEMORY_BYTES, MEMORY_BYTES_PER_S, device])?;
+        let properties = format!("{device}, 'Simulated GPU', {MEMORY_BYTES}, {MEMORY_BYTES_PER_S}, {device}, {HOPPER}");
+        writer.connection.execute_batch(&format!("INSERT INTO TARGET_INFO_GPU VALUES ({properties})"))?;
         writer.add_work(device, rank)?;
         writer.add_calls(device, rank)?;
         if simulation.has_labels {
@@ -107,6 +127,36 @@ pub fn write(simulation: &Simulation, ranks: &[SimulatedRank]) -> rusqlite::Resu
     }
     writer.connection.execute_batch("COMMIT")?;
     Ok(writer.connection.serialize("main")?.to_vec())
+}
+
+pub fn add_shape_columns(connection: &Connection) -> rusqlite::Result<()> {
+    for column in SHAPE_COLUMNS {
+        connection.execute_batch(&format!("ALTER TABLE CUPTI_ACTIVITY_KIND_KERNEL ADD COLUMN {column} INTEGER"))?;
+    }
+    Ok(())
+}
+
+/// In the order of `SHAPE_COLUMNS`.
+pub fn shape_values(shape: LaunchShape) -> [Option<u32>; 9] {
+    let LaunchShape { grid, block, registers_per_thread, shared_bytes } = shape;
+    let [grid_x, grid_y, grid_z, block_x, block_y, block_z] =
+        [grid.x, grid.y, grid.z, block.x, block.y, block.z].map(Some);
+    [grid_x, grid_y, grid_z, block_x, block_y, block_z, registers_per_thread.map(u32::from), Some(0), shared_bytes]
+}
+
+/// Shapes that are usual for each kind of kernel.
+fn usual_shape(category: Category) -> LaunchShape {
+    let shape = |blocks, threads, registers, shared_kib: u32| LaunchShape {
+        registers_per_thread: Some(registers),
+        shared_bytes: Some(shared_kib << 10),
+        ..LaunchShape::new(blocks, threads)
+    };
+    match category {
+        Category::Gemm => shape(132, 384, 168, 200),
+        Category::Attention => shape(528, 128, 128, 48),
+        Category::Collective => shape(24, 512, 96, 80),
+        _ => shape(512, 256, 32, 0),
+    }
 }
 
 fn global_pid(device: i64) -> i64 {
@@ -141,6 +191,7 @@ impl Writer {
     }
 
     fn add_work(&mut self, device: i64, rank: &SimulatedRank) -> rusqlite::Result<()> {
+        let mut shapes = HashMap::default();
         for work in &rank.work {
             let common = params![
                 work.span.start.0,
@@ -152,8 +203,10 @@ impl Writer {
             ];
             match work.action {
                 GpuAction::Kernel(name) => {
+                    let shape = *shapes.entry(name).or_insert_with(|| shape_values(usual_shape(category(name))));
+                    let shape = shape.each_ref().map(|value| value as &dyn ToSql);
                     let name = self.string_id(name);
-                    self.insert("CUPTI_ACTIVITY_KIND_KERNEL", &[common, params![name]].concat())?;
+                    self.insert("CUPTI_ACTIVITY_KIND_KERNEL", &[common, params![name], &shape].concat())?;
                 }
                 GpuAction::Upload { bytes } => {
                     let copy = params![bytes, HOST_TO_DEVICE, PAGEABLE, DEVICE];

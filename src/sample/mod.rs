@@ -6,7 +6,7 @@ mod simulate;
 mod simulation;
 
 #[cfg(test)]
-pub use self::export::{PUSH_POP_RANGE, SCHEMA, THREAD_BITS};
+pub use self::export::{HOPPER, PUSH_POP_RANGE, SCHEMA, SHAPE_COLUMNS, THREAD_BITS, add_shape_columns, shape_values};
 pub use self::simulation::Simulation;
 use crate::error::Error;
 use crate::import::Input;

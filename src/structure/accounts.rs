@@ -2,37 +2,60 @@
 
 use super::gaps::Gaps;
 use super::steps::{Periods, Step};
-use super::sweep::{GpuState, sweep};
+use super::sweep::GpuState;
 use super::waits::Wait;
-use crate::trace::{Column, Gpu};
+use crate::report::budget::Budget;
+use crate::trace::{Column, Ns, Span};
 
-/// The steps must already have their periods. In a step, the time in which kernels are only blocked counts as waiting
-/// in a collective, so that its compute is the same on a rank that waits and on one that is late.
-pub fn fill(steps: &mut [Step], gpu: &Gpu, gaps: &Gaps, waits: &Column<Wait>) {
-    let mut periods = Periods::of(steps);
-    let Some(all_periods) = periods.hull() else { return };
-    sweep(gpu, all_periods, |state, span, _| {
-        periods.divide(span, |index, time| {
-            let step = &mut steps[index];
-            if state == GpuState::Blocked {
-                step.budget.exposed_collective_ns += time;
-                step.exposed_wait += time;
-            } else {
-                state.add_to(&mut step.budget, time);
-            }
+/// Takes the stretches of a sweep over one GPU, and shares them out among its steps.
+pub struct StepBudgets {
+    periods: Periods,
+    /// Laid out like the steps.
+    times: Vec<StepTime>,
+}
+
+#[derive(Clone, Default)]
+struct StepTime {
+    budget: Budget,
+    blocked: Ns,
+}
+
+impl StepBudgets {
+    /// The steps must already have their periods.
+    pub fn new(steps: &[Step]) -> Self {
+        Self { periods: Periods::of(steps), times: vec![StepTime::default(); steps.len()] }
+    }
+
+    #[inline(always)]
+    pub fn add(&mut self, state: GpuState, span: Span) {
+        self.periods.divide(span, |index, time| match state {
+            GpuState::Blocked => self.times[index].blocked += time,
+            _ => state.add_to(&mut self.times[index].budget, time),
         });
-    });
+    }
 
+    /// In a step, the time in which kernels are only blocked counts as waiting in a collective, so that its compute is
+    /// the same on a rank that waits and on one that is late.
+    pub fn finish(self, steps: &mut [Step]) {
+        for (step, StepTime { budget, blocked }) in steps.iter_mut().zip(self.times) {
+            step.budget = Budget { exposed_collective_ns: budget.exposed_collective_ns + blocked, ..budget };
+            step.exposed_wait = blocked;
+        }
+    }
+}
+
+pub fn add_losses(steps: &mut [Step], gaps: &Gaps, waits: &Column<Wait>) {
     let mut near = 0;
     for step in steps.iter_mut() {
         step.host_idle = gaps.idle_in(step.period(), &mut near).by_host;
         step.host_idle_inside = gaps.idle_in(step.span.clip(step.period()), &mut near).by_host;
     }
 
-    for wait in waits.iter() {
+    let mut periods = Periods::of(steps);
+    waits.iter().for_each(|wait| {
         if let Some(index) = periods.step_at(wait.span.start) {
             steps[index].exposed_wait += wait.exposed;
             steps[index].host_wait += wait.by_host;
         }
-    }
+    });
 }

@@ -88,6 +88,29 @@ pub fn before_launch(
     Delay { trace, telling, thread: launch.thread, launch: launch.call_index(), span, is_long }.activity(thread)
 }
 
+/// The native functions from which the call that is under way at `moment` was made, innermost first. Those without a
+/// symbol are left out.
+pub fn callers(trace: &Trace, thread: &Thread, moment: Ns) -> Vec<Label> {
+    let stacks = &thread.call_stacks;
+    let begun = thread.calls.partition_point(|call| call.span.start <= moment);
+    let cuda_call = thread.calls.slice(0..begun).next_back().filter(|call| call.span.holds(moment));
+    let os_call = || thread.waits.around(moment).chain(thread.os_calls.around(moment)).next();
+    let call = cuda_call.map(|call| NamedSpan { span: call.span, name: call.name });
+    let Some(call) = call.or_else(|| os_call().map(|call| NamedSpan { span: call.span, name: call.name })) else {
+        return Vec::new();
+    };
+    let Some(sample) = stacks.all.slice(stacks.indices_in(call.span)).next() else { return Vec::new() };
+    let mut frames: Vec<_> = trace.stacks.frames(sample.stack).collect();
+    // The chain of an OS call begins with that call. That of a CUDA call begins in the profiler or the driver.
+    let name = calls::plain_name(&trace.labels[call.name]);
+    let own_place =
+        if cuda_call.is_some() { frames.iter().position(|frame| &trace.labels[*frame] == name) } else { Some(0) };
+    frames.drain(..own_place.map_or(frames.len(), |place| place + 1));
+    let says_nothing = |name| host_code::is_unresolved(name) || host_code::starts_thread(name);
+    frames.retain(|frame| !says_nothing(&trace.labels[*frame]));
+    frames
+}
+
 /// Whether `call` replays a CUDA graph whose kernels are traced one by one. `work` is what it launched.
 pub fn traces_graph_nodes(trace: &Trace, call: &Call, work: &Work) -> bool {
     // HIP launches a graph's kernels one by one even when nothing traces them.

@@ -21,7 +21,7 @@ impl Default for Blocking {
 
 impl Blocking {
     /// The part of the work's span in which it runs. All before that, it is blocked.
-    #[inline]
+    #[inline(always)]
     pub fn running_part(&mut self, work: &Work) -> Span {
         if work.category == Category::Collective {
             self.add_collective(work);
@@ -36,7 +36,7 @@ impl Blocking {
         work.span
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn blocked_time(&mut self, work: &Work) -> Ns {
         self.running_part(work).start - work.span.start
     }

@@ -38,6 +38,7 @@ impl From<Cause> for Explanation {
 pub struct Explainer<'a> {
     telling: TellingRanges<'a>,
     process: &'a Process,
+    /// From the last that had begun by the gap before. Gaps come in order of time.
     steps: &'a [Step],
     /// One for each thread.
     paces: &'a [Pace],
@@ -64,7 +65,7 @@ impl<'a> Explainer<'a> {
     }
 
     #[inline]
-    pub fn explain(&self, idle: Span, next: Option<&Work>) -> Explanation {
+    pub fn explain(&mut self, idle: Span, next: Option<&Work>) -> Explanation {
         if self.hides_graph(idle) {
             return Cause::UnrecordedGraph.into();
         }
@@ -85,7 +86,7 @@ impl<'a> Explainer<'a> {
     }
 
     #[inline]
-    fn explain_by_launch(&self, gap: Span, next: &Work) -> Explanation {
+    fn explain_by_launch(&mut self, gap: Span, next: &Work) -> Explanation {
         let Some(owner) = Owner::of(self.process, next) else { return Cause::Unknown.into() };
         let call = owner.call;
         // A blocking copy's call is under way long before its turn, and is not late for that.
@@ -99,7 +100,11 @@ impl<'a> Explainer<'a> {
         }
         let interval = interval_before(owner.thread, owner.call_index());
         let pace = &self.paces[owner.id.thread.index()];
-        let is_launching = EagerStep::of(next, self.steps).is_some_and(|step| step.counts_as_launching(interval, pace));
+        while self.steps.get(1).is_some_and(|step| step.span.start <= next.span.start) {
+            self.steps = &self.steps[1..];
+        }
+        let current = &self.steps[..self.steps.len().min(1)];
+        let is_launching = EagerStep::of(next, current).is_some_and(|step| step.counts_as_launching(interval, pace));
         let cause = if is_launching { Cause::LateLaunch } else { Cause::HostWork };
         let activity = activity::before_launch(&self.telling, owner, next, before_launch, is_long || !is_launching);
         let sync = draining_sync(owner, gap.start).map(|sync| {

@@ -9,14 +9,11 @@ use foldhash::HashMap;
 use super::activity::ActivityIds;
 use super::gap_cause::{Explainer, Explanation, GapReason};
 use super::host_time::HostTime;
-use super::pace::Pace;
-use super::scope::Scope;
-use super::steps::Step;
-use super::sweep::{GpuState, sweep};
+use super::sweep::GpuState;
 use crate::report::idle::{Cause, LONG_GAP};
 use crate::report::tally::Tally;
 use crate::stats::Longest;
-use crate::trace::{Column, Gpu, Ns, Span, ThreadId, covers_most};
+use crate::trace::{Column, Ns, Span, ThreadId, Work, covers_most};
 
 /// How many of the longest gaps are kept with their explanations.
 pub const LISTED_GAPS: usize = 50;
@@ -80,28 +77,57 @@ pub struct Gaps {
     pub longest: Vec<ExplainedGap>,
 }
 
-impl Gaps {
-    pub fn of(scope: Scope, gpu: &Gpu, steps: &[Step], paces: &[Pace]) -> Self {
-        let explainer = Explainer::new(scope.trace, gpu, steps, paces);
-        let mut gaps = Self::default();
-        let mut longest = Longest::new(LISTED_GAPS);
-        let mut busy_since_sync = Ns::ZERO;
-        sweep(gpu, scope.window, |state, span, next| {
-            if state != GpuState::Idle {
-                busy_since_sync += span.duration();
-                return;
-            }
-            let Explanation { mut reason, sync } = explainer.explain(span, next);
-            match sync {
-                Some(sync) => reason = gaps.add_after_sync(span, reason, sync, std::mem::take(&mut busy_since_sync)),
-                None => gaps.add(span, reason),
-            }
-            longest.offer(span.duration(), || ExplainedGap { span, reason });
-        });
-        gaps.longest = longest.finish();
-        gaps
+/// Takes the stretches of a sweep over one GPU, and explains the idle ones.
+pub struct GapFinder<'a> {
+    explainer: Explainer<'a>,
+    gaps: Gaps,
+    longest: Longest<ExplainedGap>,
+    busy_since_sync: Ns,
+    /// Syncs with no kernel between them share the work before the first. This is what is left of it.
+    spare: Ns,
+}
+
+impl<'a> GapFinder<'a> {
+    pub fn new(explainer: Explainer<'a>) -> Self {
+        Self {
+            explainer,
+            gaps: Gaps::default(),
+            longest: Longest::new(LISTED_GAPS),
+            busy_since_sync: Ns::ZERO,
+            spare: Ns::ZERO,
+        }
     }
 
+    #[inline]
+    pub fn add(&mut self, state: GpuState, span: Span, next: Option<&Work>) {
+        if state == GpuState::Idle {
+            return self.add_gap(span, next);
+        }
+        if state != GpuState::Copy {
+            self.spare = Ns::ZERO;
+        }
+        self.busy_since_sync += span.duration();
+    }
+
+    fn add_gap(&mut self, span: Span, next: Option<&Work>) {
+        let Explanation { mut reason, sync } = self.explainer.explain(span, next);
+        match sync {
+            Some(sync) => {
+                let hidden = self.spare + std::mem::take(&mut self.busy_since_sync);
+                reason = self.gaps.add_after_sync(span, reason, sync, hidden);
+                self.spare = hidden - hidden.min(span.duration());
+            }
+            None => self.gaps.add(span, reason),
+        }
+        self.longest.offer(span.duration(), || ExplainedGap { span, reason });
+    }
+
+    pub fn finish(self) -> Gaps {
+        Gaps { longest: self.longest.finish(), ..self.gaps }
+    }
+}
+
+impl Gaps {
     /// Had the sync not blocked, the host would have spent `hidden` of the gap beside the GPU's work. Returns the
     /// reason for the larger part.
     fn add_after_sync(&mut self, span: Span, by_host: GapReason, sync: ActivityIds, hidden: Ns) -> GapReason {

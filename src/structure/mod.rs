@@ -7,6 +7,7 @@ pub mod blocked;
 pub mod gap_cause;
 pub mod gaps;
 pub mod host_time;
+pub mod layers;
 pub mod load;
 pub mod matching;
 pub mod ownership;
@@ -20,7 +21,10 @@ pub mod sweep;
 pub mod waits;
 pub mod window;
 
-use self::gaps::Gaps;
+use self::accounts::StepBudgets;
+use self::gap_cause::Explainer;
+use self::gaps::{GapFinder, Gaps};
+use self::layers::StepSamples;
 use self::matching::Matching;
 use self::pace::Pace;
 use self::pipeline::{Pipeline, PipelineFinder};
@@ -48,25 +52,38 @@ pub struct Structure {
     pub steps_are_inferred: bool,
     /// For each process, and in it for each thread.
     pub paces: Vec<Vec<Pace>>,
+    pub samples: StepSamples,
 }
 
 impl Structure {
     pub fn of(scope: Scope, progress: OnStage) -> Self {
         let gpus = &scope.trace.gpus;
 
-        progress("Finding steps", 0.4);
+        progress("Finding steps", 0.25);
         let mut found = steps::find(scope);
 
-        progress("Explaining idle time", 0.5);
-        let exposures: Vec<_> = gpus.iter().map(|gpu| Exposure::of(gpu, scope.window)).collect();
+        progress("Explaining idle time", 0.35);
         let paces_of =
             |process: &Process| process.threads.iter().map(|thread| Pace::of(thread, scope.events)).collect();
         let paces: Vec<Vec<_>> = scope.trace.processes.iter().map(paces_of).collect();
+        let mut exposures = Vec::new();
         let mut gaps = Vec::new();
         for (gpu, steps) in gpus.iter().zip(&mut found.per_gpu) {
+            progress("Explaining idle time", 0.37 + 0.2 * exposures.len() as f64 / gpus.len() as f64);
             let paces = &paces[gpu.process.index()];
             pace::mark_pauses(steps, gpu, scope.trace.process_of(gpu), paces);
-            gaps.push(Gaps::of(scope, gpu, steps, paces));
+            // A sweep reads every kernel, so one serves all three.
+            let mut exposure = Exposure::default();
+            let mut budgets = StepBudgets::new(steps);
+            let mut finder = GapFinder::new(Explainer::new(scope.trace, gpu, steps, paces));
+            sweep::sweep(gpu, scope.window, |state, span, next| {
+                exposure.add(state, span);
+                budgets.add(state, span);
+                finder.add(state, span, next);
+            });
+            exposures.push(exposure);
+            gaps.push(finder.finish());
+            budgets.finish(steps);
         }
 
         progress("Matching collectives", 0.6);
@@ -80,11 +97,24 @@ impl Structure {
             steps: &steps,
         }
         .find();
+        progress("Finding who waits for whom", 0.65);
         let waits = waits::find(&matching, &exposures, &gaps, &steps, &pipelines);
-        for (id, gpu) in scope.gpus() {
-            accounts::fill(&mut steps[id.index()], gpu, &gaps[id.index()], &waits[id.index()]);
+        for id in scope.trace.gpu_ids() {
+            accounts::add_losses(&mut steps[id.index()], &gaps[id.index()], &waits[id.index()]);
         }
 
-        Self { exposures, gaps, matching, pipelines, waits, steps, steps_are_inferred: found.are_inferred, paces }
+        progress("Finding layers", 0.7);
+        let samples = layers::sample(scope, &steps);
+        Self {
+            samples,
+            exposures,
+            gaps,
+            matching,
+            pipelines,
+            waits,
+            steps,
+            steps_are_inferred: found.are_inferred,
+            paces,
+        }
     }
 }

@@ -22,14 +22,14 @@ pub struct Owner<'a> {
 
 impl<'a> Owner<'a> {
     /// `process` is that of the work's GPU. Work whose launch was not recorded has no owner.
-    #[inline]
+    #[inline(always)]
     pub fn of(process: &'a Process, work: &Work) -> Option<Self> {
         let id = work.call_id()?;
         Some(Self { id, thread: &process.threads[id.thread.index()], call: process.call(id) })
     }
 
     /// The call's place among its thread's calls.
-    #[inline]
+    #[inline(always)]
     pub fn call_index(self) -> usize {
         self.id.index as usize
     }
@@ -51,7 +51,7 @@ impl<'a> Owner<'a> {
 
     /// Which of `items` is open when the call begins. They must be sorted and must not overlap.
     /// `near` keeps the place between calls, since the next piece of work usually has the same answer.
-    #[inline]
+    #[inline(always)]
     pub fn position_among<T>(self, items: &[T], span_of: impl Fn(&T) -> Span, near: &mut usize) -> Option<usize> {
         let start = self.call.span.start;
         let is_open = |index: usize| items.get(index).is_some_and(|item| span_of(item).holds(start));
@@ -114,7 +114,7 @@ impl<'a> CallsInRanges<'a> {
     }
 
     /// The indices of the calls that lie wholly inside `range`. With no such call, the end may precede the start.
-    #[inline]
+    #[inline(always)]
     pub fn inside(&mut self, range: &Range) -> std::ops::Range<usize> {
         let calls = &self.thread.calls;
         self.near = calls.partition_point_near(self.near, |call| call.span.start < range.span.start);

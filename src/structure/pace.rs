@@ -104,15 +104,19 @@ impl Pace {
     }
 }
 
-/// How long the thread took to get to each kernel launch in `during`, but the first.
 fn intervals(thread: &Thread, during: Span) -> impl Iterator<Item = Ns> {
+    ways_to_launches(thread, during).map(|way| way.end - way.start)
+}
+
+/// The time in which the thread got to each kernel launch in `during`, but the first.
+pub fn ways_to_launches(thread: &Thread, during: Span) -> impl Iterator<Item = Span> {
     let before = |moment| thread.calls.partition_point(|call| call.span.start < moment);
     let marks = thread.calls.slice(before(during.start)..before(during.end)).filter(|call| marks_pace(call));
     marks
         .clone()
         .zip(marks.skip(1))
         .filter(|(_, call)| call.has_kernel)
-        .map(|(last, call)| call.span.end - last.span.end)
+        .map(|(last, call)| Span::new(last.span.end, call.span.end))
 }
 
 /// How long a thread took to issue a launch, from its previous launch or the return of a sync.

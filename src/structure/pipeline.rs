@@ -14,7 +14,7 @@
 use std::collections::BTreeMap;
 
 use super::gaps::Gaps;
-use super::matching::{Matching, Member};
+use super::matching::{CollectiveKind, Matching, Member};
 use super::steps::{Periods, Step};
 use super::sweep::Exposure;
 use crate::knowledge::kernels::{ALL_REDUCE, BROADCAST, SEND_RECV};
@@ -55,8 +55,8 @@ impl Pipeline {
 }
 
 /// Besides sends and receives, the last stage may broadcast the sampled tokens to the others.
-pub fn is_handover(matching: &Matching, member: &Member) -> bool {
-    [SEND_RECV, BROADCAST].contains(&matching.kind(member.kind).operation)
+pub fn hands_over(kind: &CollectiveKind) -> bool {
+    [SEND_RECV, BROADCAST].contains(&kind.operation)
 }
 
 /// Each slice has one entry for each GPU.
@@ -141,7 +141,7 @@ impl PipelineFinder<'_> {
     fn stalls(&self, gpu: GpuId) -> Vec<Span> {
         let members = self.matching.members[gpu.index()].iter();
         let handovers: Intervals =
-            members.filter(|member| is_handover(self.matching, member)).map(|member| member.span).collect();
+            members.filter(|member| hands_over(&self.matching.kind(member.kind))).map(|member| member.span).collect();
         let exposed: Vec<_> = self.exposures[gpu.index()].collective.iter().collect();
         let hidden = without(handovers.iter(), &exposed);
         let mut stalls = without(handovers.iter(), &hidden);

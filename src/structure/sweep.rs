@@ -19,7 +19,7 @@ pub enum GpuState {
 }
 
 impl GpuState {
-    #[inline]
+    #[inline(always)]
     pub fn add_to(self, budget: &mut Budget, time: Ns) {
         match self {
             Self::Compute | Self::Blocked => budget.compute_ns += time,
@@ -42,7 +42,7 @@ struct Front {
 }
 
 impl Front {
-    #[inline]
+    #[inline(always)]
     fn advance<'a>(
         &mut self,
         to: Ns,
@@ -69,7 +69,7 @@ impl Front {
     }
 
     /// Lets the kernels run whose collective has ended, and tells when the next one will.
-    #[inline]
+    #[inline(always)]
     fn release_blocked(&mut self) -> Option<Ns> {
         while let Some(&Reverse(running)) = self.blocked.peek() {
             if running.start > self.now {
@@ -81,7 +81,7 @@ impl Front {
         None
     }
 
-    #[inline]
+    #[inline(always)]
     fn pass(&mut self, work: &Work) {
         let running = self.blocking.running_part(work);
         if running.start > work.span.start {
@@ -99,7 +99,7 @@ impl Front {
 
 /// Cuts `window` into stretches of one state, and visits them in order. Each comes with the next work to start, if
 /// there is any: for an idle stretch, that is the work that ends it.
-#[inline]
+#[inline(always)]
 pub fn sweep<'a>(gpu: &'a Gpu, window: Span, mut visit: impl FnMut(GpuState, Span, Option<&'a Work>)) {
     let touching = gpu.touching(window);
     let mut front = Front {
@@ -134,18 +134,16 @@ pub struct Exposure {
 }
 
 impl Exposure {
-    pub fn of(gpu: &Gpu, window: Span) -> Self {
-        let mut exposure = Self::default();
-        sweep(gpu, window, |state, span, _| {
-            state.add_to(&mut exposure.budget, span.duration());
-            match state {
-                GpuState::Collective => exposure.collective.push(span),
-                GpuState::Copy => exposure.copy.push(span),
-                GpuState::Blocked => exposure.blocked.push(span),
-                GpuState::Compute | GpuState::Idle => {}
-            }
-        });
-        exposure
+    /// Takes the stretches of a sweep.
+    #[inline(always)]
+    pub fn add(&mut self, state: GpuState, span: Span) {
+        state.add_to(&mut self.budget, span.duration());
+        match state {
+            GpuState::Collective => self.collective.push(span),
+            GpuState::Copy => self.copy.push(span),
+            GpuState::Blocked => self.blocked.push(span),
+            GpuState::Compute | GpuState::Idle => {}
+        }
     }
 }
 
@@ -155,7 +153,7 @@ mod tests {
 
     use super::*;
     use crate::testing::seeded;
-    use crate::trace::{Id, Link, Origin, StreamId, WorkName, span};
+    use crate::trace::{Id, Link, Origin, ShapeId, StreamId, WorkName, span};
 
     const LONGEST: i64 = 25;
 
@@ -164,7 +162,8 @@ mod tests {
         (0..100i64, 0..LONGEST, category, 0..2usize).prop_map(|(start, length, category, stream)| Work {
             span: span(start, start + length),
             name: WorkName::default(),
-            launch: Link::Unknown,
+            launch: Link::UNKNOWN,
+            shape: ShapeId::UNKNOWN,
             stream: StreamId::from_index(stream),
             category,
             origin: Origin::Single,
@@ -214,7 +213,9 @@ mod tests {
         ) {
             work.sort_by_key(|work| work.span);
             let gpu = Gpu { work: work.iter().copied().collect(), longest: Ns(LONGEST), ..Gpu::default() };
-            let Exposure { budget, blocked, .. } = Exposure::of(&gpu, span(start, start + length));
+            let mut exposure = Exposure::default();
+            sweep(&gpu, span(start, start + length), |state, span, _| exposure.add(state, span));
+            let Exposure { budget, blocked, .. } = exposure;
             prop_assert_eq!(blocked.total(), count_blocked(&work, start..start + length));
             prop_assert_eq!(budget, count_every_nanosecond(&work, start..start + length));
             prop_assert_eq!(budget.total(), Ns(length));

@@ -19,7 +19,7 @@ use super::host_time::HostTime;
 use super::load;
 use super::matching::{Matching, Member, MemberId};
 use super::pipeline::{self, Pipeline};
-use super::steps::Step;
+use super::steps::{Periods, Step};
 use super::sweep::Exposure;
 use crate::report::collectives::Lateness;
 use crate::trace::{Column, FirstClaim, GpuId, Id, Ns, Span, WorkId};
@@ -62,37 +62,57 @@ pub fn find(
     steps: &[Vec<Step>],
     pipelines: &[Pipeline],
 ) -> Vec<Column<Wait>> {
-    let lead_ins = matching.members.iter().zip(gaps).map(|(members, gaps)| lead_ins(members, gaps)).collect();
-    let finder = WaitFinder { matching, steps, pipelines, lead_ins };
+    let lead_ins = matching.members.iter().zip(gaps).map(|(members, gaps)| LeadIns::of(members, gaps)).collect();
+    let periods = steps.iter().map(|steps| Periods::of(steps)).collect();
+    let handovers = matching.kinds.iter().map(pipeline::hands_over).collect();
+    let mut finder = WaitFinder { matching, steps, periods, handovers, pipelines, lead_ins };
     exposures.iter().enumerate().map(|(gpu, exposure)| finder.waits_of(GpuId::from_index(gpu), exposure)).collect()
 }
 
-/// For each collective kernel of a GPU, the idle time since the one before.
-fn lead_ins(members: &Column<Member>, gaps: &Gaps) -> Column<IdleTime> {
-    let mut lead_ins = Column::default();
-    let mut level_at = Ns::MIN;
-    let mut near = 0;
-    members.iter().for_each(|member| {
-        lead_ins.push(gaps.idle_in(Span::new(level_at, member.span.start), &mut near));
-        level_at = level_at.max(member.span.end);
-    });
-    lead_ins
+/// For each collective kernel of a GPU, the idle time since the one before. Most have none, and share the first entry.
+struct LeadIns {
+    places: Column<usize>,
+    times: Column<IdleTime>,
+}
+
+impl LeadIns {
+    fn of(members: &Column<Member>, gaps: &Gaps) -> Self {
+        let mut places = Column::default();
+        let mut times = Column::from_iter([IdleTime::default()]);
+        let mut level_at = Ns::MIN;
+        let mut near = 0;
+        members.iter().for_each(|member| {
+            let idle = gaps.idle_in(Span::new(level_at, member.span.start), &mut near);
+            if idle.by_host.total() + idle.unexplained == Ns::ZERO {
+                places.push(0);
+            } else {
+                places.push(times.len());
+                times.push(idle);
+            }
+            level_at = level_at.max(member.span.end);
+        });
+        Self { places, times }
+    }
 }
 
 struct WaitFinder<'a> {
     matching: &'a Matching,
     steps: &'a [Vec<Step>],
+    periods: Vec<Periods>,
+    /// For each kind of collective, whether it passes work between the stages of a pipeline.
+    handovers: Vec<bool>,
     pipelines: &'a [Pipeline],
-    /// Laid out like `Matching::members`.
-    lead_ins: Vec<Column<IdleTime>>,
+    /// For each GPU.
+    lead_ins: Vec<LeadIns>,
 }
 
 impl WaitFinder<'_> {
     fn lead_in(&self, member: MemberId) -> IdleTime {
-        self.lead_ins[member.gpu.index()][member.position()]
+        let LeadIns { places, times } = &self.lead_ins[member.gpu.index()];
+        times[places[member.position()]]
     }
 
-    fn waits_of(&self, gpu: GpuId, exposure: &Exposure) -> Column<Wait> {
+    fn waits_of(&mut self, gpu: GpuId, exposure: &Exposure) -> Column<Wait> {
         let mut waits = Column::default();
         let mut claims = FirstClaim::default();
         let mut exposed_times = exposure.collective.cursor();
@@ -115,7 +135,7 @@ impl WaitFinder<'_> {
                     by_gpu: Ns::ZERO,
                     by_load: Ns::ZERO,
                 };
-                if !(is_stage && pipeline::is_handover(self.matching, member)) {
+                if !(is_stage && self.handovers[member.kind.index()]) {
                     self.explain(&mut wait, id, instance.late, exposed + blocked_times.within(span.clip(claimed)));
                 }
                 waits.push(wait);
@@ -124,7 +144,7 @@ impl WaitFinder<'_> {
         waits
     }
 
-    fn explain(&self, wait: &mut Wait, waiting: MemberId, late: MemberId, lost: Ns) {
+    fn explain(&mut self, wait: &mut Wait, waiting: MemberId, late: MemberId, lost: Ns) {
         let member = self.matching.member(waiting);
         let waiting_idle = self.lead_in(waiting);
         let late_idle = self.lead_in(late);
@@ -136,9 +156,11 @@ impl WaitFinder<'_> {
         let gpu_part = length - host_part - unexplained_part;
 
         let lost_share = lost.share_of(length);
-        wait.by_host = late_idle.by_host.scaled(host_part.share_of(late_idle.by_host.total()) * lost_share);
+        if host_part > Ns::ZERO {
+            wait.by_host = late_idle.by_host.scaled(host_part.share_of(late_idle.by_host.total()) * lost_share);
+        }
         // With a rank unseen, the one that looks late may itself have been waiting for that rank.
-        if !self.matching.has_all_ranks(member) {
+        if gpu_part == Ns::ZERO || !self.matching.has_all_ranks(member) {
             return;
         }
         if self.has_larger_batch(late, waiting) {
@@ -148,12 +170,15 @@ impl WaitFinder<'_> {
         }
     }
 
-    fn has_larger_batch(&self, late: MemberId, waiting: MemberId) -> bool {
+    fn has_larger_batch(&mut self, late: MemberId, waiting: MemberId) -> bool {
         // The stages of a pipeline work on different batches by design.
-        if pipeline::is_handover(self.matching, self.matching.member(late)) {
+        if self.handovers[self.matching.member(late).kind.index()] {
             return false;
         }
-        let batch = |id: MemberId| load::batch_at(&self.steps[id.gpu.index()], self.matching.member(id).span.start);
+        let mut batch = |id: MemberId| {
+            let step = self.periods[id.gpu.index()].step_at(self.matching.member(id).span.start)?;
+            Some(self.steps[id.gpu.index()][step].batch)
+        };
         batch(late).zip(batch(waiting)).is_some_and(|(late, waiting)| load::is_larger(late, waiting))
     }
 }

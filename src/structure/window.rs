@@ -53,6 +53,7 @@ pub enum WindowChoice {
 pub fn choose(trace: &Trace, choice: WindowChoice) -> (Scope<'_>, Window) {
     let capture = trace.gpu_span().or_else(|| trace.host_span()).unwrap_or_default();
     let (events, reason) = match choice {
+        WindowChoice::All if trace.is_stretch => (Span::ALL, "The whole stretch that was read.".into()),
         WindowChoice::All => (Span::ALL, "The whole capture.".into()),
         WindowChoice::Range { start_ns, end_ns } => {
             let range = Span::new(Ns(start_ns.min(end_ns)), Ns(start_ns.max(end_ns)));
@@ -63,6 +64,8 @@ pub fn choose(trace: &Trace, choice: WindowChoice) -> (Scope<'_>, Window) {
             (cuts.kept(), cuts.describe(trace, capture))
         }
     };
+    // A stretch holds earlier host events only so that its first kernels have their launches.
+    let events = if trace.is_stretch { events.clip(Span::new(capture.start, Ns::MAX)) } else { events };
     let span = capture.clip(events);
     (Scope { trace, window: span, events }, Window { span, reason: reason.into(), capture })
 }
@@ -75,6 +78,7 @@ struct Burst {
 }
 
 /// Adds a burst that starts no earlier than the others, joining it to the last if the pause is short.
+#[inline(always)]
 fn append(bursts: &mut Vec<Burst>, next: Burst) {
     match bursts.last_mut() {
         Some(last) if next.span.start - last.span.end < SHORTEST_PAUSE => {
@@ -242,16 +246,17 @@ impl Cuts {
         let part = |end: &str, what: &str, cut: Cut| {
             format!("the {end} {} ({what}, with {} of the compute)", duration(cut.length), percent(cut.compute_pct))
         };
+        let whole = if trace.is_stretch { "The whole stretch that was read" } else { "The whole capture" };
         let head = self.head.map(|cut| part("first", "start-up", cut));
         let tail = self.tail.map(|cut| part("last", "a quiet tail", cut));
         let left_out = match (head, tail) {
             (Some(head), Some(tail)) => format!("{head} and {tail}"),
             (Some(only), None) | (None, Some(only)) => only,
-            (None, None) => return "The whole capture: it has no start-up or long quiet stretch at either end.".into(),
+            (None, None) => return format!("{whole}: it has no start-up or long quiet stretch at either end."),
         };
         let busy: Ns = trace.gpus.iter().map(busy_time).sum();
         format!(
-            "Left out {left_out}. The whole capture is {} long, with {} busy{}.",
+            "Left out {left_out}. {whole} is {} long, with {} busy{}.",
             duration(capture.duration()),
             duration(busy.per(trace.gpus.len() as u64)),
             if trace.gpus.len() > 1 { " per GPU" } else { "" }

@@ -1,5 +1,6 @@
 //! What the crate's own tests share.
 
+pub mod decoder;
 mod nsight;
 pub mod torch;
 

@@ -6,7 +6,8 @@ use std::ops::Range;
 use rusqlite::{Connection, Params};
 
 use crate::import::Input;
-use crate::sample::{PUSH_POP_RANGE, SCHEMA, THREAD_BITS};
+use crate::sample::{HOPPER, PUSH_POP_RANGE, SCHEMA, SHAPE_COLUMNS, THREAD_BITS, add_shape_columns, shape_values};
+use crate::trace::LaunchShape;
 
 const FIRST_PID: i64 = 100;
 const STREAM: i64 = 7;
@@ -17,13 +18,19 @@ pub struct Export {
     rank: Cell<i64>,
     /// Starts again for each rank, so that ids collide as they do in real runs.
     correlation: Cell<i64>,
+    has_shapes: Cell<bool>,
 }
 
 impl Export {
     pub fn new() -> Self {
         let connection = Connection::open_in_memory().unwrap();
         connection.execute_batch(SCHEMA).unwrap();
-        Self { connection: connection.into(), rank: Cell::new(0), correlation: Cell::new(0) }
+        Self {
+            connection: connection.into(),
+            rank: Cell::new(0),
+            correlation: Cell::new(0),
+            has_shapes: Cell::new(false),
+        }
     }
 
     pub fn rank(&self, rank: i64) -> &Self {
@@ -63,7 +70,27 @@ impl Export {
     }
 
     pub fn kernel(&self, time: Range<i64>, name: &str) -> &Self {
-        self.on_gpu("CUPTI_ACTIVITY_KIND_KERNEL", time, &self.string(name).to_string())
+        let no_shape = if self.has_shapes.get() { ", NULL".repeat(SHAPE_COLUMNS.len()) } else { String::new() };
+        self.on_gpu("CUPTI_ACTIVITY_KIND_KERNEL", time, &format!("{}{no_shape}", self.string(name)))
+    }
+
+    /// Gives the kernel that was added last its shape.
+    pub fn shaped(&self, shape: LaunchShape) -> &Self {
+        const TABLE: &str = "CUPTI_ACTIVITY_KIND_KERNEL";
+        let connection = self.connection.borrow();
+        if !self.has_shapes.replace(true) {
+            add_shape_columns(&connection).unwrap();
+        }
+        let columns = SHAPE_COLUMNS.join(" = ?, ");
+        let sql = format!("UPDATE {TABLE} SET {columns} = ? WHERE rowid = (SELECT max(rowid) FROM {TABLE})");
+        connection.execute(&sql, shape_values(shape)).unwrap();
+        self
+    }
+
+    /// Describes the present rank's GPU, which has an H100's SMs. `sql` can change any column of `TARGET_INFO_GPU`.
+    pub fn device(&self, name: &str, memory_bytes: i64, memory_bytes_per_s: i64) -> &Self {
+        let row = (self.rank.get(), name, memory_bytes, memory_bytes_per_s, self.rank.get());
+        self.insert("TARGET_INFO_GPU", &format!("?, ?, ?, ?, ?, {HOPPER}"), row)
     }
 
     /// A kernel, launched by a call that takes the microsecond from `at`.

@@ -9,8 +9,8 @@ use crate::report::steps::group_name;
 use crate::structure::Structure;
 use crate::structure::waits::Wait;
 use crate::trace::{
-    Call, Category, Counter, GpuId, HardwareId, Id, Label, Ns, ProcessId, Ranges, Span, Thread, ThreadId, Trace, Work,
-    WorkName,
+    Call, Category, Counter, GpuId, HardwareId, Id, Label, Ns, Phase, ProcessId, Ranges, Span, Thread, ThreadId, Trace,
+    Work, WorkName, ratio,
 };
 
 /// One column of events, in the trace or in its structure. An event is a series and an index into it.
@@ -177,9 +177,10 @@ impl<'a> TimelineEvents<'a> {
                 DrawnPiece::solid(range.span, Paint::of_range(range.name))
             }
             EventSeries::Samples(counter) => {
-                let samples = &self.counter(counter).samples;
+                let Counter { samples, full_scale, .. } = self.counter(counter);
                 let whole = DrawnPiece::solid(Span::new(samples[index].time, samples[index + 1].time), Paint::Counter);
-                let share = (samples[index].value / 100.0).clamp(0.0, 1.0);
+                // A lane has no axis, so a counter that is no percentage is drawn against its highest sample.
+                let share = ratio(samples[index].value, *full_scale).clamp(0.0, 1.0);
                 DrawnPiece { filled_ns: whole.filled_ns * share as f32, ..whole }
             }
         }
@@ -205,7 +206,10 @@ impl<'a> TimelineEvents<'a> {
             EventSeries::Gaps(gpu) => self.structure.gaps[gpu.index()].all[index].cause.title().into(),
             EventSeries::Steps(gpu) => {
                 let batch = self.structure.steps[gpu.index()][index].batch;
-                format!("Step {}: {}", index + 1, group_name(batch.phase, batch.batch_size)).into()
+                match batch.phase {
+                    Phase::Unknown => format!("Step {}", index + 1).into(),
+                    phase => format!("Step {}: {}", index + 1, group_name(phase, batch.batch_size)).into(),
+                }
             }
             EventSeries::Path(gpu) => self.path.events[gpu.index()][index].cause.title().into(),
             EventSeries::Samples(counter) => self.counter(counter).metric_names.join(" + ").into(),

@@ -5,10 +5,15 @@ use serde::{Deserialize, Serialize};
 use super::events::{EventSeries, ThreadAddress};
 use super::index::Timeline;
 use super::layout::RowId;
+use crate::knowledge::context::module_class;
 use crate::knowledge::kernel_names::short_name;
+use crate::knowledge::occupancy::occupancy;
+use crate::knowledge::operators::shape_text;
 use crate::report::replay::PathCause;
-use crate::text::{bytes, count, duration, moment, percent, truncated};
-use crate::trace::{Call, CallId, Category, Gpu, GpuId, Id, Ns, ProcessId, Span, Work};
+use crate::text::{bytes, count, duration, moment, percent, significant, truncated};
+use crate::trace::{
+    Call, CallId, Category, Counter, CounterUnit, Gpu, GpuId, Hardware, Id, LaunchShape, Ns, ProcessId, Span, Work,
+};
 
 const TITLE_LETTERS: usize = 120;
 const FULL_NAME_LETTERS: usize = 2000;
@@ -110,7 +115,9 @@ impl Timeline<'_> {
                 hit.note("Idle", duration(step.budget.idle_ns));
             }
             EventSeries::Samples(counter) => {
-                hit.note("Of peak", percent(self.events.counter(counter).samples[index].value));
+                let counter = self.events.counter(counter);
+                let label = if counter.is_percent { "Of peak" } else { "Value" };
+                hit.note(label, reading(counter, counter.samples[index].value));
             }
             EventSeries::Path(gpu) => self.describe_path(&mut hit, gpu, index),
             EventSeries::Gaps(_) => hit.title = format!("Idle. {}", hit.title),
@@ -150,6 +157,12 @@ impl Timeline<'_> {
         if let Some(size) = copied_bytes(gpu, work) {
             hit.note("Size", bytes(size));
         }
+        if let Some(shape) = trace.launch_shape(work) {
+            describe_shape(hit, shape, trace.hardware_of(gpu));
+        }
+        if let Some(hardware) = trace.hardware_of(gpu) {
+            describe_counters(hit, hardware, work.span);
+        }
         if let Some(call) = work.call_id() {
             self.describe_launch(hit, ThreadAddress { process: gpu.process, thread: call.thread }, call.index as usize);
         }
@@ -161,9 +174,21 @@ impl Timeline<'_> {
         let call = thread.calls[call_index].span;
         let name = self.events.name(EventSeries::Calls(address), call_index);
         let delay = Span::new(call.end, hit.at.span.start).duration();
-        hit.note("Launched by", format!("{name}, {} earlier", duration(delay)));
+        let when =
+            if delay > Ns::ZERO { format!("{} earlier", duration(delay)) } else { "which had not yet returned".into() };
+        hit.note("Launched by", format!("{name}, {when}"));
         if let Some(range) = thread.operators.around(call.start).chain(thread.annotations.around(call.start)).next() {
             hit.note("Inside", truncated(&self.events.trace.labels[range.name], TITLE_LETTERS));
+        }
+        let trace = self.events.trace;
+        let shaped = thread.shaped_operators.around(call.middle()).next();
+        if let Some(signature) = shaped.and_then(|range| trace.signatures.get(&range.name)) {
+            hit.note("Inputs", shape_text::brief(&signature.inputs));
+        }
+        if let Some(class) =
+            thread.python.around(call.middle()).find_map(|frame| module_class(&trace.labels[frame.name]))
+        {
+            hit.note("Module", truncated(class, TITLE_LETTERS));
         }
         let launch = self.locate(EventSeries::Calls(address), call_index);
         hit.arrow = launch.map(|launch| LaunchArrow { launch, work: hit.at });
@@ -186,6 +211,44 @@ impl Timeline<'_> {
     }
 }
 
+fn describe_shape(hit: &mut Hit, shape: &LaunchShape, hardware: Option<&Hardware>) {
+    hit.note("Grid", format!("{} blocks of {} threads", shape.grid, shape.block));
+    if let Some(registers) = shape.registers_per_thread {
+        hit.note("Registers", format!("{registers} a thread"));
+    }
+    if let Some(shared) = shape.shared_bytes.filter(|shared| *shared > 0) {
+        hit.note("Shared memory", format!("{} a block", bytes(shared.into())));
+    }
+    if let Some(found) = hardware.and_then(|hardware| occupancy(shape, hardware)) {
+        hit.note("Occupancy", format!("{}, limited by {}", percent(found.pct), found.limit.title()));
+        hit.note("Waves", significant(found.waves));
+    }
+}
+
+/// The means of the samples that were taken during the work, whatever else ran then.
+fn describe_counters(hit: &mut Hit, hardware: &Hardware, span: Span) {
+    let mut readings = Vec::new();
+    for counter in &hardware.counters {
+        let before = |moment| counter.samples.partition_point(|sample| sample.time < moment);
+        let during = before(span.start)..before(span.end);
+        let sum: f64 = counter.samples.slice(during.clone()).map(|sample| sample.value).sum();
+        if sum > 0.0 {
+            readings.push(format!("{} {}", counter.title(), reading(counter, sum / during.len() as f64)));
+        }
+    }
+    if !readings.is_empty() {
+        hit.note("Counters", readings.join(", "));
+    }
+}
+
+fn reading(counter: &Counter, value: f64) -> String {
+    match counter.unit() {
+        CounterUnit::Percent => percent(value),
+        CounterUnit::Hertz => format!("{} MHz", count((value / 1e6).round() as u64)),
+        CounterUnit::Plain => significant(value),
+    }
+}
+
 fn first_work_of_call(gpu: &Gpu, call: &Call, id: CallId) -> Option<usize> {
     let earliest = call.span.start - Ns::from_ms(CLOCK_SKEW_MS);
     gpu.starting_in(Span::new(earliest, Ns::MAX)).find(|index| gpu.work[*index].call_id() == Some(id))
@@ -197,4 +260,38 @@ fn copied_bytes(gpu: &Gpu, work: &Work) -> Option<f64> {
     }
     let transfer = gpu.transfers.get(gpu.transfers.partition_point(|transfer| transfer.span < work.span))?;
     if transfer.span == work.span { Some(transfer.bytes? as f64) } else { None }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::import::Quiet;
+    use crate::run::{Content, Options, Run};
+    use crate::testing::{Export, GEMM};
+    use crate::timeline::{DrawnPath, Index};
+
+    #[test]
+    fn a_kernel_shows_its_launch_and_each_counter_has_a_lane() {
+        let shape =
+            LaunchShape { registers_per_thread: Some(128), shared_bytes: Some(0), ..LaunchShape::new(660, 256) };
+        let constant = |value| (5..100).step_by(10).map(move |time| (time, value));
+        let export = Export::new();
+        export.device("NVIDIA H100", 80, 3).launch(0, 10..90, GEMM).shaped(shape);
+        export.metric(1, "PCIe RX Throughput", constant(75)).metric(2, "GPC Clock Frequency", constant(900_000_000));
+        let run = Run::open(&[export.input()]).unwrap();
+        let (report, workings) = run.analyse(&Options::default(), &Quiet).unwrap();
+        let workings = workings.unwrap();
+        let Content::Trace { trace, .. } = &run.content else { panic!("not a trace") };
+        let index = Index::new(trace, &workings.structure, DrawnPath::of(&report, &workings));
+        let timeline = index.over(trace, &workings.structure);
+
+        let hits = (0..20).filter_map(|lane| timeline.probe(RowId { lane, depth: 0 }, Ns::from_us(50), Ns::ZERO));
+        let facts: Vec<_> =
+            hits.flat_map(|hit| hit.facts).map(|fact| format!("{}: {}", fact.label, fact.value)).collect();
+        let expected =
+            ["Grid: 660 blocks of 256 threads", "Occupancy: 25", "Waves: 2.5", "Of peak: 75", "Value: 900 MHz"];
+        for start in expected.into_iter().chain(["Counters: PCIe to the GPU 75"]) {
+            assert!(facts.iter().any(|fact| fact.starts_with(start)), "{start}: {facts:?}");
+        }
+    }
 }

@@ -10,7 +10,7 @@ use super::events::{CounterAddress, EventSeries, RangeLayer, ThreadAddress, Time
 use super::layout::{LaneGroup, LaneLayout, TimelineLane};
 use super::track::Track;
 use crate::text::listed;
-use crate::trace::{Channel, Column, Counter, Gpu, GpuId, Id, Ns, ProcessId, Span, ThreadId, Trace};
+use crate::trace::{Column, Gpu, GpuId, Id, Ns, ProcessId, Span, ThreadId, Trace};
 
 const ROW_PX: i32 = 18;
 const SUMMARY_ROW_PX: i32 = 30;
@@ -146,7 +146,7 @@ impl LanesBuilder<'_> {
             thread.calls.iter().any(|call| call.has_work) || (gpus.is_empty() && !thread.annotations.is_empty())
         });
 
-        let title = if gpus.is_empty() { name.clone() } else { format!("{name}, process {pid}") };
+        let title = if gpus.is_empty() { name.clone() } else { format!("{name}, pid {pid}") };
         self.start_group(title, !gpus.is_empty() || trace.gpus.is_empty());
         for (gpu, label) in gpus.iter().zip(labels) {
             let prefix = if gpus.len() > 1 { label + " " } else { String::new() };
@@ -194,10 +194,9 @@ impl LanesBuilder<'_> {
         let trace = self.events.trace;
         let Some(hardware) = trace.gpu(gpu).hardware else { return };
         for (index, counter) in trace.hardware[hardware.index()].counters.iter().enumerate() {
-            if let Some(title) = counter_title(counter) {
-                let series = EventSeries::Samples(CounterAddress { hardware, counter: index });
-                self.add_single_row(format!("{prefix}{title}, %"), series);
-            }
+            let series = EventSeries::Samples(CounterAddress { hardware, counter: index });
+            let unit = if counter.is_percent { ", %" } else { "" };
+            self.add_single_row(format!("{prefix}{}{unit}", counter.title()), series);
         }
     }
 
@@ -239,18 +238,6 @@ fn busiest_threads(events: TimelineEvents, process: ProcessId) -> Vec<ThreadAddr
     });
     threads.truncate(MOST_THREADS);
     threads
-}
-
-/// Only counters in per cent of their peak get a lane, because a lane has no axis.
-fn counter_title(counter: &Counter) -> Option<&'static str> {
-    match counter.channel {
-        Channel::NvlinkRx if counter.is_percent => Some("NVLink RX"),
-        Channel::NvlinkTx if counter.is_percent => Some("NVLink TX"),
-        Channel::SmActive => Some("SM active"),
-        Channel::TensorActive => Some("tensor active"),
-        Channel::Dram => Some("DRAM"),
-        _ => None,
-    }
 }
 
 fn layer_title(layer: RangeLayer) -> &'static str {

@@ -1,6 +1,7 @@
 //! Serves the timeline. Events stay here; the page gets rectangles, and their number follows the pixels.
 
 mod chrome;
+mod culprit;
 mod events;
 mod index;
 mod inspect;
@@ -10,6 +11,7 @@ mod paint;
 mod path;
 mod pixels;
 mod search;
+mod spelling;
 #[cfg(test)]
 mod tests;
 mod tile;

@@ -4,6 +4,7 @@ use enum_map::Enum;
 use serde::{Deserialize, Serialize};
 
 use crate::report::replay::PathCause;
+use crate::text::capitalised;
 use crate::trace::{Category, Id, Label, Phase};
 use crate::view::Tone;
 
@@ -44,6 +45,21 @@ impl Paint {
             1 => RangeShade::Second,
             2 => RangeShade::Third,
             _ => RangeShade::Fourth,
+        })
+    }
+
+    /// What the legend calls it. A range or a counter is named by its caption or its lane.
+    pub fn title(self) -> Option<String> {
+        Some(match self {
+            Self::Work(category) => category.title().into(),
+            Self::Step(Phase::Unknown) => "Step".into(),
+            Self::Step(phase) => format!("{} step", capitalised(phase.name())),
+            Self::Wait => "Waiting in or behind a collective".into(),
+            Self::Starved => "Idle: the host is late".into(),
+            Self::LaunchCall => "Launch call".into(),
+            Self::BlockingCall => "Blocking call".into(),
+            Self::Path(cause) => cause.title().into(),
+            Self::Idle | Self::OtherCall | Self::Counter | Self::Range(_) | Self::Hop => return None,
         })
     }
 

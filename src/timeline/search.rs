@@ -6,9 +6,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::events::NameId;
+use super::events::{EventSeries, NameId, TimelineEvents};
 use super::index::Timeline;
 use super::inspect::{Anchor, DrawnEvent, Hit};
+use super::spelling::name_holds;
 use crate::trace::{Id, Trace};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -27,6 +28,8 @@ pub struct Matches {
 
 /// Says for each of a trace's names whether it matches, so that no text is compared for an event.
 struct MatchingNames {
+    /// In lower case.
+    text: String,
     work: Vec<bool>,
     host: Vec<bool>,
 }
@@ -34,18 +37,24 @@ struct MatchingNames {
 impl MatchingNames {
     fn new(trace: &Trace, text: &str) -> Self {
         let text = text.trim().to_lowercase();
-        let holds_text = |name: &str| !text.is_empty() && name.to_lowercase().contains(&text);
+        let holds_text = |name: &str| !text.is_empty() && name_holds(name, &text);
         Self {
             work: trace.work_names.iter().map(|(_, name)| holds_text(name)).collect(),
             host: trace.labels.iter().map(|(_, name)| holds_text(name)).collect(),
+            text,
         }
     }
 
     #[inline]
-    fn contains(&self, name: NameId) -> bool {
-        match name {
-            NameId::Work(name) => self.work[name.index()],
-            NameId::Host(label) => self.host[label.index()],
+    fn contains(&self, events: TimelineEvents, series: EventSeries, index: usize) -> bool {
+        match events.name_id(series, index) {
+            Some(NameId::Work(name)) => self.work[name.index()],
+            Some(NameId::Host(label)) => self.host[label.index()],
+            // Steps are few enough for their names to be made up here.
+            None if matches!(series, EventSeries::Steps(_)) && !self.text.is_empty() => {
+                name_holds(&events.name(series, index), &self.text)
+            }
+            None => false,
         }
     }
 }
@@ -79,7 +88,7 @@ impl Timeline<'_> {
         for (row, track) in self.detail_tracks() {
             let series = track.series;
             for index in track.members() {
-                if !self.events.name_id(series, index).is_some_and(|name| names.contains(name)) {
+                if !names.contains(self.events, series, index) {
                     continue;
                 }
                 let at = Anchor { span: self.events.piece(series, index).span, row };

@@ -162,3 +162,69 @@ fn a_thread_has_lanes_for_loading_and_a_full_queue_only_where_it_has_any() {
     thread.full_queue = std::mem::take(&mut thread.loading);
     assert_eq!(lanes_of(trace), [false, true]);
 }
+
+fn exported(input: Input, span: Span) -> Vec<Value> {
+    let text = with_timeline(input, |timeline| timeline.chrome_trace(span)).unwrap();
+    serde_json::from_str::<Value>(&text).unwrap()["traceEvents"].as_array().unwrap().clone()
+}
+
+fn slices(events: &[Value], category: &str) -> Vec<String> {
+    let of_category = events.iter().filter(|event| event["cat"] == category);
+    of_category.map(|event| format!("{} at {} for {}", event["name"], event["ts"], event["dur"])).collect()
+}
+
+/// CUPTI's codes for a copy from the device to pageable memory.
+const TO_PAGEABLE: [i64; 3] = [2, 2, 0];
+
+// GPU 0  [10 gemm 40)[40 copy 50)   idle   [90 gemm 100)
+// host   [0]                               [85]
+fn copy_then_late_launch() -> Input {
+    Export::new().launch(0, 10..40, GEMM).copy(40..50, 64, TO_PAGEABLE).launch(85, 90..100, GEMM).input()
+}
+
+#[test]
+fn an_export_has_waiting_and_the_late_host_as_slices_and_names_copies_as_profilers_do() {
+    assert_eq!(slices(&exported(two_ranks(), us(0, 100)), "waiting"), [r#""Waiting for GPU 1" at 40.0 for 50.0"#]);
+    let events = exported(copy_then_late_launch(), us(0, 100));
+    assert_eq!(slices(&events, "gpu_memcpy"), [r#""Memcpy DtoH (Device -> Pageable)" at 40.0 for 10.0"#]);
+    assert!(matches!(&slices(&events, "late_host")[..], [gap] if gap.ends_with("at 50.0 for 40.0")));
+}
+
+#[test]
+fn an_export_is_refused_by_its_estimate_which_is_near_its_size() {
+    with_timeline(Simulation::default().input().unwrap(), |timeline| {
+        let all = timeline.layout.extent;
+        let size = timeline.chrome_trace(all).unwrap().len() as u64;
+        assert!(timeline.exported_bytes(all, size * 3 / 2).is_ok());
+        assert!(timeline.exported_bytes(all, size * 2 / 3).unwrap_err().message.contains("Select a shorter one"));
+    });
+}
+
+#[test]
+fn search_finds_copies_by_either_spelling_and_steps_by_number() {
+    let find = |timeline: &Timeline, text| {
+        timeline.search(text, Anchor { span: us(0, 0), row: RowId::default() }, SearchDirection::Forward)
+    };
+    with_timeline(copy_then_late_launch(), |timeline| {
+        let texts = ["Memcpy DtoH", "memcpy d2h", "Device -> Pageable", "HtoD", " "];
+        assert_eq!(texts.map(|text| find(&timeline, text).count), [1, 1, 1, 0, 0]);
+    });
+    with_timeline(Simulation { steps: 8, ..Simulation::default() }.input().unwrap(), |timeline| {
+        assert!(find(&timeline, "step 5").hit.unwrap().title.starts_with("Step 5"));
+    });
+}
+
+#[test]
+fn the_culprit_is_the_gpu_that_is_named_or_has_the_event_or_is_waited_for() {
+    with_timeline(two_ranks(), |timeline| {
+        let culprit = |place, words| {
+            let group = timeline.layout.lanes[timeline.culprit(place, words)?.lane].group;
+            timeline.layout.groups[group].title.split(',').next()
+        };
+        assert_eq!(culprit(us(0, 100), "Ranks wait"), Some("GPU 1"));
+        assert_eq!(culprit(us(0, 100), "GPU 0 is slow"), Some("GPU 0"));
+        assert_eq!(culprit(us(0, 100), "GPU 01 is slow"), Some("GPU 1"));
+        assert_eq!(culprit(us(40, 100), ""), Some("GPU 0"));
+        assert_eq!(culprit(us(12, 20), ""), None);
+    });
+}

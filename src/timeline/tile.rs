@@ -12,6 +12,7 @@ use super::inspect::title_of;
 use super::layout::StripContent;
 use super::paint::{PackedRect, Paint, Rect};
 use super::pixels::{Pixel, PixelRow};
+use super::spelling::name_holds;
 use super::track::Track;
 use crate::trace::{Id, Ns, Span};
 
@@ -272,11 +273,13 @@ impl<'a> Painter<'a> {
 
     fn name(&mut self, series: EventSeries, index: usize) -> EventName {
         let Some(id) = self.events.name_id(series, index) else {
-            return EventName { title: self.events.name(series, index).into(), matches_search: true };
+            let title = self.events.name(series, index).into_owned();
+            let matches_search = !matches!(series, EventSeries::Steps(_)) || name_holds(&title, &self.search);
+            return EventName { title, matches_search };
         };
         let known = self.known_names.entry(id).or_insert_with(|| {
             let name = self.events.name(series, index);
-            EventName { title: title_of(series, &name), matches_search: name.to_lowercase().contains(&self.search) }
+            EventName { title: title_of(series, &name), matches_search: name_holds(&name, &self.search) }
         });
         known.clone()
     }

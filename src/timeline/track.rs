@@ -85,11 +85,10 @@ impl Track {
 
     #[inline]
     fn piece(&self, events: TimelineEvents, node: Node) -> DrawnPiece {
-        if node.level == 0 {
-            events.piece(self.series, self.member(node.position))
-        } else {
-            self.summaries[node.level - 1][node.position]
+        if node.level > 0 {
+            return self.summaries[node.level - 1][node.position];
         }
+        events.piece(self.series, self.member(node.position))
     }
 
     pub fn members(&self) -> impl Iterator<Item = usize> {

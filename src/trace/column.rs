@@ -5,12 +5,14 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::ops::{Index, IndexMut, Range};
 
+use serde::{Deserialize, Serialize};
+
 use super::items::Items;
 
 /// Tests use tiny chunks, so that every one of them crosses chunk edges.
 const CHUNK: usize = if cfg!(test) { 8 } else { 1 << 14 };
 
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Column<T> {
     chunks: Vec<Vec<T>>,
     len: usize,
@@ -31,7 +33,7 @@ impl<T> Column<T> {
         self.len == 0
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, item: T) {
         match self.chunks.last_mut() {
             Some(chunk) if chunk.len() < CHUNK => chunk.push(item),
@@ -48,7 +50,7 @@ impl<T> Column<T> {
         self.chunks.push(chunk);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, index: usize) -> Option<&T> {
         self.chunks.get(index / CHUNK)?.get(index % CHUNK)
     }
@@ -130,16 +132,34 @@ impl<T> Column<T> {
     }
 
     /// Sorts the end of the chunk before this one together with this one's start, as far as they overlap.
-    fn mend_seam<K: Ord>(&mut self, chunk: usize, key: &impl Fn(&T) -> K) {
+    fn mend_seam<K: Ord>(&mut self, chunk: usize, key: &impl Fn(&T) -> K)
+    where
+        T: Copy,
+    {
         let [.., left, right] = &mut self.chunks[..=chunk] else { return };
         let highest = left.last().map(key);
         let lowest = right.first().map(key);
         let from = left.partition_point(|item| Some(key(item)) <= lowest);
         let to = right.partition_point(|item| Some(key(item)) < highest);
-        let mut seam: Vec<_> = left.drain(from..).chain(right.drain(..to)).collect();
+        let mut seam = [&left[from..], &right[..to]].concat();
         seam.sort_by_key(key);
-        right.splice(..0, seam.drain(seam.len() - to..));
-        left.append(&mut seam);
+        let (lower, upper) = seam.split_at(left.len() - from);
+        left[from..].copy_from_slice(lower);
+        right[..to].copy_from_slice(upper);
+    }
+
+    /// Appends the next `count` items of `run`, as many at a time as the last chunk has room for.
+    #[inline(never)]
+    fn take_from(&mut self, run: &mut std::vec::IntoIter<T>, count: usize) {
+        let end = self.len + count;
+        while self.len < end {
+            if self.len.is_multiple_of(CHUNK) {
+                self.chunks.push(Vec::with_capacity(CHUNK));
+            }
+            let part = (end - self.len).min(CHUNK - self.len % CHUNK);
+            self.chunks[self.len / CHUNK].extend(run.take(part));
+            self.len += part;
+        }
     }
 
     pub fn retain(&mut self, mut keep: impl FnMut(&mut T) -> bool) {
@@ -153,13 +173,19 @@ impl<T> Column<T> {
     /// A stable sort that needs little memory beyond the column's own.
     ///
     /// Traces are nearly sorted, so it is usually enough to sort each chunk and then the seams between neighbours.
-    /// Only if that leaves disorder are all chunks merged.
-    pub fn sort_by_key<K: Ord>(&mut self, key: impl Fn(&T) -> K) {
+    /// Where the seams are deep, as when two tables were read in turns, or disorder is left, all chunks are merged.
+    pub fn sort_by_key<K: Ord>(&mut self, key: impl Fn(&T) -> K)
+    where
+        T: Copy,
+    {
         for chunk in &mut self.chunks {
             chunk.sort_by_key(&key);
         }
-        for chunk in 1..self.chunks.len() {
-            self.mend_seam(chunk, &key);
+        let is_shallow = |left: &Vec<T>, right: &Vec<T>| Some(key(&left[CHUNK / 2])) <= right.first().map(&key);
+        if self.chunks.is_sorted_by(is_shallow) {
+            for chunk in 1..self.chunks.len() {
+                self.mend_seam(chunk, &key);
+            }
         }
         let is_sorted = self.chunks.is_sorted_by(|left, right| left.last().map(&key) <= right.first().map(&key));
         if !is_sorted {
@@ -181,9 +207,7 @@ impl<T> Column<T> {
                 }
                 None => run.len(),
             };
-            for item in run.take(count) {
-                self.push(item);
-            }
+            self.take_from(run, count);
             match head(run, index) {
                 Some(next) => heads.push(next),
                 None => *run = Vec::new().into_iter(),
@@ -194,7 +218,7 @@ impl<T> Column<T> {
 
 impl<T> Index<usize> for Column<T> {
     type Output = T;
-    #[inline]
+    #[inline(always)]
     fn index(&self, index: usize) -> &T {
         &self.chunks[index / CHUNK][index % CHUNK]
     }
@@ -215,10 +239,16 @@ impl<T> IntoIterator for Column<T> {
     }
 }
 
+impl<T> Extend<T> for Column<T> {
+    fn extend<I: IntoIterator<Item = T>>(&mut self, items: I) {
+        items.into_iter().for_each(|item| self.push(item));
+    }
+}
+
 impl<T> FromIterator<T> for Column<T> {
     fn from_iter<I: IntoIterator<Item = T>>(items: I) -> Self {
         let mut column = Self::default();
-        items.into_iter().for_each(|item| column.push(item));
+        column.extend(items);
         column
     }
 }

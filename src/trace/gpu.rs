@@ -5,12 +5,12 @@ use serde::{Deserialize, Serialize};
 
 use super::column::Column;
 use super::hardware::Sample;
-use super::ids::{CallId, Correlation, HardwareId, ProcessId, StreamId, ThreadId, WorkName};
+use super::ids::{CallId, Correlation, HardwareId, Id, ProcessId, ShapeId, StreamId, ThreadId, WorkName};
 use super::time::{Ns, Span};
 use super::transfer::Transfer;
 
 /// One device, as one process of one file uses it.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Gpu {
     pub label: String,
     pub process: ProcessId,
@@ -51,18 +51,19 @@ impl Gpu {
 }
 
 /// One kernel, whole graph, copy or memset.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Work {
     pub span: Span,
     pub name: WorkName,
     pub launch: Link,
+    pub shape: ShapeId,
     pub stream: StreamId,
     pub category: Category,
     pub origin: Origin,
 }
 
 /// Whether work was launched by itself or as part of a graph replay.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Origin {
     Single,
     /// The replay's first kernel, or the row for the whole of it.
@@ -73,25 +74,45 @@ pub enum Origin {
 // A large trace holds tens of millions of these, and all must fit in WebAssembly's 4 GB.
 const _: () = assert!(size_of::<Work>() <= 32);
 
-/// The way from GPU work to the call that launched it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Link {
-    Unknown,
+/// The way from GPU work to the call that launched it. As an enum it would take eight bytes and not six, so the two
+/// highest numbers of threads stand for its other states.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[repr(C, packed(2))]
+pub struct Link {
+    thread: u16,
+    /// The call's place in its thread, or the correlation id of a pending link.
+    number: u32,
+}
+
+impl Link {
+    /// A process has no more threads than this.
+    pub const MOST_THREADS: usize = Self::PENDING as usize;
+    pub const UNKNOWN: Self = Self { thread: u16::MAX, number: 0 };
+    const PENDING: u16 = u16::MAX - 1;
+
     /// The call has not been looked up yet, which is never so in an imported trace. The id waits here because a
     /// column of its own would take more memory for each kernel, and would have to be sorted along with the work.
-    Pending(Correlation),
-    Call {
-        thread: ThreadId,
-        index: u32,
-    },
+    #[inline]
+    pub fn pending(correlation: Correlation) -> Self {
+        Self { thread: Self::PENDING, number: correlation.0 }
+    }
+
+    #[inline]
+    pub fn to(call: CallId) -> Self {
+        Self { thread: call.thread.index() as u16, number: call.index }
+    }
+
+    #[inline]
+    pub fn pending_correlation(self) -> Option<Correlation> {
+        (self.thread == Self::PENDING).then_some(Correlation(self.number))
+    }
 }
 
 impl Work {
+    #[inline]
     pub fn call_id(&self) -> Option<CallId> {
-        match self.launch {
-            Link::Call { thread, index } => Some(CallId { thread, index }),
-            Link::Unknown | Link::Pending(_) => None,
-        }
+        let Link { thread, number } = self.launch;
+        (thread < Link::PENDING).then(|| CallId { thread: ThreadId::from_index(thread.into()), index: number })
     }
 }
 

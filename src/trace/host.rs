@@ -4,6 +4,8 @@ use std::cmp::Reverse;
 
 use foldhash::HashMap;
 
+use serde::{Deserialize, Serialize};
+
 use super::column::Column;
 use super::ids::{CallId, Correlation, FileId, Id, Label};
 use super::intervals::FirstClaim;
@@ -11,7 +13,7 @@ use super::samples::{CpuState, CpuSwitch, StackSamples};
 use super::sync::SyncRecord;
 use super::time::{Ns, Span};
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Process {
     pub file: FileId,
     pub pid: i64,
@@ -39,7 +41,7 @@ impl Process {
     }
 }
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Thread {
     pub tid: i64,
     pub name: Option<Label>,
@@ -50,6 +52,9 @@ pub struct Thread {
     /// NVTX ranges, or PyTorch's user annotations.
     pub annotations: Ranges,
     pub operators: Ranges,
+    /// Those operators again whose inputs were recorded, be they `operators` or `annotations`. Each label is a key of
+    /// `Trace::signatures`.
+    pub shaped_operators: Ranges,
     pub python: Ranges,
     /// Operating-system calls that put the thread to sleep.
     pub waits: Ranges,
@@ -68,6 +73,8 @@ pub struct Thread {
     pub python_samples: StackSamples,
     /// Taken only while it runs on a CPU.
     pub native_samples: StackSamples,
+    /// The native stacks of its slow calls, each at the middle of its call.
+    pub call_stacks: StackSamples,
     /// By time.
     pub switches: Column<CpuSwitch>,
 }
@@ -78,10 +85,11 @@ impl Thread {
         self.calls.iter().map(|call| call.span).chain(ranges).reduce(Span::hull)
     }
 
-    pub fn layers(&self) -> [&Ranges; 11] {
+    pub fn layers(&self) -> [&Ranges; 12] {
         [
             &self.annotations,
             &self.operators,
+            &self.shaped_operators,
             &self.python,
             &self.waits,
             &self.overhead,
@@ -94,10 +102,11 @@ impl Thread {
         ]
     }
 
-    pub fn layers_mut(&mut self) -> [&mut Ranges; 11] {
+    pub fn layers_mut(&mut self) -> [&mut Ranges; 12] {
         [
             &mut self.annotations,
             &mut self.operators,
+            &mut self.shaped_operators,
             &mut self.python,
             &mut self.waits,
             &mut self.overhead,
@@ -110,8 +119,8 @@ impl Thread {
         ]
     }
 
-    pub fn samples_mut(&mut self) -> [&mut StackSamples; 2] {
-        [&mut self.python_samples, &mut self.native_samples]
+    pub fn samples_mut(&mut self) -> [&mut StackSamples; 3] {
+        [&mut self.python_samples, &mut self.native_samples, &mut self.call_stacks]
     }
 
     pub fn is_handed_over(&self, annotation: &Range) -> bool {
@@ -131,7 +140,7 @@ impl Thread {
     }
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Call {
     pub span: Span,
     pub name: Label,
@@ -143,7 +152,7 @@ pub struct Call {
     pub has_kernel: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum CallKind {
     Launch,
     GraphLaunch,
@@ -175,7 +184,7 @@ impl CallKind {
 }
 
 /// What the host said about one collective.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Message {
     pub operation: Option<Label>,
     /// As NCCL counts it: one rank's share for all-gather and reduce-scatter, else the whole buffer.
@@ -184,7 +193,7 @@ pub struct Message {
     pub ranks: Option<u32>,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Range {
     pub span: Span,
     pub name: Label,
@@ -193,7 +202,7 @@ pub struct Range {
 }
 
 /// Named spans of one thread. They usually nest, but start/end ranges need not: the innermost is the last begun.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Ranges(pub Column<Range>);
 
 /// Bounds the walk outwards, which ranges that overlap without nesting could make as long as the trace.

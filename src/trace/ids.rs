@@ -42,6 +42,12 @@ ids! {
     WorkName(u32);
     /// The name of a host call or range.
     Label(u32);
+    /// One of the ways in which kernels of one name were launched. It means nothing without that name.
+    ShapeId(u16);
+}
+
+impl ShapeId {
+    pub const UNKNOWN: Self = Self(0);
 }
 
 /// One kernel, whole graph, copy or memset: its GPU, and its place in that GPU's work.
@@ -59,7 +65,7 @@ pub struct CallId {
 }
 
 /// Ties a launch call to its GPU work. Unique only inside one process.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Correlation(pub u32);
 
 /// Each distinct string, stored once.
@@ -97,6 +103,21 @@ impl<I: Id> Names<I> {
                 *text = new.into();
             }
         }
+    }
+}
+
+/// Only the texts are packed, in the order of their ids.
+impl<I> Serialize for Names<I> {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.texts.iter().map(|text| &**text))
+    }
+}
+
+impl<'a, I: Id> Deserialize<'a> for Names<I> {
+    fn deserialize<D: serde::Deserializer<'a>>(deserializer: D) -> Result<Self, D::Error> {
+        let texts: Vec<Rc<str>> = Vec::<&str>::deserialize(deserializer)?.into_iter().map(Rc::from).collect();
+        let ids = texts.iter().enumerate().map(|(index, text)| (text.clone(), I::from_index(index))).collect();
+        Ok(Self { texts, ids })
     }
 }
 

@@ -9,6 +9,7 @@ pub struct Intervals(Column<Span>);
 
 impl Intervals {
     /// Adds a span that starts no earlier than any added before.
+    #[inline]
     pub fn push(&mut self, span: Span) {
         match self.0.last_mut() {
             _ if span.end <= span.start => {}
@@ -19,6 +20,10 @@ impl Intervals {
 
     pub fn iter(&self) -> impl Iterator<Item = Span> {
         self.0.iter().copied()
+    }
+
+    pub fn len(&self) -> usize {
+        self.0.len()
     }
 
     pub fn total(&self) -> Ns {
@@ -84,6 +89,7 @@ impl Default for FirstClaim {
 
 impl FirstClaim {
     /// The part of `span` that no earlier one covered. Spans come in order of their starts.
+    #[inline(always)]
     pub fn claim(&mut self, span: Span) -> Span {
         let start = span.start.max(self.claimed_until).min(span.end);
         self.claimed_until = self.claimed_until.max(span.end);

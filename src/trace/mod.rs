@@ -7,33 +7,43 @@ mod gpu;
 mod hardware;
 mod host;
 mod ids;
+mod innermost;
 mod intervals;
 mod items;
+pub mod json_as_text;
+mod launch_shape;
 mod quality;
 mod samples;
+mod signature;
 mod sync;
 mod time;
 mod transfer;
+
+use serde::{Deserialize, Serialize};
 
 pub use self::batch::{Batch, Phase};
 pub use self::column::Column;
 pub use self::file::{Diagnostic, DiagnosticSeverity, TraceFile, TraceFormat};
 pub use self::gpu::{Category, Gpu, Link, Origin, Work};
-pub use self::hardware::{Channel, Counter, Hardware, Sample};
+pub use self::hardware::{Channel, ComputeCapability, Counter, CounterUnit, Hardware, Sample, SmLimits};
 pub use self::host::{Call, CallKind, Message, Process, Range, Ranges, Thread, covers_most};
 pub use self::ids::{
-    CallId, Correlation, FileId, GpuId, HardwareId, Id, Label, Names, ProcessId, StreamId, ThreadId, WorkId, WorkName,
+    CallId, Correlation, FileId, GpuId, HardwareId, Id, Label, Names, ProcessId, ShapeId, StreamId, ThreadId, WorkId,
+    WorkName,
 };
+pub use self::innermost::Innermost;
 pub use self::intervals::{FirstClaim, Intervals};
+pub use self::launch_shape::{Extent, LaunchShape, LaunchShapes};
 pub use self::quality::{Defect, Defects};
 pub use self::samples::{CpuState, CpuSwitch, StackFrame, StackId, StackSample, StackSamples, Stacks};
+pub use self::signature::{ElementType, OperatorInput, Signature, Tensor};
 pub use self::sync::{SyncRecord, SyncTarget};
 #[cfg(test)]
 pub use self::time::span;
 pub use self::time::{Ns, Span, ratio};
 pub use self::transfer::{Direction, MemoryKind, Route, Transfer};
 
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Trace {
     pub files: Vec<TraceFile>,
     pub processes: Vec<Process>,
@@ -45,9 +55,14 @@ pub struct Trace {
     pub stacks: Stacks,
     /// What each name of a copy stands for.
     pub routes: foldhash::HashMap<WorkName, Route>,
+    pub shapes: LaunchShapes,
+    /// What each label in `Thread::shaped_operators` stands for.
+    pub signatures: foldhash::HashMap<Label, Signature>,
     pub defects: Defects,
     /// What the reader should know about how the files were read.
     pub caveats: Vec<String>,
+    /// Only a stretch of the capture was read, since all of it would not fit in memory.
+    pub is_stretch: bool,
 }
 
 impl Trace {
@@ -61,6 +76,10 @@ impl Trace {
 
     pub fn work(&self, id: WorkId) -> &Work {
         &self.gpu(id.gpu).work[id.index as usize]
+    }
+
+    pub fn launch_shape(&self, work: &Work) -> Option<&LaunchShape> {
+        self.shapes.get(work.name, work.shape)
     }
 
     pub fn process_of(&self, gpu: &Gpu) -> &Process {

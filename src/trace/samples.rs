@@ -1,11 +1,13 @@
 //! What a profiler saw of a thread from outside: its stack now and then, and when it had a CPU.
 
+use serde::{Deserialize, Serialize};
+
 use super::column::Column;
 use super::ids::{Id, Label};
 use super::time::{Ns, Span};
 
 /// The innermost frame of a stack, which stands for the whole of it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct StackId(u32);
 
 impl Id for StackId {
@@ -18,7 +20,7 @@ impl Id for StackId {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct StackFrame {
     pub name: Label,
     /// It always comes earlier in `Stacks`.
@@ -26,7 +28,7 @@ pub struct StackFrame {
 }
 
 /// All sampled stacks as one tree, so that a sample takes the same room however deep its stack is.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Stacks(pub Vec<StackFrame>);
 
 impl Stacks {
@@ -36,14 +38,14 @@ impl Stacks {
     }
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct StackSample {
     pub time: Ns,
     pub stack: StackId,
 }
 
 /// One thread's samples of one kind.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct StackSamples {
     /// By time.
     pub all: Column<StackSample>,
@@ -70,7 +72,7 @@ impl StackSamples {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum CpuState {
     Running,
     /// It could have run, but the system gave its CPU to another thread.
@@ -82,7 +84,7 @@ pub enum CpuState {
 }
 
 /// The moment from which a thread is in a state.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct CpuSwitch {
     pub time: Ns,
     pub state: CpuState,

@@ -1,9 +1,11 @@
 //! What the profiler recorded about a call that waits for the GPU, or makes a stream wait.
 
+use serde::{Deserialize, Serialize};
+
 use super::ids::Correlation;
 
 /// Devices and streams go by the profiler's numbers.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct SyncRecord {
     pub call: Correlation,
     pub device: i64,
@@ -12,7 +14,7 @@ pub struct SyncRecord {
     pub target: SyncTarget,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum SyncTarget {
     Device,
     Stream(i64),

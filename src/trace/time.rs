@@ -72,6 +72,7 @@ pub fn ratio(part: f64, whole: f64) -> f64 {
 
 impl Add for Ns {
     type Output = Self;
+    #[inline(always)]
     fn add(self, other: Self) -> Self {
         Self(self.0.saturating_add(other.0))
     }
@@ -79,18 +80,21 @@ impl Add for Ns {
 
 impl Sub for Ns {
     type Output = Self;
+    #[inline(always)]
     fn sub(self, other: Self) -> Self {
         Self(self.0.saturating_sub(other.0))
     }
 }
 
 impl AddAssign for Ns {
+    #[inline(always)]
     fn add_assign(&mut self, other: Self) {
         *self = *self + other;
     }
 }
 
 impl SubAssign for Ns {
+    #[inline(always)]
     fn sub_assign(&mut self, other: Self) {
         *self = *self - other;
     }
@@ -118,14 +122,18 @@ impl Span {
         Self { start, end }
     }
 
+    /// Without a sign, saturating takes one comparison. WebAssembly has no flag for overflow.
+    #[inline(always)]
     pub fn duration(self) -> Ns {
-        (self.end - self.start).max(Ns::ZERO)
+        let length = if self.end > self.start { self.end.0.wrapping_sub(self.start.0) as u64 } else { 0 };
+        Ns(length.min(i64::MAX as u64) as i64)
     }
 
     pub fn middle(self) -> Ns {
         self.start + Ns(self.duration().0 / 2)
     }
 
+    #[inline(always)]
     pub fn holds(self, moment: Ns) -> bool {
         self.start <= moment && moment < self.end
     }
@@ -134,16 +142,19 @@ impl Span {
         self.start <= other.start && other.end <= self.end
     }
 
+    #[inline(always)]
     pub fn overlaps(self, other: Self) -> bool {
         self.start < other.end && other.start < self.end
     }
 
     /// The common part; of no duration when there is none.
+    #[inline(always)]
     pub fn clip(self, other: Self) -> Self {
         let start = self.start.max(other.start);
         Self::new(start, self.end.min(other.end).max(start))
     }
 
+    #[inline(always)]
     pub fn hull(self, other: Self) -> Self {
         Self::new(self.start.min(other.start), self.end.max(other.end))
     }

@@ -1,11 +1,12 @@
 //! Copies and memsets, and where their bytes go.
 
+use enum_map::{Enum, EnumMap};
 use serde::{Deserialize, Serialize};
 
 use super::ids::StreamId;
 use super::time::Span;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Transfer {
     pub span: Span,
     pub bytes: Option<u64>,
@@ -13,7 +14,7 @@ pub struct Transfer {
     pub route: Route,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Enum, Serialize, Deserialize)]
 pub struct Route {
     pub direction: Direction,
     pub from: MemoryKind,
@@ -42,6 +43,12 @@ impl Route {
         }
     }
 
+    /// Whether `text` is what `name` or `event_name` gives for some route.
+    pub fn is_name(text: &str) -> bool {
+        let mut routes = EnumMap::<Self, ()>::default().into_iter().map(|(route, ())| route);
+        text.starts_with("Mem") && routes.any(|route| route.name() == text)
+    }
+
     pub fn name(self) -> String {
         match self.memory() {
             Some(memory) => format!("{} ({memory})", self.event_name()),
@@ -51,7 +58,7 @@ impl Route {
 }
 
 /// The letters stand for host, device, array and peer.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Enum, Serialize, Deserialize)]
 pub enum Direction {
     H2D,
     D2H,
@@ -68,7 +75,7 @@ pub enum Direction {
     Memset,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Enum, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum MemoryKind {
     Pageable,

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use leptos::prelude::*;
 use wasm_bindgen::prelude::*;
+use wasm_bindgen_futures::JsFuture;
 use web_sys::{Blob, BlobPropertyBag, FileList, HtmlAnchorElement, HtmlInputElement, Url, UrlSearchParams};
 
 use crate::worker::messages::NamedBlob;
@@ -14,14 +15,27 @@ const DOWNLOAD_URL_LIFE: Duration = Duration::from_secs(60);
 // web/boot.js defines these.
 #[wasm_bindgen(js_namespace = stallscope)]
 extern "C" {
-    #[wasm_bindgen(js_name = startWorker, catch)]
-    pub fn start_worker() -> Result<web_sys::Worker, JsValue>;
-
     #[wasm_bindgen(js_name = showFailure)]
     pub fn show_failure(cause: &str);
 
-    /// Lets the page draw and take input.
-    pub async fn pause();
+    #[wasm_bindgen(js_name = svgToPng, catch)]
+    async fn svg_to_png(svg: &str) -> Result<JsValue, JsValue>;
+}
+
+#[wasm_bindgen]
+extern "C" {
+    type ResizeObserver;
+
+    #[wasm_bindgen(constructor)]
+    fn new(on_resize: &JsValue) -> ResizeObserver;
+
+    #[wasm_bindgen(method)]
+    fn observe(this: &ResizeObserver, element: &web_sys::Element);
+}
+
+/// The observer lives as long as the element.
+pub fn on_resize(element: &web_sys::Element, handle: impl Fn() + 'static) {
+    ResizeObserver::new(&Closure::<dyn Fn()>::new(handle).into_js_value()).observe(element);
 }
 
 pub fn url_option(name: &str) -> Option<String> {
@@ -32,6 +46,30 @@ pub fn url_option(name: &str) -> Option<String> {
 pub fn save(file: &NamedBlob) {
     if let Err(error) = start_download(file) {
         show_failure(&format!("{error:?}"));
+    }
+}
+
+pub fn save_text(name: &str, text: &str) {
+    if let Ok(blob) = Blob::new_with_str_sequence(&js_sys::Array::of1(&text.into())) {
+        save(&NamedBlob { name: name.into(), blob });
+    }
+}
+
+pub async fn save_as_png(name: &str, svg: &str) -> Result<(), JsValue> {
+    save(&NamedBlob { name: name.into(), blob: svg_to_png(svg).await?.dyn_into()? });
+    Ok(())
+}
+
+/// Says whether it worked. Writing begins at once, since browsers allow it only soon after a click.
+pub fn copy(text: &str) -> impl Future<Output = bool> + use<> {
+    let clipboard = window().navigator().clipboard();
+    // Pages served over plain HTTP have no clipboard.
+    let writing = if clipboard.is_undefined() { None } else { Some(JsFuture::from(clipboard.write_text(text))) };
+    async move {
+        match writing {
+            Some(writing) => writing.await.is_ok(),
+            None => false,
+        }
     }
 }
 

@@ -1,18 +1,36 @@
 //! Files and folders dropped anywhere on the window.
 
-use js_sys::{Array, Promise};
+use js_sys::Array;
 use leptos::ev;
 use leptos::prelude::*;
 use leptos::task::spawn_local;
-use wasm_bindgen::{JsCast, JsValue};
+use wasm_bindgen::prelude::*;
 use wasm_bindgen_futures::JsFuture;
-use web_sys::{Blob, DataTransfer, DragEvent, FileSystemDirectoryEntry, FileSystemEntry, FileSystemFileEntry};
+use web_sys::{Blob, DataTransfer, DragEvent};
 
 use super::dom;
 use crate::error::Error;
 use crate::import::limits::ARCHIVE_ENTRIES;
 use crate::text::quoted;
 use crate::worker::messages::NamedBlob;
+
+// web/boot.js defines these.
+#[wasm_bindgen]
+extern "C" {
+    /// A dropped file or folder.
+    type DroppedItem;
+
+    /// Gives nothing unless a folder is among them. It must be called while the drop is being handled.
+    #[wasm_bindgen(js_namespace = stallscope, js_name = itemsWithFolder)]
+    fn items_with_folder(data: &DataTransfer) -> Option<js_sys::Promise>;
+
+    #[wasm_bindgen(method, getter)]
+    fn path(this: &DroppedItem) -> String;
+
+    /// Gives a file's content, or the items of a folder.
+    #[wasm_bindgen(method, catch)]
+    async fn read(this: &DroppedItem) -> Result<JsValue, JsValue>;
+}
 
 pub struct Dropped {
     pub files: Result<Vec<NamedBlob>, Error>,
@@ -51,27 +69,26 @@ fn on_drop(event: &DragEvent, take: impl Fn(Dropped) + 'static) {
     let Some(data) = dragged_files(event) else { return };
     event.prevent_default();
     let zone = dom::target_element(event).and_then(|target| target.closest("[data-drop]").ok()?).map(|zone| zone.id());
-    // The entries must be taken now: they are gone once this handler returns.
-    let items = data.items();
-    let entries: Vec<_> =
-        (0..items.length()).filter_map(|index| items.get(index)?.webkit_get_as_entry().ok()?).collect();
-    if entries.iter().any(FileSystemEntry::is_directory) {
-        spawn_local(async move { take(Dropped { files: files_under(entries).await, zone }) });
+    if let Some(items) = items_with_folder(&data) {
+        spawn_local(async move { take(Dropped { files: files_under(items).await, zone }) });
     } else {
         take(Dropped { files: Ok(data.files().as_ref().map(dom::named).unwrap_or_default()), zone });
     }
 }
 
-async fn files_under(mut pending: Vec<FileSystemEntry>) -> Result<Vec<NamedBlob>, Error> {
+fn items_of(list: &JsValue) -> Vec<DroppedItem> {
+    Array::from(list).iter().map(JsCast::unchecked_into).collect()
+}
+
+async fn files_under(items: js_sys::Promise) -> Result<Vec<NamedBlob>, Error> {
+    let unreadable = |name: &str| Error::new(format!("{name} could not be read. Drop the files themselves."));
+    let mut pending = items_of(&JsFuture::from(items).await.map_err(|_| unreadable("The folder"))?);
     let mut files = Vec::new();
-    while let Some(entry) = pending.pop() {
-        let name = entry.full_path();
-        let unreadable = |_| Error::new(format!("{} could not be read. Drop the files themselves.", quoted(&name)));
-        if entry.is_directory() {
-            pending.extend(visible_children(entry.unchecked_ref()).await.map_err(unreadable)?);
-        } else {
-            let blob = content(entry.unchecked_ref()).await.map_err(unreadable)?;
-            files.push(NamedBlob { name, blob });
+    while let Some(item) = pending.pop() {
+        let name = item.path();
+        match item.read().await.map_err(|_| unreadable(&quoted(&name)))?.dyn_into::<Blob>() {
+            Ok(blob) => files.push(NamedBlob { name, blob }),
+            Err(children) => pending.extend(items_of(&children)),
         }
         if files.len() + pending.len() > ARCHIVE_ENTRIES {
             return Err(Error::new(format!(
@@ -83,25 +100,4 @@ async fn files_under(mut pending: Vec<FileSystemEntry>) -> Result<Vec<NamedBlob>
         return Err(Error::new("The folder is empty. Drop the traces of one run."));
     }
     Ok(files)
-}
-
-async fn visible_children(folder: &FileSystemDirectoryEntry) -> Result<Vec<FileSystemEntry>, JsValue> {
-    let reader = folder.create_reader();
-    let mut children = Vec::new();
-    // Each call gives the next batch, and an empty one ends the list.
-    loop {
-        let reading =
-            Promise::new(&mut |done, fail| drop(reader.read_entries_with_callback_and_callback(&done, &fail)));
-        let batch = Array::from(&JsFuture::from(reading).await?);
-        if batch.length() == 0 {
-            return Ok(children);
-        }
-        let entries = batch.iter().map(JsCast::unchecked_into::<FileSystemEntry>);
-        children.extend(entries.filter(|entry| !entry.name().starts_with('.')));
-    }
-}
-
-async fn content(file: &FileSystemFileEntry) -> Result<Blob, JsValue> {
-    let reading = Promise::new(&mut |done, fail| file.file_with_callback_and_callback(&done, &fail));
-    Ok(JsFuture::from(reading).await?.unchecked_into())
 }

@@ -3,9 +3,9 @@
 mod analyze;
 mod analyzer;
 mod blocks;
-mod client;
 mod dom;
 mod drop;
+mod navigation;
 mod plan;
 mod shell;
 mod task;

@@ -2,13 +2,13 @@
 
 use leptos::prelude::*;
 
-use super::analyzer::Analyzer;
+use super::analyzer::source_of;
+use super::analyzer::{Analyzer, Topic};
 use super::drop::{self, Dropped};
 use super::plan::{self, Planner};
 use super::theme::Theme;
-use super::{analyze, dom, widgets};
+use super::{analyze, dom, navigation, widgets};
 use crate::error::Error;
-use crate::worker::messages::RunSource;
 
 /// Both workspaces keep their state while the other one is shown.
 #[derive(Clone, Copy)]
@@ -32,6 +32,20 @@ impl Workspaces {
         }
     }
 
+    fn is_comparing(self) -> bool {
+        self.analyzer.topic() == Topic::Compare && self.analyzer.overview.with(Option::is_some)
+    }
+
+    fn effect_of_drop(self) -> &'static str {
+        if self.is_planning.get() {
+            "Drop to plan with it"
+        } else if self.is_comparing() {
+            "Drop to add a baseline"
+        } else {
+            "Drop to open"
+        }
+    }
+
     fn take_drop(self, dropped: Dropped) {
         let files = match dropped.files {
             Ok(files) => files,
@@ -42,8 +56,8 @@ impl Workspaces {
         }
         match dropped.zone.as_deref() {
             Some(plan::FLOOR_ZONE) => plan::open_config(self.analyzer, self.planner, files),
-            Some(analyze::BASELINE_ZONE) => self.analyzer.add_baseline(files),
-            _ => self.analyzer.open(RunSource::Files(files)),
+            _ if untrack(|| self.is_comparing()) => self.analyzer.add_baselines(files),
+            _ => self.analyzer.open(source_of(files)),
         }
     }
 
@@ -58,6 +72,7 @@ pub fn shell() -> impl IntoView {
     provide_context(analyzer);
     let planner = Planner::new(analyzer.runs_opened);
     provide_context(planner);
+    navigation::start(analyzer, planner);
     let theme = Theme::of_document();
     provide_context(theme);
 
@@ -68,9 +83,9 @@ pub fn shell() -> impl IntoView {
 
     let open_trace = move |event| {
         planner.is_shown.set(false);
-        analyzer.open(RunSource::Files(dom::picked(&event)));
+        analyzer.open(source_of(dom::picked(&event)));
     };
-    let add_baseline = move |event| analyzer.add_baseline(dom::picked(&event));
+    let add_baseline = move |event| analyzer.add_baselines(dom::picked(&event));
     let analyze_workspace = analyze::workspace(analyzer);
     view! {
         <header class="top">
@@ -82,7 +97,7 @@ pub fn shell() -> impl IntoView {
         </header>
         <div class="notices">{progress(analyzer)}{move || workspaces.alert()}</div>
         {move || if is_planning.get() { plan::workspace(planner) } else { analyze_workspace() }}
-        <div class="veil" class:shown=is_dragging></div>
+        <div class="veil" class:shown=is_dragging><strong>{move || workspaces.effect_of_drop()}</strong></div>
         <input id="open" class="unseen" type="file" multiple tabindex="-1" aria-label="Trace files"
             on:change=open_trace />
         <input id="baseline" class="unseen" type="file" multiple tabindex="-1" aria-label="Baseline files"

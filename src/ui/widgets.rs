@@ -4,24 +4,50 @@ use std::time::Duration;
 
 use leptos::prelude::*;
 use leptos::task::spawn_local;
-use wasm_bindgen_futures::JsFuture;
 
+use super::dom;
 use crate::error::Error;
 use crate::text::pieces;
 use crate::view::Tone;
 
 /// How long the Copy button says what became of a click.
-const COPY_NOTICE: Duration = Duration::from_secs(2);
+pub const COPY_NOTICE: Duration = Duration::from_secs(2);
 /// With more choices, a switch is a list to pick from.
 const MOST_SWITCH_BUTTONS: usize = 6;
+/// Code this short fits the narrowest column, and stays on one line with the brackets around it.
+const MOST_UNBROKEN_CODE_CHARS: usize = 32;
 
 /// A sentence, with what stands between backticks as code.
 pub fn prose(sentence: &str) -> AnyView {
-    let pieces = pieces(sentence).map(|piece| {
-        let text = piece.text.to_owned();
-        if piece.is_quoted { view! { <code>{text}</code> }.into_any() } else { text.into_any() }
-    });
-    pieces.collect_view().into_any()
+    let mut views = Vec::new();
+    for piece in pieces(sentence) {
+        if piece.is_quoted {
+            let class = (piece.text.len() <= MOST_UNBROKEN_CODE_CHARS).then_some("unbroken");
+            views.push(view! { <code class=class>{piece.text.to_owned()}</code> }.into_any());
+        } else {
+            views.extend(with_whole_amounts(piece.text));
+        }
+    }
+    views.into_any()
+}
+
+/// No line ends between a number and its unit.
+fn with_whole_amounts(text: &str) -> Vec<AnyView> {
+    const UNITS: [&str; 8] = ["ns", "µs", "ms", "s", "kB", "MB", "GB", "TB"];
+    let is_of_number = |letter: char| letter.is_ascii_digit() || ".,".contains(letter);
+    let mut views = Vec::new();
+    let mut done = 0;
+    for (space, _) in text.match_indices(' ') {
+        let start = text[..space].trim_end_matches(is_of_number).len();
+        let unit = text[space + 1..].split(|letter: char| !letter.is_alphabetic()).next().unwrap_or_default();
+        if start < space && UNITS.contains(&unit) {
+            views.push(text[done..start].to_owned().into_any());
+            done = space + 1 + unit.len();
+            views.push(view! { <span class="unbroken">{text[start..done].to_owned()}</span> }.into_any());
+        }
+    }
+    views.push(text[done..].to_owned().into_any());
+    views
 }
 
 pub fn bullets(sentences: &[String]) -> AnyView {
@@ -64,14 +90,9 @@ pub fn command(text: &str) -> AnyView {
 }
 
 fn copy(text: &str, label: RwSignal<&'static str>) {
-    let clipboard = window().navigator().clipboard();
-    // Pages served over plain HTTP have no clipboard. Where there is one, writing must begin during the click.
-    let writing = if clipboard.is_undefined() { None } else { Some(JsFuture::from(clipboard.write_text(text))) };
+    let copying = dom::copy(text);
     spawn_local(async move {
-        let is_copied = match writing {
-            Some(writing) => writing.await.is_ok(),
-            None => false,
-        };
+        let is_copied = copying.await;
         label.try_set(if is_copied { "Copied" } else { "Select it to copy" });
         set_timeout(move || _ = label.try_set("Copy"), COPY_NOTICE);
     });
@@ -107,7 +128,7 @@ fn switch_list(label: &'static str, names: Vec<String>, chosen: RwSignal<usize>)
 fn switch_buttons(label: &'static str, names: Vec<String>, chosen: RwSignal<usize>) -> AnyView {
     let buttons = names.into_iter().enumerate().map(|(index, name)| {
         let is_pressed = move || (chosen.get() == index).to_string();
-        view! { <button aria-pressed=is_pressed on:click=move |_| chosen.set(index)>{name}</button> }
+        view! { <button type="button" aria-pressed=is_pressed on:click=move |_| chosen.set(index)>{name}</button> }
     });
     view! { <div class="switch" role="group" aria-label=label>{buttons.collect_view()}</div> }.into_any()
 }

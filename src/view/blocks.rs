@@ -23,6 +23,18 @@ pub enum Block {
     Choice(Vec<Alternative>),
 }
 
+/// The blocks, with those of every alternative in the place of each choice.
+pub fn unfolded(blocks: &[Block]) -> Vec<&Block> {
+    let mut all = Vec::new();
+    for block in blocks {
+        match block {
+            Block::Choice(options) => all.extend(options.iter().flat_map(|option| unfolded(&option.blocks))),
+            other => all.push(other),
+        }
+    }
+    all
+}
+
 /// One of the things that a reader can switch between.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Alternative {

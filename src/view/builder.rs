@@ -70,6 +70,6 @@ impl<T> TableOf<T> {
     }
 
     pub fn block(self) -> Block {
-        Block::Table(self.table)
+        Block::Table(self.finish())
     }
 }

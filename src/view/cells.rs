@@ -11,6 +11,9 @@ pub const MOST_NAME_CHARS: usize = 100;
 /// The style sheet has `series-0` to `series-7`.
 const SERIES_TONES: usize = 8;
 
+/// A smaller number would be written as zero.
+const SMALLEST_NUMBER: f64 = 0.001;
+
 const GIB: f64 = (1 << 30) as f64;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -47,6 +50,7 @@ impl Unit {
         match self {
             Self::Count => text::count(value.round() as u64),
             Self::Id => format!("{value}"),
+            Self::Number if value > 0.0 && value < SMALLEST_NUMBER => format!("<{SMALLEST_NUMBER}"),
             Self::Number => text::significant(value),
             Self::Percent => text::percent(value),
             Self::PercentChange => format!("{value:+.1}%"),

@@ -126,3 +126,20 @@ pub struct Point {
 pub fn point(x: f64, y: f64) -> Point {
     Point { x, y, ..Point::default() }
 }
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct LegendEntry {
+    pub name: String,
+    pub tone: Tone,
+}
+
+/// Each entry once, in the order in which they first come.
+pub fn distinct(entries: impl IntoIterator<Item = LegendEntry>) -> Vec<LegendEntry> {
+    let mut kept = Vec::new();
+    for entry in entries {
+        if !kept.contains(&entry) {
+            kept.push(entry);
+        }
+    }
+    kept
+}

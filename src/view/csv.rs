@@ -25,13 +25,33 @@ pub fn key(heading: &str) -> String {
     words.collect::<Vec<_>>().join("_")
 }
 
-/// Times are in nanoseconds, sizes in bytes, and shares in percent.
-pub fn from_table(table: &Table) -> String {
-    let header = table.keys.iter().zip(&table.columns).map(|(fixed, heading)| match fixed {
+/// The columns' names in the file.
+pub fn header(table: &Table) -> Vec<String> {
+    let names = table.keys.iter().zip(&table.columns).map(|(fixed, heading)| match fixed {
         Some(fixed) => fixed.clone(),
         None => key(heading),
     });
-    let mut rows = vec![header.collect()];
+    names.collect()
+}
+
+/// The unit in which a column is written, if its cells have one.
+pub fn unit_of(table: &Table, column: usize) -> Option<&'static str> {
+    let Cell::Amount(unit, _) = table.rows.iter().map(|row| &row.cells[column]).find(|cell| cell.amount().is_some())?
+    else {
+        return None;
+    };
+    match unit {
+        Unit::Time | Unit::TimeChange | Unit::Moment => Some("ns"),
+        Unit::Percent | Unit::PercentChange => Some("percent"),
+        Unit::Bytes | Unit::Memory => Some("bytes"),
+        Unit::BytesPerSecond => Some("bytes/s"),
+        Unit::Dollars => Some("dollars"),
+        Unit::Count | Unit::Id | Unit::Number | Unit::Estimate => None,
+    }
+}
+
+pub fn from_table(table: &Table) -> String {
+    let mut rows = vec![header(table)];
     rows.extend(table.rows.iter().map(|row| row.cells.iter().map(field).collect()));
     write(rows)
 }

@@ -7,7 +7,7 @@ use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 use super::blocks::{Block, Tile};
 use super::cells::Cell;
 use super::tables::Table;
-use crate::text::pieces;
+use crate::text::{counted, pieces};
 
 /// Escapes text so that no renderer takes it for HTML, a link, emphasis or a table's edge.
 pub fn escape(text: &str) -> String {
@@ -63,13 +63,16 @@ fn table_line(cells: impl Iterator<Item = String>) -> String {
 
 /// Numbers are aligned to the right.
 fn alignment(table: &Table, column: usize) -> &'static str {
-    let is_numeric = table.rows.iter().any(|row| row.cells[column].amount().is_some());
-    if is_numeric { "--:" } else { "---" }
+    if table.is_numeric(column) { "--:" } else { "---" }
 }
 
 fn tile_sentence(tile: &Tile) -> String {
     let figure = format!("{}: {}", tile.label, tile.value.text());
     if tile.note.is_empty() { figure } else { format!("{figure} ({})", tile.note) }
+}
+
+fn is_untitled(block: &Block) -> bool {
+    matches!(block, Block::Text(_) | Block::Command(_) | Block::Absent(_) | Block::Tiles(_))
 }
 
 #[derive(Default)]
@@ -102,13 +105,17 @@ impl Document {
             lines.push(table_line(columns.iter().map(|column| cell(&row.cells[*column]))));
         }
         self.paragraph(&lines.join("\n"));
+        if let Some(note) = table.note_of_cut(most_rows) {
+            self.paragraph(&prose(&note));
+        }
     }
 
     /// Charts are left out, and of alternatives only the first is written.
     pub fn blocks(&mut self, blocks: &[Block], most_rows: usize) {
-        for block in blocks {
+        for (index, block) in blocks.iter().enumerate() {
             match block {
-                Block::Heading(title) => self.subheading(title),
+                // Charts and tables have titles of their own.
+                Block::Heading(title) if blocks.get(index + 1).is_some_and(is_untitled) => self.subheading(title),
                 Block::Text(text) => self.paragraph(&prose(text)),
                 Block::Command(command) => self.code(command),
                 Block::Absent(absence) => {
@@ -126,9 +133,14 @@ impl Document {
                 Block::Choice(options) => {
                     if let Some(first) = options.first() {
                         self.blocks(&first.blocks, most_rows);
+                        let others = counted(options.len() as u64 - 1, "other view");
+                        self.paragraph(&escape(&format!(
+                            "The above is for “{}”. Open report.json in Stallscope for {others}.",
+                            first.name
+                        )));
                     }
                 }
-                Block::Table(_) | Block::Bars(_) | Block::Plot(_) | Block::Flame(_) => {}
+                Block::Heading(_) | Block::Table(_) | Block::Bars(_) | Block::Plot(_) | Block::Flame(_) => {}
             }
         }
     }

@@ -1,7 +1,10 @@
 //! The worker's answer to each question.
 
 use super::messages::{DrawnTile, Encoded, LanesOverview, NamedBlob, PackedRects, Question, Request};
+use super::planning::plan_from;
+use super::pool;
 use super::session::Session;
+use crate::bundle::finding;
 use crate::error::{Error, Problem};
 use crate::import::unicode;
 use crate::plan;
@@ -10,13 +13,28 @@ use crate::timeline::DrawnPath;
 
 const MOST_TEXT_BYTES: u64 = 1 << 20;
 
-pub fn answer(session: &mut Session, request: Request) -> Result<Encoded, Error> {
+pub async fn answer(session: &mut Session, request: Request) -> Result<Encoded, Error> {
     match request {
-        Request::Open(question) => reply(question, |open| session.open(open.source)),
+        Request::Open(question) => {
+            let opened = session.open(question.source.clone()).await;
+            reply(question, |_| opened)
+        }
+        Request::DoJob(question) => reply(question, |job| pool::do_job(job.file, job.task, job.weight)),
         Request::Analyse(question) => reply(question, |analyse| session.analyse(analyse.options, analyse.baselines)),
+        Request::Settle(question) => reply(question, |settle| {
+            session.settle(settle.is_kept);
+            Ok(())
+        }),
+        Request::Save(question) => reply(question, |_| session.save()),
         Request::ShowPage(question) => reply(question, |show| Ok(show.page.blocks(session.report()?))),
         Request::ShowBundle(question) => reply(question, |_| session.preview_bundle()),
         Request::Download(question) => reply(question, |download| session.download(download.path.as_deref())),
+        Request::FindingAsMarkdown(question) => {
+            reply(question, |asked| finding::markdown(session.report()?, asked.index, session.redacts()))
+        }
+        Request::FindingAsPicture(question) => {
+            reply(question, |asked| finding::picture(session.report()?, asked.index, session.redacts()))
+        }
 
         Request::ShowLevers(question) => reply(question, |_| Ok(session.what_if()?.levers())),
         Request::Suppose(question) => reply(question, |suppose| session.what_if()?.blocks(&suppose.supposition)),
@@ -29,6 +47,9 @@ pub fn answer(session: &mut Session, request: Request) -> Result<Encoded, Error>
             let timeline = session.timeline()?;
             Ok(LanesOverview { layout: timeline.layout.clone(), activity: timeline.activity(show.columns) })
         }),
+        Request::FindCulprit(question) => {
+            reply(question, |find| Ok(session.timeline()?.culprit(find.place, &find.words)))
+        }
         Request::Draw(question) => reply(question, |draw| {
             let tile = session.timeline()?.tile(&draw.view);
             Ok(DrawnTile { rects: PackedRects::pack(&tile.rects), captions: tile.captions })
@@ -52,15 +73,13 @@ pub fn answer(session: &mut Session, request: Request) -> Result<Encoded, Error>
         Request::ReadText(question) => reply(question, |read| read_text(read.file)),
 
         Request::ShowPlan(question) => reply(question, |show| Ok(plan::views::screen(&show.scenario))),
-        Request::ShowFloor(question) => {
-            reply(question, |show| Ok(plan::views::beside_trace(session.report()?, &show.scenario)))
-        }
+        Request::PlanFromTrace(question) => reply(question, |plan| Ok(plan_from(session.report()?, plan.given))),
         Request::AddToPlan(question) => {
             reply(question, |add| add.files.into_iter().try_fold(add.scenario, add_to_plan))
         }
         Request::ExportPlan(question) => reply(question, |export| {
-            let (name, text) = plan::export::file(&export.scenario, export.kind)?;
-            NamedBlob::of_bytes(name, text.as_bytes())
+            let text = plan::export::text(&export.scenario, export.kind)?;
+            NamedBlob::of_bytes(export.kind.file_name(), text.as_bytes())
         }),
     }
 }

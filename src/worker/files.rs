@@ -1,7 +1,7 @@
 //! A browser's `Blob`s as sources, read in slices.
 
 use std::any::Any;
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::io;
 use std::rc::Rc;
 
@@ -46,7 +46,7 @@ impl Source for BlobSource {
 
 /// Frees a buffer now, by handing it to a port that is then closed. The collector would let hundreds of megabytes
 /// pile up, and more still after `transfer(0)`.
-fn discard(bytes: &js_sys::ArrayBuffer) -> Result<(), JsValue> {
+pub fn discard(bytes: &js_sys::ArrayBuffer) -> Result<(), JsValue> {
     let channel = web_sys::MessageChannel::new()?;
     channel.port1().post_message_with_transferable(&JsValue::NULL, &Array::of1(bytes))?;
     channel.port1().close();
@@ -98,15 +98,37 @@ impl NamedBlob {
 #[derive(Default)]
 pub struct BrowserHost {
     last_progress_ms: Cell<f64>,
+    stage: RefCell<String>,
+    done: Cell<f64>,
+    /// What readers have done of the jobs that they have not delivered yet.
+    done_by_readers: Cell<f64>,
+    shown: Cell<f64>,
+}
+
+impl BrowserHost {
+    pub fn add_done_by_readers(&self, change: f64) {
+        self.done_by_readers.set(self.done_by_readers.get() + change);
+        self.post_progress();
+    }
+
+    fn post_progress(&self) {
+        let now = js_sys::Date::now();
+        if now - self.last_progress_ms.get() >= PROGRESS_EVERY_MS {
+            self.last_progress_ms.set(now);
+            self.shown.set(self.shown.get().max(self.done.get() + self.done_by_readers.get()));
+            port::post(&Notice::Progress(Progress { stage: self.stage.borrow().clone(), done: self.shown.get() }));
+        }
+    }
 }
 
 impl Host for BrowserHost {
     fn progress(&self, stage: &str, done: f64) {
-        let now = js_sys::Date::now();
-        if now - self.last_progress_ms.get() >= PROGRESS_EVERY_MS {
-            self.last_progress_ms.set(now);
-            port::post(&Notice::Progress(Progress { stage: stage.into(), done }));
+        // A new stage may be the last word for a while, so it is never held back.
+        if self.stage.replace(stage.into()) != stage {
+            self.last_progress_ms.take();
         }
+        self.done.set(done);
+        self.post_progress();
     }
 
     fn keep(&self, bytes: &[u8]) -> io::Result<Rc<dyn Source>> {

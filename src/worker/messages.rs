@@ -6,8 +6,10 @@ use serde_wasm_bindgen::preserve;
 use wasm_bindgen::JsValue;
 
 pub use super::overview::{FindingView, ImpactView, Overview, PaceView, VerdictView};
+use super::planning::TracePlan;
 use crate::console::{Rows, TableInfo};
 use crate::error::Error;
+use crate::import::{FailedFile, FoundRun, ImportChoice, ReadStretch, ReadTask};
 use crate::pages::Page;
 use crate::plan::export::FileKind;
 use crate::plan::scenario::Scenario;
@@ -52,19 +54,30 @@ macro_rules! questions {
 }
 
 questions! {
-    /// Gives the Nsight exports among the files, unpacked.
-    Open { source: RunSource } -> Vec<NamedBlob>;
-    /// Each baseline is the `saved` report of another run.
-    Analyse { options: Options, baselines: Vec<NamedBlob> } -> AnalysedRun;
+    Open { source: RunSource } -> OpenedRun;
+    /// Asked by the worker that opens a run, of one of its readers.
+    DoJob { file: NamedBlob, task: ReadTask, weight: f64 } -> Result<SentDelivery, FailedFile>;
+    /// Each baseline is the `saved` report of another run. Without a list, a saved report keeps its own comparison.
+    /// Where a report is shown already, the new one takes its place only once it is settled.
+    Analyse { options: Options, baselines: Option<Vec<NamedBlob>> } -> Overview;
+    Settle { is_kept: bool } -> ();
+    /// The report as JSON.
+    Save {} -> NamedBlob;
     ShowPage { page: Page } -> Vec<Block>;
     ShowBundle {} -> BundlePreview;
     /// One file of the bundle or, without a path, the zip of all.
     Download { path: Option<String> } -> NamedBlob;
+    /// Findings count from 0.
+    FindingAsMarkdown { index: usize } -> String;
+    /// Gives an SVG.
+    FindingAsPicture { index: usize } -> String;
     ShowLevers {} -> Levers;
     Suppose { supposition: Supposition } -> Vec<Block>;
     /// Where to look for the critical path on the timeline.
     FindPath {} -> Option<Span>;
     ShowLanes { columns: usize } -> LanesOverview;
+    /// The first lane of the GPU that a place is about. The words are those that lead there.
+    FindCulprit { place: Span, words: String } -> Option<RowId>;
     Draw { view: Viewport } -> DrawnTile;
     Probe { row: RowId, time: Ns, slack: Ns } -> Option<Hit>;
     Search { text: String, from: Anchor, direction: SearchDirection } -> Matches;
@@ -76,8 +89,7 @@ questions! {
     /// The text of a small file, whatever its encoding.
     ReadText { file: NamedBlob } -> String;
     ShowPlan { scenario: Scenario } -> Screen;
-    /// The open report's steps, beside their roofline floor.
-    ShowFloor { scenario: Scenario } -> Screen;
+    PlanFromTrace { given: Scenario } -> TracePlan;
     /// Gives the scenario with the files in it.
     AddToPlan { scenario: Scenario, files: Vec<NamedBlob> } -> Scenario;
     ExportPlan { scenario: Scenario, kind: FileKind } -> NamedBlob;
@@ -127,18 +139,48 @@ pub struct NamedBlob {
     pub blob: web_sys::Blob,
 }
 
+#[derive(Serialize, Deserialize)]
+pub struct SentDelivery {
+    #[serde(with = "preserve")]
+    pub bytes: js_sys::Uint8Array,
+    pub exports: Vec<NamedBlob>,
+}
+
 #[derive(Clone, Serialize, Deserialize)]
 pub enum RunSource {
-    Files(Vec<NamedBlob>),
+    Files {
+        files: Vec<NamedBlob>,
+        choice: ImportChoice,
+    },
     /// The worker simulates a run.
     Sample,
 }
 
-#[derive(Serialize, Deserialize)]
-pub struct AnalysedRun {
-    pub overview: Overview,
-    /// The report as JSON, which outlives the worker.
-    pub saved: NamedBlob,
+impl RunSource {
+    /// One of the several runs that the files hold.
+    pub fn with_run(mut self, index: usize) -> Self {
+        if let Self::Files { choice, .. } = &mut self {
+            choice.run = Some(index);
+        }
+        self
+    }
+
+    pub fn with_stretch_from(mut self, start: Ns) -> Self {
+        if let Self::Files { choice, .. } = &mut self {
+            choice.stretch_start = Some(start);
+        }
+        self
+    }
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct OpenedRun {
+    /// The Nsight exports among the files, unpacked.
+    pub databases: Vec<NamedBlob>,
+    /// Empty where the files are the ranks of one run.
+    pub runs: Vec<FoundRun>,
+    /// What was read, where not all of the capture fits in memory.
+    pub stretch: Option<ReadStretch>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -5,6 +5,10 @@ use web_sys::{DedicatedWorkerGlobalScope, MessageEvent};
 
 use super::messages::Notice;
 
+thread_local! {
+    static HANDED_OVER: js_sys::Array = js_sys::Array::new();
+}
+
 fn scope() -> DedicatedWorkerGlobalScope {
     js_sys::global().unchecked_into()
 }
@@ -14,9 +18,21 @@ pub fn listen(on_message: impl Fn(JsValue) + 'static) {
     scope().set_onmessage(Some(listener.into_js_value().unchecked_ref()));
 }
 
+pub fn cores() -> usize {
+    scope().navigator().hardware_concurrency() as usize
+}
+
+/// The buffer is then moved, and not copied.
+pub fn hand_over_with_next_answer(buffer: &js_sys::ArrayBuffer) {
+    HANDED_OVER.with(|buffers| buffers.push(buffer));
+}
+
 pub fn post(notice: &Notice) {
     if let Ok(message) = serde_wasm_bindgen::to_value(notice) {
-        // This fails only once the page has gone, and then nobody is left to tell.
-        let _ = scope().post_message(&message);
+        HANDED_OVER.with(|buffers| {
+            // This fails only once the page has gone, and then nobody is left to tell.
+            let _ = scope().post_message_with_transfer(&message, buffers);
+            buffers.set_length(0);
+        });
     }
 }

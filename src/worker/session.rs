@@ -1,13 +1,15 @@
 //! What one worker holds from one question to the next.
 
 use std::cell::OnceCell;
+use std::rc::Rc;
 
 use super::files::BrowserHost;
-use super::messages::{AnalysedRun, BundlePreview, ListedFile, NamedBlob, Overview, RunSource};
+use super::messages::{BundlePreview, ListedFile, NamedBlob, OpenedRun, Overview, RunSource};
+use super::pool::ReaderPool;
 use crate::bundle::{Bundle, JSON, MARKDOWN};
 use crate::console::{Console, TableInfo};
 use crate::error::Error;
-use crate::import::Quiet;
+use crate::import::{self, ImportChoice, Quiet, Readers};
 use crate::report::Report;
 use crate::run::Workings;
 use crate::run::what_if::WhatIf;
@@ -21,21 +23,31 @@ pub struct Session {
     run: Option<Run>,
     analysis: Option<CachedAnalysis>,
     shown: Option<ShownReport>,
+    proposal: Option<Proposal>,
     console: Option<Console>,
 }
 
-/// The slow part of a report, which only another window or phase map changes.
+/// A report that the page has yet to accept. The reader may have cancelled while it was being made.
+struct Proposal {
+    /// Is absent where the analysis in use serves.
+    analysis: Option<CachedAnalysis>,
+    shown: ShownReport,
+}
+
+/// The slow part of a report, which the options that need no trace leave alone.
 struct CachedAnalysis {
     options: Options,
     report: Report,
     /// A saved report has none.
     workings: Option<Workings>,
+    lacks_details: bool,
     timeline_index: OnceCell<Index>,
 }
 
 impl CachedAnalysis {
     fn serves(&self, options: &Options) -> bool {
-        self.options.window == options.window && self.options.phase_map == options.phase_map
+        let slow_part = |options: &Options| Options { kernel_limit: None, redact: false, ..options.clone() };
+        slow_part(&self.options) == slow_part(options)
     }
 }
 
@@ -56,43 +68,81 @@ fn read_baseline(file: NamedBlob) -> Result<Report, Error> {
 }
 
 impl Session {
-    /// Returns the Nsight exports among the files, unpacked.
-    pub fn open(&mut self, source: RunSource) -> Result<Vec<NamedBlob>, Error> {
-        let inputs = match source {
-            RunSource::Files(files) => files.into_iter().map(NamedBlob::into_input).collect(),
-            RunSource::Sample => vec![Simulation::sample().input()?],
+    pub async fn open(&mut self, source: RunSource) -> Result<OpenedRun, Error> {
+        let (inputs, choice) = match source {
+            RunSource::Files { files, choice } => (files.into_iter().map(NamedBlob::into_input).collect(), choice),
+            RunSource::Sample => (vec![Simulation::sample().input()?], ImportChoice::default()),
         };
-        let run = self.run.insert(Run::open_with(&inputs, &BrowserHost::default())?);
-        match &run.content {
-            Content::Trace { databases, .. } => databases.iter().map(NamedBlob::of_input).collect(),
-            Content::Saved(_) => Ok(Vec::new()),
-        }
+        let host = Rc::new(BrowserHost::default());
+        let pool = ReaderPool::for_this_machine(host.clone());
+        let readers = pool.as_ref().map(|pool| pool as &dyn Readers);
+        let run = self.run.insert(Run::of(import::import(&inputs, choice, &*host, readers).await?)?);
+        let Content::Trace { databases, runs, stretch, .. } = &run.content else { return Ok(OpenedRun::default()) };
+        let databases = databases.iter().map(NamedBlob::of_input).collect::<Result<_, _>>()?;
+        Ok(OpenedRun { databases, runs: runs.clone(), stretch: *stretch })
     }
 
-    pub fn analyse(&mut self, options: Options, baselines: Vec<NamedBlob>) -> Result<AnalysedRun, Error> {
-        let baselines = baselines.into_iter().map(read_baseline).collect::<Result<Vec<_>, _>>()?;
-        let analysis = self.analysis_for(&options)?;
+    pub fn analyse(&mut self, options: Options, baselines: Option<Vec<NamedBlob>>) -> Result<Overview, Error> {
+        self.proposal = None;
+        let is_in_use = self.analysis.as_ref().is_some_and(|analysis| analysis.serves(&options));
+        let fresh = if is_in_use { None } else { Some(self.analyse_afresh(&options)?) };
+        let analysis = fresh.as_ref().or(self.analysis.as_ref()).ok_or_else(not_open)?;
         let mut report = analysis.report.clone();
+        if baselines.is_some() {
+            report.comparison = None;
+        }
+        let baselines = baselines.into_iter().flatten().map(read_baseline).collect::<Result<Vec<_>, _>>()?;
         report.finish(&options, &baselines);
         let overview = Overview::of(&report, analysis.workings.is_some());
-        let saved = NamedBlob::of_bytes(JSON, report.to_json().to_string().as_bytes())?;
-        self.shown = Some(ShownReport { options, report, bundle: OnceCell::new() });
-        Ok(AnalysedRun { overview, saved })
+        let shown = ShownReport { options, report, bundle: OnceCell::new() };
+        self.proposal = Some(Proposal { analysis: fresh, shown });
+        if self.shown.is_none() {
+            self.settle(true);
+        }
+        Ok(overview)
     }
 
-    /// If a new analysis fails, the last one stays.
-    fn analysis_for(&mut self, options: &Options) -> Result<&CachedAnalysis, Error> {
-        if !self.analysis.as_ref().is_some_and(|analysis| analysis.serves(options)) {
-            let run = self.run.as_ref().ok_or_else(not_open)?;
-            let (report, workings) = run.analyse(options, &BrowserHost::default())?;
-            self.analysis =
-                Some(CachedAnalysis { options: options.clone(), report, workings, timeline_index: OnceCell::new() });
+    fn analyse_afresh(&self, options: &Options) -> Result<CachedAnalysis, Error> {
+        let (report, workings) = self.run.as_ref().ok_or_else(not_open)?.diagnose(options, &BrowserHost::default())?;
+        Ok(CachedAnalysis {
+            options: options.clone(),
+            report,
+            workings,
+            lacks_details: true,
+            timeline_index: OnceCell::new(),
+        })
+    }
+
+    /// Completes the report on show, once its findings have gone to the page.
+    pub fn catch_up(&mut self) {
+        let (Some(run), Some(analysis), Some(shown)) = (&self.run, &mut self.analysis, &mut self.shown) else { return };
+        if std::mem::take(&mut analysis.lacks_details)
+            && let Some(details) = run.details(&analysis.report, analysis.workings.as_ref())
+        {
+            details.clone().add_to(&mut analysis.report.analysis);
+            details.add_to(&mut shown.report.analysis);
         }
-        self.analysis.as_ref().ok_or_else(not_open)
+    }
+
+    pub fn save(&self) -> Result<NamedBlob, Error> {
+        NamedBlob::of_bytes(JSON, self.report()?.to_json().to_string().as_bytes())
+    }
+
+    pub fn settle(&mut self, is_kept: bool) {
+        if let Some(Proposal { analysis, shown }) = self.proposal.take()
+            && is_kept
+        {
+            self.analysis = analysis.or(self.analysis.take());
+            self.shown = Some(shown);
+        }
     }
 
     pub fn report(&self) -> Result<&Report, Error> {
         Ok(&self.shown.as_ref().ok_or_else(not_open)?.report)
+    }
+
+    pub fn redacts(&self) -> bool {
+        self.shown.as_ref().is_some_and(|shown| shown.options.redact)
     }
 
     fn bundle(&self) -> Result<&Bundle, Error> {

@@ -4,16 +4,21 @@ import path from "node:path";
 import { gzipSync } from "node:zlib";
 
 import {
+  HOME,
+  SINGLE_FILE,
   bundle,
   download,
+  drop,
   inBrowser,
   job,
   open,
   pages,
+  panel,
   report,
   sample,
   scratch,
   shows,
+  slowAnalysis,
   tab,
   torchTrace,
   write,
@@ -24,11 +29,11 @@ inBrowser("the sample is marked synthetic, and its saved report reopens to the s
   assert.equal(await page.innerText(".mark"), "synthetic");
   const files = await bundle(page);
   const shown = await pages(page);
-  assert.match(shown["NVLink and counters"], /NVLink during collectives/);
+  assert.match(shown.Communication, /NVLink during collectives/);
   await open(page, write("saved.sqlite", files["report.json"]));
   assert.deepEqual(await bundle(page), files);
   assert.deepEqual(await pages(page), shown);
-  await tab(page, "Report and files");
+  await tab(page, "Report");
   await shows(page, "What to do next");
   assert.equal((await download(page, "text=tables/kernels.csv")).toString(), files["tables/kernels.csv"]);
 });
@@ -52,35 +57,14 @@ inBrowser("a name from a trace stays text in every view", async (page) => {
     observer.observe(document.body, { subtree: true, childList: true });
   });
   assert.ok((await pages(page)).Kernels.includes("<img src=x"));
-  await tab(page, "Report and files");
+  await tab(page, "Report");
   assert.ok((await page.innerText(".markdown")).includes("<img src=x"));
   assert.equal(await page.evaluate(() => window.injected), null);
 });
 
-inBrowser("the phase map and the number of kernels can be set, and a bad map loses nothing", async (page) => {
-  await sample(page);
-  await tab(page, "Options");
-  await page.fill("#phase-map", "{oops");
-  await job(page, page.click("#apply"), "error");
-  assert.equal(await page.inputValue("#phase-map"), "{oops");
-  await page.setInputFiles(
-    "#phase-map-file",
-    write("map.json", Buffer.from('\ufeff{"tail": "OUTPUTS"}\r\n', "utf16le")),
-  );
-  await page.waitForFunction(() => document.querySelector("#phase-map").value.includes("tail"));
-  await page.fill("#kernel-limit", "2");
-  await job(page, page.click("#apply"));
-  const { metrics } = await report(page);
-  assert.equal(new Set(metrics.top_kernels.kernels.map((row) => row.kernel_name)).size, 2);
-  // 36 steps on 4 ranks, 1.3 ms each.
-  const [first] = metrics.nvtx_phases.phases;
-  assert.equal(first.phase, "tail");
-  assert.equal(first.total_time_ms, 187.2);
-});
-
 inBrowser("redacting takes the names out of the bundle", async (page) => {
   await open(page, write("secret.json", torchTrace({ gemm: "secret_gemm" })));
-  await tab(page, "Report and files");
+  await tab(page, "Report");
   await job(page, page.check("#redact"));
   assert.doesNotMatch(Object.values(await bundle(page)).join(), /secret/);
 });
@@ -100,25 +84,50 @@ inBrowser("tables sort and filter, and tabs follow the arrow keys", async (page)
   await page.waitForFunction((rows) => rows.querySelectorAll("tbody tr").length === 2, await table.elementHandle());
 });
 
-inBrowser("a dropped folder is one run", async (page) => {
-  const folder = path.join(scratch, "run");
-  fs.mkdirSync(path.join(folder, "node1"), { recursive: true });
-  for (const [rank, name] of ["0.json", "node1/1.json"].entries()) {
-    fs.writeFileSync(path.join(folder, name), `{"distributedInfo": {"rank": ${rank}}, ${torchTrace().slice(1)}`);
-  }
-  const input = await page.context().newCDPSession(page);
-  for (const type of ["dragEnter", "dragOver", "drop"]) {
-    await input.send("Input.dispatchDragEvent", {
-      type,
-      x: 30,
-      y: 500,
-      data: { items: [], files: [folder], dragOperationsMask: 1 },
-    });
-  }
-  await page.waitForSelector("body[data-state=ready]");
+for (const [where, url] of Object.entries({ hosted: HOME, "on the single file": SINGLE_FILE })) {
+  inBrowser(`a dropped folder is one run, ${where}`, { url }, async (page) => {
+    const folder = path.join(scratch, "run");
+    fs.mkdirSync(path.join(folder, "node1"), { recursive: true });
+    for (const [rank, name] of ["0.json", "node1/1.json"].entries()) {
+      fs.writeFileSync(path.join(folder, name), `{"distributedInfo": {"rank": ${rank}}, ${torchTrace().slice(1)}`);
+    }
+    await drop(page, [folder]);
+    await page.waitForSelector("body[data-state=ready]");
+    assert.deepEqual(
+      (await report(page)).metrics.gpus.map((gpu) => gpu.rank),
+      [0, 1],
+    );
+  });
+}
+
+inBrowser("a download straight after ticking Redact waits for it, and a cancel gives no file", async (page) => {
+  await open(page, write("secret.json", torchTrace({ gemm: "secret_gemm" })));
+  await tab(page, "Report");
+  await slowAnalysis(page);
+  let downloads = 0;
+  page.on("download", () => downloads++);
+  await page.check("#redact");
+  await page.click("#download-bundle");
+  await job(page, page.click("#cancel"));
+  assert.equal(await page.isChecked("#redact"), false);
+  await page.check("#redact");
+  assert.doesNotMatch(Object.values(await bundle(page)).join(), /secret/);
+  assert.equal(downloads, 1);
+});
+
+inBrowser("Capture has one script, with the flags for what is missing", async (page) => {
+  await sample(page);
+  await tab(page, "Capture");
+  await panel(page);
+  const { command } = (await report(page)).analysis.capture.present;
+  const shown = await page.locator(".command pre:visible").allInnerTexts();
+  assert.equal(shown.filter((text) => text.includes("nsys profile")).length, 1);
   assert.deepEqual(
-    (await report(page)).metrics.gpus.map((gpu) => gpu.rank),
-    [0, 1],
+    shown,
+    command
+      .split(/^# .*\n/m)
+      .slice(1)
+      .map((step) => step.trim()),
   );
 });
 

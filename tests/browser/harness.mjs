@@ -4,6 +4,7 @@ import fs from "node:fs";
 import os from "node:os";
 import path from "node:path";
 import { after, test } from "node:test";
+import { pathToFileURL } from "node:url";
 
 import { strFromU8, unzipSync } from "fflate";
 
@@ -15,6 +16,7 @@ export * from "../../scripts/lib/browser.mjs";
 export const SITE = path.resolve(process.env.SITE ?? "dist");
 export const scratch = fs.mkdtempSync(path.join(os.tmpdir(), "stallscope-"));
 const server = await listen(files(SITE, "/some/project/"));
+export const SINGLE_FILE = pathToFileURL(path.join(SITE, "stallscope.html")).href;
 export const HOME = `${server.origin}/some/project/`;
 const browser = await launch();
 after(async () => {
@@ -110,27 +112,51 @@ export function unzip(bytes) {
 export const bundle = async (page) => unzip(await download(page, "#download-bundle"));
 export const report = async (page) => JSON.parse((await bundle(page))["report.json"]);
 
-const REPORT_TABS = [
-  "Steps",
-  "Triage",
-  "Idle time",
-  "Host",
-  "Kernels",
-  "Collectives",
-  "Barriers",
-  "Launches",
-  "Copies and memory",
-  "NVTX",
-  "NVLink and counters",
-];
+/** The text of the panel, once all of it has come. */
+export async function panel(page) {
+  await page.evaluate(() => new Promise(requestAnimationFrame));
+  await page.waitForSelector("#panel[aria-busy=false] :is(.card, .absent, .zone, .board)");
+  // A saved report has no form for corrections, and no links to the timeline.
+  const [form = ""] = await page.locator("#corrections").allInnerTexts();
+  return (await page.innerText("#panel")).replace(form, "").replace(/\s+Show\b(?! more)/g, "").replace(/\s+/g, " ");
+}
 
-/** The text of each tab that a report alone can fill. */
+export const tabTitles = (page) => page.getByRole("tab").evaluateAll((tabs) => tabs.map((one) => one.firstChild.data));
+
+/** The text of each tab that a report alone can fill, with all its topics. */
 export async function pages(page) {
   const texts = {};
-  for (const name of REPORT_TABS) {
+  const listed = await tabTitles(page);
+  for (const name of ["Steps", "Kernels", "Idle time", "Communication"].filter((name) => listed.includes(name))) {
     await tab(page, name);
-    await page.waitForSelector("#panel :is(.card, .absent)");
-    texts[name] = (await page.innerText("#panel")).replace(/\s+Show\b(?! more)/g, "").replace(/\s+/g, " ");
+    texts[name] = await panel(page);
+    if (await page.locator("section.topic").count()) continue;
+    for (const topic of (await page.locator(".topics button").all()).slice(1)) {
+      await topic.click();
+      texts[name] += await panel(page);
+    }
   }
   return texts;
+}
+
+/** Drops files or folders at a point of the window. */
+export async function drop(page, paths, { x, y } = { x: 30, y: 800 }) {
+  const input = await page.context().newCDPSession(page);
+  const data = { items: [], files: paths, dragOperationsMask: 1 };
+  for (const type of ["dragEnter", "dragOver", "drop"])
+    await input.send("Input.dispatchDragEvent", { type, x, y, data });
+}
+
+/** Makes the worker that holds the events take a second over each analysis, as it does on a large trace. */
+export async function slowAnalysis(page) {
+  await page
+    .workers()
+    .at(-1)
+    .evaluate(() => {
+      const answer = self.onmessage;
+      self.onmessage = (event) => {
+        for (const end = Date.now() + 1000; event.data.request.Analyse && Date.now() < end;);
+        answer(event);
+      };
+    });
 }

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 
-import { inBrowser, open, shows, write } from "./harness.mjs";
+import { inBrowser, open, shows, tab, write } from "./harness.mjs";
 
 /** Eleven kernels of 2 ms. In each of the ten gaps between them, `serve` calls `parse` for 6 ms and `log` for 2. */
 function traceWithFrames() {
@@ -20,7 +20,7 @@ function traceWithFrames() {
 
 inBrowser("the flame graph divides up the idle time alone, and zooms", async (page) => {
   await open(page, write("trace.json", traceWithFrames()));
-  await page.getByRole("tab", { name: "Host", exact: true }).click();
+  await tab(page, "Host code");
   const box = (name) => page.locator(".flame").getByRole("button", { name });
   const width = async (name) => (await box(name).boundingBox()).width;
   const share = async (name) => Math.round((100 * (await width(name))) / (await width("GPU idle")));

@@ -4,7 +4,6 @@ import fs from "node:fs";
 import path from "node:path";
 import { test } from "node:test";
 import { setTimeout } from "node:timers/promises";
-import { pathToFileURL } from "node:url";
 import { gzipSync } from "node:zlib";
 
 import puppeteer from "puppeteer-core";
@@ -12,6 +11,7 @@ import puppeteer from "puppeteer-core";
 import { files, listen } from "../../scripts/lib/server.mjs";
 import {
   HOME,
+  SINGLE_FILE,
   SITE,
   bundle,
   inBrowser,
@@ -25,8 +25,6 @@ import {
   unzip,
   write,
 } from "./harness.mjs";
-
-const SINGLE_FILE = pathToFileURL(path.join(SITE, "stallscope.html")).href;
 
 for (const [where, url] of Object.entries({ hosted: HOME, "from disk": SINGLE_FILE })) {
   inBrowser(

@@ -42,7 +42,7 @@ const tables = async (page) => JSON.parse(await exported(page, "JSON")).tables;
 inBrowser("Plan answers as the user types, reports a bad value at its field, and lives in the URL", async (page) => {
   await job(page, button(page, "Plan").click());
   assert.match(await answer(page), /For Qwen3 32B, the .+ gives the most tokens per dollar/);
-  assert.match(await page.innerText("#basis"), /calibrated|specs only/);
+  assert.match(await page.innerText("#basis"), /calibrated|extrapolated|specs only/);
   await job(page, tab(page, "Size a deployment"));
   await page.fill("#field-gpus", "");
   await job(page, page.locator("#field-gpus").pressSequentially("16"));
@@ -56,7 +56,7 @@ inBrowser("Plan answers as the user types, reports a bad value at its field, and
   await job(page, page.reload());
   assert.equal(await answer(page), sized);
   await job(page, button(page, "Analyze").click(), "empty");
-  assert.equal(await stored(page), "{}");
+  assert.equal(await stored(page), "#plan=1&gpus=16&view=size{}");
 });
 
 inBrowser("GPUs are ranked four ways, with editable prices and a custom device", async (page) => {
@@ -100,7 +100,7 @@ inBrowser("when nothing fits, a hint can be applied, and lists sweep", async (pa
 inBrowser("picking a row or a point gives its command and its YAML", async (page) => {
   await plan(page, "view=size&gpus=32&engine=sglang");
   await job(page, card(page, "Best of each mode").locator("tr", { hasText: "Aggregated" }).first().click());
-  assert.match(await page.innerText("#plan .command"), /sglang.launch_server --model-path Qwen\/Qwen3-32B/);
+  assert.match(await page.innerText("#plan .command"), /sglang serve --model-path Qwen\/Qwen3-32B/);
   await job(page, button(page, "Dollars").click());
   assert.match(await card(page, "Deployments").innerText(), /Cost per 1,000 requests/);
 
@@ -116,14 +116,49 @@ inBrowser("picking a row or a point gives its command and its YAML", async (page
     page,
     chart.locator(".sensor").click({ position: { x: (box.width * x) / 1000, y: (box.height * y) / 1000 + 1 } }),
   );
-  assert.match(await card(page, "Decode replicas").locator("tr.picked").innerText(), /best, but over/);
+  assert.match(await card(page, "Decode replicas").locator("tr.picked").innerText(), /best, over a limit/);
   await shows(page, "This pick is outside the limits: TPOT is");
   await button(page, "DynamoGraphDeployment").click();
   assert.match(
     await page.innerText("#plan .command"),
-    /kind: DynamoGraphDeployment[^]+subComponentType: prefill[^]+subComponentType: decode/,
+    /kind: DynamoGraphDeployment[^]+type: prefill[^]+type: decode/,
   );
   assert.match(await card(page, "The same replicas on other GPUs").innerText(), /B200/);
+});
+
+inBrowser("an arrival rate is sized by simulation, from typed lengths or from a dropped log", async (page) => {
+  await plan(page, "view=size&model=qwen3-8b");
+  await type(page, "rate", "30");
+  assert.equal(await page.evaluate(() => document.activeElement?.id), "field-rate");
+  await type(page, "input_max", "16000");
+  assert.match(await answer(page), /× H200 SXM serve Qwen3 8B at 30.0 requests\/s/);
+  assert.match(await card(page, "TTFT against load").innerText(), /knee [\d.]+/);
+  await button(page, "Goodput").first().click();
+  await card(page, "Goodput against load").waitFor();
+
+  const lines = Array.from({ length: 50 }, (_, index) => `${index / 5},${1000 + 20 * index},100\n`);
+  await drop(page, write("requests.csv", `time,input_tokens,output_tokens\n${lines.join("")}`));
+  assert.match(await answer(page), /at 5.00 requests\/s/);
+  await shows(page, "repeats the log's 50 requests");
+  const fields = (await page.evaluate(() => location.hash)).replace("#plan=1&", "");
+  await plan(page, `rate=5&${fields.slice(0, fields.indexOf("log=") + 40)}`);
+  await job(page, button(page, "Go on without it").click());
+  assert.match(await answer(page), /Qwen3 32B/);
+});
+
+inBrowser("no column of Plan is clipped at 900 or at 1440 px", async (page) => {
+  for (const width of [900, 1440]) {
+    await page.setViewportSize({ width, height: 900 });
+    for (const fields of ["", "view=size&input=1000 2000", "view=size&rate=9", "view=step", "view=accuracy"]) {
+      await plan(page, fields);
+      const clipped = await page.$$eval("#plan .scroll", (tables) =>
+        tables
+          .filter((table) => table.scrollWidth > table.clientWidth + 1)
+          .map((table) => `${table.closest("section")?.querySelector("h3, h2")?.textContent}: ${table.scrollWidth}`),
+      );
+      assert.deepEqual(clipped, [], `${fields} at ${width} px`);
+    }
+  }
 });
 
 inBrowser("steps of language and video models export as Chrome traces", async (page) => {
@@ -200,8 +235,12 @@ inBrowser("real configs give the operators of their built-in models", REAL, asyn
     assert.deepEqual((await tables(page)).operators, builtIn, name);
   }
   for (const file of entries(planning("models/llm"))) await drop(page, file);
-  await drop(page, planning("models/dit/Wan2.2-T2V-A14B/transformer/config.json"));
+  await drop(
+    page,
+    ["transformer", "transformer_2"].map((network) => planning(`models/dit/Wan2.2-T2V-A14B/${network}/config.json`)),
+  );
   assert.match(await answer(page), /Your video model denoises/);
+  assert.equal(await page.inputValue("#field-video_networks"), "2");
 });
 
 inBrowser("Dynamo's profiles join the table as measured, from NumPy and from JSON alike", REAL, async (page) => {
@@ -228,25 +267,23 @@ inBrowser("Dynamo's profiles join the table as measured, from NumPy and from JSO
   assert.equal((await measured([planning("dynamo/webui_sample_SYNTHETIC.json")])).decode.length, 6);
 });
 
-inBrowser("a trace stands beside its floor, and its figures reach the URL only when saved", REAL, async (page) => {
+inBrowser("a trace goes into the open plan, and its figures reach the URL only when saved", REAL, async (page) => {
+  await plan(page, "price.gb300=1.25");
+  const earlier = await answer(page);
+  await job(page, button(page, "Analyze").click(), "empty");
   await open(page, entries(TP4));
   await tab(page, "Roofline");
-  await shows(page, "Say which model and GPU ran");
-  assert.equal(await page.inputValue("#field-device"), "gb300");
-  assert.equal(await page.inputValue("#field-tp"), "4");
   await page.setInputFiles("#floor-open", planning("models/llm/Qwen--Qwen3-30B-A3B.json"));
-  await card(page, "By category").waitFor();
-  const stepMs = async () => Number(/takes ([\d.]+) ms/.exec(await answer(page))[1]);
-  const measuredMs = await stepMs();
-  await job(page, button(page, "Plan from this trace").click());
+  await shows(page, "Scaled to the");
   assert.match(await answer(page), /^4 × GB300/);
-  await job(page, tab(page, "Inside a step"));
-  assert.ok(Math.abs((await stepMs()) / measuredMs - 1) < 0.01, await answer(page));
-  await type(page, "output", "100");
+  assert.equal(await page.inputValue('[id="field-price.gb300"]'), "1.25");
   assert.equal(await stored(page), "{}");
+  await job(page, button(page, "Back to the earlier plan").click());
+  assert.equal(await answer(page), earlier);
+
+  await job(page, button(page, "Analyze").click());
+  await job(page, button(page, "Plan from this trace").click());
   await page.click("#plan-save");
   await page.waitForURL(/decode_scale/);
   assert.match(await page.evaluate(() => localStorage.getItem("stallscope.plans")), /decode_scale/);
-  await job(page, button(page, "Analyze").click());
-  await card(page, "By category").waitFor();
 });

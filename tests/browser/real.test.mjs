@@ -65,7 +65,7 @@ inBrowser("the TP4 run is launch-bound in prefill in both formats", REAL, async 
       [74_511_967, 43_667_562, 95_658_676, 52_370_051],
     );
   }
-  assert.equal((await pages(page))["NVLink and counters"].match(/GPU \d [RT]X 60.0% 0% 60.0% (\S+% )?1.00/g).length, 8);
+  assert.equal((await pages(page)).Communication.match(/GPU \d [RT]X 60.0% 0% 60.0% (\S+% )?1.00/g).length, 8);
   await open(page, tp4Export("--no-labels"));
   assert.equal((await report(page)).metrics.steps.rows.length, 48);
 });

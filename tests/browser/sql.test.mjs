@@ -1,6 +1,19 @@
 import assert from "node:assert/strict";
 
-import { download, inBrowser, job, open, report, sample, shows, tab, torchTrace, write } from "./harness.mjs";
+import {
+  REAL,
+  download,
+  inBrowser,
+  job,
+  nsight,
+  open,
+  report,
+  sample,
+  shows,
+  tab,
+  torchTrace,
+  write,
+} from "./harness.mjs";
 
 const COUNTING = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n)";
 
@@ -62,6 +75,15 @@ inConsole("a query outlasts a visit to Plan, and a PyTorch trace has no console"
   for (const name of ["Plan", "Analyze"]) await job(page, page.getByRole("button", { name, exact: true }).click());
   await shows(page, "42042");
   await open(page, write("trace.json", torchTrace()));
-  await tab(page, "SQL");
+  await tab(page, "Capture");
   await shows(page, "SQL needs an Nsight Systems export");
+});
+
+inBrowser("an error goes with its file", REAL, async (page) => {
+  await open(page, [nsight("alcf_allgather_rank0"), nsight("alcf_allgather_rank4.json")]);
+  await tab(page, "SQL");
+  await run(page, "SELECT oops");
+  await page.getByRole("alert").waitFor();
+  await page.getByRole("button", { name: "alcf_allgather_rank4.json.sqlite" }).click();
+  await page.getByRole("alert").waitFor({ state: "detached" });
 });

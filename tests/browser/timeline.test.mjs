@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 
 import {
+  HOME,
   REAL,
   TP4,
   download,
@@ -9,7 +10,9 @@ import {
   job,
   open,
   report,
+  sample,
   shows,
+  slowAnalysis,
   tab,
   torchTrace,
   write,
@@ -97,8 +100,99 @@ inBrowser("a selected range can be exported and analysed", async (page) => {
   assert.equal(traceEvents.filter((event) => event.cat === "kernel").length, 61);
   await job(page, page.click("#analyse-range"));
   assert.equal((await report(page)).metrics.gpus[0].kernel_count, 60);
+  const again = JSON.parse(await download(page, "#export-range")).traceEvents;
+  assert.equal(again.filter((event) => event.cat === "kernel").length, 61);
   await job(page, page.click("#reset-range"));
   assert.equal((await report(page)).metrics.gpus[0].kernel_count, 240);
+});
+
+async function selectMiddle(page) {
+  await moved(page, () => page.keyboard.press("w"));
+  await page.getByRole("button", { name: "Select view" }).click();
+}
+
+inBrowser("dropping a range goes back to the whole capture", { url: `${HOME}?window=all` }, async (page) => {
+  await openTimeline(page);
+  await selectMiddle(page);
+  await job(page, page.click("#analyse-range"));
+  await job(page, page.click("#reset-range"));
+  assert.equal((await report(page)).window.reason, "The whole capture.");
+});
+
+inBrowser("cancelling a range's analysis keeps the events and the report", async (page) => {
+  await openTimeline(page);
+  await slowAnalysis(page);
+  await selectMiddle(page);
+  await page.click("#analyse-range");
+  await job(page, page.click("#cancel"));
+  assert.equal((await report(page)).metrics.gpus[0].kernel_count, 240);
+  await moved(page, () => page.getByRole("button", { name: "Fit" }).click());
+  await job(page, page.click("#analyse-range"));
+  assert.ok((await report(page)).metrics.gpus[0].kernel_count < 240);
+});
+
+inBrowser("the search, the event and the scroll outlast the tab, and details cover no lane", async (page) => {
+  await page.setViewportSize({ width: 900, height: 700 });
+  await sample(page);
+  await tab(page, "Timeline");
+  await drawn(page);
+  await page.fill("#search", "Step 5");
+  await page.press("#search", "Enter");
+  await shows(page, "1 of 4");
+  const [lanes, details] = await Promise.all([".scroller", "#details"].map((part) => page.locator(part).boundingBox()));
+  assert.ok(lanes.y + lanes.height <= details.y + 1);
+  await page.waitForTimeout(200);
+  await page.locator(".scroller").evaluate((scroller) => (scroller.scrollTop = 450));
+  await page.waitForTimeout(200);
+  await tab(page, "Findings");
+  await tab(page, "Timeline");
+  await drawn(page);
+  await page.waitForTimeout(200);
+  assert.equal(await page.locator(".scroller").evaluate((scroller) => scroller.scrollTop), 450);
+  assert.equal(await page.inputValue("#search"), "Step 5");
+  assert.match(await page.innerText("#details"), /Step 5: decode/);
+});
+
+inBrowser("the legend has only what was drawn", async (page) => {
+  await openTimeline(page);
+  const legend = await page.innerText(".timeline .legend");
+  assert.match(legend, /GEMM[^]*Attention[^]*Decode step/);
+  assert.doesNotMatch(legend, /MoE|Collective|late rank/);
+});
+
+/** Two GPUs, of which the second is idle for 2 ms before each of its kernels. */
+function secondHostIsLate() {
+  return [0, 1].map((rank) => {
+    const events = [];
+    const add = (cat, name, ts, dur, args) =>
+      events.push({ ph: "X", cat, name, pid: 10 + rank, tid: 1, ts, dur, args });
+    for (let round = 0; round < 20; round++) {
+      const start = 1000 + (rank ? 3000 : 1000) * round;
+      add("cuda_runtime", "cudaLaunchKernel", rank ? start - 5 : 10 * round, 2, { correlation: start });
+      add("kernel", "sm90_gemm", start, 1000, { correlation: start, device: rank, stream: 7 });
+    }
+    return write(`rank${rank}.json`, JSON.stringify({ distributedInfo: { rank }, traceEvents: events }));
+  });
+}
+
+inBrowser("a finding keeps its words and the focus on the timeline, and opens its culprit's lanes", async (page) => {
+  await open(page, secondHostIsLate());
+  const card = page.locator("[data-finding]").first();
+  const title = await card.locator("h3").innerText();
+  const advice = await card.locator(".halves li").last().innerText();
+  await card.getByRole("button", { name: "Show on the timeline" }).press("Enter");
+  await page.waitForSelector("#traced-finding:focus");
+  assert.equal(await page.innerText("#traced-finding h3"), title);
+  await page.waitForSelector(".gutter .culprit");
+  assert.deepEqual(await page.locator(".gutter [aria-expanded=true]").allInnerTexts(), [
+    "All GPUs",
+    "Critical path",
+    "GPU 1, pid 11",
+  ]);
+  await page.getByRole("button", { name: "More" }).click();
+  assert.ok((await page.innerText("#traced-finding")).includes(advice));
+  await page.goBack();
+  await card.locator("button:focus").waitFor();
 });
 
 inBrowser("a step links to its place", async (page) => {

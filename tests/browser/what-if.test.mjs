@@ -131,8 +131,8 @@ inBrowser("a report from before the replay keeps its words, and says what it lac
   await open(page, "tests/saved/bundle-format-1.zip");
   assert.match(await page.innerText("[data-finding] .impact"), /up to /);
   assert.equal(await page.locator("#pace, .gain").count(), 0);
-  await tab(page, "What if");
-  await shows(page, "Drop the trace itself");
+  await tab(page, "Capture");
+  assert.match(await page.innerText(".reasons"), /What if\s+The report does not hold this. Drop the trace itself/);
 });
 
 inBrowser("the tab leads to the critical path, whose pieces tell their cause", async (page) => {
@@ -156,6 +156,6 @@ inBrowser("the TP4 run has prefill's tokens a second now and after its first fix
   assert.match(await outcome(page), new RegExp(`Prefill step [^%]*% ${now} ${after} `));
   await shows(page, "Recording Python stacks");
   await open(page, nsight("sglang_qwen3_no_kernels"));
-  await tab(page, "What if");
-  await shows(page, "No GPU work was recorded");
+  await tab(page, "Capture");
+  assert.match(await page.innerText(".reasons"), /What if\s+No GPU work was recorded/);
 });

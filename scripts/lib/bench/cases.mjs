@@ -1,4 +1,5 @@
 // Grows the benchmark's files from real traces, once. Each case knows how many kernels it must show.
+import { execFileSync } from "node:child_process";
 import fs from "node:fs";
 import path from "node:path";
 import { gunzipSync, gzipSync } from "node:zlib";
@@ -8,6 +9,7 @@ import { SHARED, TP4, entries, tool } from "../browser.mjs";
 /** Is added to each time in microseconds, and to each correlation id, for each repeat of a trace. */
 const REPEAT_SHIFT = 400_000;
 const MANY_RANKS = 64;
+const SMALL_RANK_KERNELS = 200;
 
 /** @typedef {{ files: string[], kernels: number }} Case */
 /** @typedef {{ name: string, make: (folder: string) => number }} Recipe makes the files, and gives the kernels */
@@ -23,19 +25,83 @@ function kernelsOf(trace) {
 }
 
 /**
- * @param {string} name
  * @param {string | null} source an export among the real traces, or null for the TP4 run's
+ * @param {string} folder
+ * @returns {string} an unpacked export
+ */
+function smallExport(source, folder) {
+  if (source?.endsWith(".sqlite")) return path.join(SHARED, "traces", source);
+  const small = path.join(folder, "..", source ? path.basename(source, ".gz") : "tp4.sqlite");
+  if (fs.existsSync(small)) return small;
+  if (source) fs.writeFileSync(small, gunzipSync(fs.readFileSync(path.join(SHARED, "traces", source))));
+  else tool("torch_to_nsys.py", small, ...entries(TP4));
+  return small;
+}
+
+/**
+ * @param {string} name
+ * @param {string | null} source as for `smallExport`
  * @param {number} megabytes
+ * @param {number} [sampledShare] the share of the file that goes to CPU samples and switches
  * @returns {Recipe}
  */
-function tiled(name, source, megabytes) {
+function tiled(name, source, megabytes, sampledShare = 0) {
   const make = (/** @type {string} */ folder) => {
-    const small = source ? path.join(SHARED, `traces/nsight/${source}.sqlite`) : path.join(folder, "../tp4.sqlite");
-    if (!fs.existsSync(small)) tool("torch_to_nsys.py", small, ...entries(TP4));
-    const repeats = Number(tool("tile_trace.py", small, path.join(folder, "trace.sqlite"), String(megabytes)));
+    const small = smallExport(source, folder);
+    const large = path.join(folder, "trace.sqlite");
+    const repeats = Number(tool("tile_trace.py", small, large, String(megabytes * (1 - sampledShare))));
+    if (sampledShare > 0) execFileSync("python3", ["scripts/lib/bench/tile_samples.py", large, String(repeats)]);
     return repeats * kernelsOf(small);
   };
   return { name: `${name}-${megabytes}`, make };
+}
+
+/**
+ * One rank's launches and kernels. Every rank uses the same correlation ids, and each kernel has a label of its own.
+ * @param {number} rank
+ * @param {string} host
+ * @returns {object[]}
+ */
+function smallRank(rank, host) {
+  return Array.from({ length: SMALL_RANK_KERNELS }, (_, index) => {
+    const ts = 1000 + 100 * index + (rank % 50);
+    const onHost = { ph: "X", pid: 1000 + rank, tid: 1 };
+    const args = { correlation: index + 1, device: rank, stream: 7 };
+    return [
+      { ...onHost, cat: "user_annotation", name: `request ${host}/r${index}x`, ts: ts - 1, dur: 5 },
+      { ...onHost, cat: "cuda_runtime", name: "cudaLaunchKernel", ts, dur: 2, args },
+      { ph: "X", pid: rank, tid: 7, cat: "kernel", name: "sm90_gemm", ts: ts + 5, dur: 40, args },
+    ];
+  }).flat();
+}
+
+/**
+ * @param {number} ranks
+ * @returns {Recipe} all ranks in one file, whose plain pids do not say which process drives which GPU
+ */
+function merged(ranks) {
+  const make = (/** @type {string} */ folder) => {
+    const traceEvents = Array.from({ length: ranks }, (_, rank) => smallRank(rank, "server")).flat();
+    fs.writeFileSync(path.join(folder, "merged.json"), JSON.stringify({ traceEvents }));
+    return ranks * SMALL_RANK_KERNELS;
+  };
+  return { name: `merged-${ranks}`, make };
+}
+
+/**
+ * @param {number} count
+ * @returns {Recipe} a file for each host, whose name must be taken out of every label
+ */
+function hosts(count) {
+  const make = (/** @type {string} */ folder) => {
+    for (let rank = 0; rank < count; rank++) {
+      const host = `node-${rank}.example.org`;
+      const trace = { host_name: host, distributedInfo: { rank, world_size: count }, traceEvents: smallRank(rank, host) };
+      fs.writeFileSync(path.join(folder, `rank-${rank}.json`), JSON.stringify(trace));
+    }
+    return count * SMALL_RANK_KERNELS;
+  };
+  return { name: `hosts-${count}`, make };
 }
 
 /**
@@ -82,11 +148,15 @@ function manyRanks(folder) {
 
 /** @type {Recipe[]} */
 export const RECIPES = [
-  ...[100, 1000, 5000].map((size) => tiled("tp4", null, size)),
-  ...[100, 1000].map((size) => tiled("labels", "fastvideo_2gpu_nccl_before", size)),
-  ...[100, 1000].map((size) => tiled("counters", "a100_gpu_metrics_streams", size)),
+  ...[100, 1000, 5000, 10_000].map((size) => tiled("tp4", null, size)),
+  ...[100, 1000].map((size) => tiled("vllm", "lab/vllm_8b_c32.sqlite.gz", size)),
+  ...[100, 1000].map((size) => tiled("samples", "lab/gil_thread_sampled.sqlite.gz", size, 0.33)),
+  ...[100, 1000].map((size) => tiled("labels", "nsight/fastvideo_2gpu_nccl_before.sqlite", size)),
+  ...[100, 1000].map((size) => tiled("counters", "nsight/a100_gpu_metrics_streams.sqlite", size)),
   { name: "json-1000", make: longJson },
   { name: "ranks-64", make: manyRanks },
+  ...[160, 1600].map(merged),
+  ...[64, 640].map(hosts),
 ];
 
 /**

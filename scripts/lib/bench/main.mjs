@@ -14,6 +14,8 @@ import { bareRead, redraws, watch } from "./in-page.mjs";
 import { planSearches } from "./plan.mjs";
 
 const BESIDE_NSYS = "tp4-1000";
+const COMPARED = [BESIDE_NSYS, "ranks-64"];
+const ROUNDS = 3;
 const NSYS_REPORTS = "cuda_gpu_kern_sum,cuda_api_sum,cuda_kern_exec_sum,nvtx_sum";
 
 /**
@@ -47,27 +49,69 @@ async function readSeconds(files) {
 
 /**
  * @param {string} home
- * @param {import("./cases.mjs").Case} benchCase
- * @returns {Promise<{ seconds: number, cells: string[] }>}
+ * @param {string[]} files
  */
-async function measure(home, { files, kernels }) {
-  const read = await readSeconds(files);
+async function openInNewBrowser(home, files) {
   const browser = await launch();
   const page = await browser.newPage({ viewport: { width: 1440, height: 900 } });
   await page.goto(`${home}/?window=all`);
   await settled(page);
   const watched = await page.evaluateHandle(watch);
-  await page.setInputFiles("input#open", files);
   // Polling would take processor time from the work.
-  await page.evaluate(
-    () => new Promise((done) => new MutationObserver(done).observe(document.body, { attributeFilter: ["data-state"] })),
-  );
+  const ended = await page.evaluateHandle(() => ({
+    promise: new Promise((done) => {
+      const check = () => document.body.dataset.state !== "working" && done(null);
+      new MutationObserver(check).observe(document.body, { attributeFilter: ["data-state"] });
+    }),
+  }));
+  await page.setInputFiles("input#open", files);
+  await ended.evaluate(({ promise }) => promise);
   assert.equal(await settled(page), "ready", (await page.getByRole("alert").allInnerTexts()).join());
+  return { browser, page, watched };
+}
+
+/**
+ * @param {string} site the folder of another build
+ * @param {string[]} files
+ * @returns {Promise<number>}
+ */
+async function secondsOfOtherBuild(site, files) {
+  const server = await listen(serve(site));
+  const { browser, watched } = await openInNewBrowser(server.origin, files);
+  const { seconds } = await watched.jsonValue();
+  await browser.close();
+  server.close();
+  return seconds;
+}
+
+/**
+ * @param {import("playwright-core").Page} page
+ * @param {string} file
+ * @returns {Promise<number | undefined>} the kernels that SQLite counts in the stretch, if only one was read
+ */
+async function kernelsInStretch(page, file) {
+  const [stretch] = await page.locator("#stretch").evaluateAll((all) => all.map((one) => ({ ...one.dataset })));
+  if (!stretch) return undefined;
+  const count = `import sqlite3, sys
+query = "SELECT count(*) FROM CUPTI_ACTIVITY_KIND_KERNEL WHERE start BETWEEN ? AND ?"
+print(sqlite3.connect(sys.argv[1]).execute(query, list(map(int, sys.argv[2:]))).fetchone()[0])`;
+  return Number(execFileSync("python3", ["-c", count, file, String(stretch.startNs), String(stretch.endNs)]));
+}
+
+/**
+ * @param {string} home
+ * @param {import("./cases.mjs").Case} benchCase
+ * @returns {Promise<{ seconds: number, cells: string[] }>}
+ */
+async function measure(home, { files, kernels: allKernels }) {
+  const read = await readSeconds(files);
+  const { browser, page, watched } = await openInNewBrowser(home, files);
   const memory = await peakMemory(browser);
   const { metrics } = JSON.parse(strFromU8(unzipSync(await download(page, "#download-bundle"))["report.json"]));
+  const kernels = (await kernelsInStretch(page, files[0])) ?? allKernels;
   assert.equal(metrics.launch_storm.total_kernels, kernels);
   for (const view of await page.getByRole("tab").all()) {
-    if (["Timeline", "SQL"].includes(await view.innerText())) continue;
+    if ((await view.innerText()) === "Timeline") continue;
     await view.click();
     await page.waitForSelector("#panel :is(.card, .absent, .zone)");
   }
@@ -78,7 +122,7 @@ async function measure(home, { files, kernels }) {
   await browser.close();
   const blocked = blockedMs ? `${Math.round(blockedMs)} ms` : "< 50 ms";
   const cells = [
-    kernels.toLocaleString("en"),
+    [...new Set([kernels, allKernels])].map((count) => count.toLocaleString("en")).join(" of "),
     `${read.toFixed(2)} s`,
     `${seconds.toFixed(2)} s`,
     memory,
@@ -108,6 +152,11 @@ print(f"{time.time() - start:.1f} s and {resource.getrusage(resource.RUSAGE_CHIL
   } finally {
     fs.rmSync(copy);
   }
+}
+
+/** @param {number[]} times */
+function listed(times) {
+  return `${times.map((seconds) => seconds.toFixed(1)).join(", ")} s`;
 }
 
 /** @param {string[]} cells */
@@ -144,22 +193,28 @@ const cases = RECIPES.filter(({ name }) => isWanted(name)).map((recipe) => ({ na
 const server = await listen(serve("dist"));
 
 printHeading();
-let nsysNote = "";
+const notes = [];
 for (const benchCase of cases) {
   const { name, files } = benchCase;
   const runs = [await measure(server.origin, benchCase)];
-  // A shared machine's speed drifts, so nsys runs between the runs that it is compared with.
-  if (name === BESIDE_NSYS && !process.argv.includes("--no-nsys")) {
-    const nsys = nsysStats(files[0]);
-    runs.push(await measure(server.origin, benchCase), await measure(server.origin, benchCase));
+  // A shared machine's speed drifts, so a rival runs between the runs that it is compared with.
+  if (COMPARED.includes(name)) {
+    const otherBuild = [];
+    let nsys = "";
+    for (let round = 0; round < ROUNDS; round++) {
+      if (round > 0) runs.push(await measure(server.origin, benchCase));
+      if (process.env.OTHER_BUILD) otherBuild.push(await secondsOfOtherBuild(process.env.OTHER_BUILD, files));
+      if (round === 0 && name === BESIDE_NSYS && !process.argv.includes("--no-nsys")) nsys = nsysStats(files[0]);
+    }
+    notes.push(`${name} is the median of ${listed(runs.map(({ seconds }) => seconds))}.`);
+    if (otherBuild.length > 0) notes.push(`The other build takes ${listed(otherBuild)}.`);
+    if (nsys) notes.push(`nsys stats takes ${nsys}.`);
     runs.sort((a, b) => a.seconds - b.seconds);
-    const times = runs.map(({ seconds }) => seconds.toFixed(1)).join(", ");
-    nsysNote = `\n${name} is the median of ${times} s. nsys stats takes ${nsys}.\n`;
   }
   const bytes = files.reduce((sum, file) => sum + fs.statSync(file).size, 0);
   const median = runs[Math.floor(runs.length / 2)];
   printRow([name, `${Math.round(bytes / 1e6)} MB`, ...median.cells]);
 }
-process.stdout.write(nsysNote);
+console.log(`\n${notes.join("\n")}`);
 if (isWanted("plan")) console.log(`\n${await planSearches(server.origin)}`);
 server.close();

@@ -2,10 +2,13 @@
 import { launch, settled } from "../browser.mjs";
 
 const EDITS = 11;
+const TRAFFIC = "model=qwen3-235b-a22b&weights=fp8&rate=20&input=3000&input_min=500&input_max=16000&output=400&tpot=50";
 const SEARCHES = [
   { name: "Qwen3 32B on 32 GPUs, all modes", fields: "view=size&gpus=32" },
   { name: "DeepSeek V3 on 64 GPUs, all modes", fields: "view=size&gpus=64&model=deepseek-v3" },
   { name: "Qwen3 32B on 32 GPUs of every kind", fields: "view=choose&gpus=32" },
+  { name: "Qwen3 235B at 20 requests/s, simulated, all modes", fields: `view=size&${TRAFFIC}` },
+  { name: "Qwen3 235B at 20 requests/s, simulated, on GPUs of every kind", fields: `view=choose&${TRAFFIC}` },
 ];
 
 /**
@@ -16,7 +19,8 @@ const SEARCHES = [
 async function timeEdits(count) {
   const field = /** @type {HTMLInputElement} */ (document.getElementById("field-input"));
   const times = [];
-  for (let length = 4001; length <= 4000 + count; length++) {
+  const typed = Number(field.value);
+  for (let length = typed + 1; length <= typed + count; length++) {
     const answered = new Promise((done) => {
       const observer = new MutationObserver(() => {
         if (document.body.dataset.state === "ready") done(undefined);

@@ -15,7 +15,7 @@ use crate::report::host::{CpuTimes, HostProfile, StackSource, ThreadProfile};
 use crate::report::idle::HostThread;
 use crate::report::section::Section;
 use crate::structure::Structure;
-use crate::structure::activity::TellingRanges;
+use crate::structure::activity::{self, TellingRanges};
 use crate::structure::gaps::{Gaps, ThreadDelay};
 use crate::structure::scope::Scope;
 use crate::trace::{CpuState, GpuId, Id, Label, Ns, Ranges, StackSamples, Thread, TraceFormat};
@@ -167,6 +167,7 @@ impl<'a> Launcher<'a> {
             ranges.reverse();
             ranges.sort_by_key(|range| (range.span.start, Reverse(range.span.end)));
             let mut stack: Vec<_> = ranges.iter().map(|range| range.name).collect();
+            stack.extend(activity::callers(self.scope.trace, thread, moment).into_iter().rev());
             stack.extend(below_the_code(thread, moment));
             tree.add(&stack);
         }

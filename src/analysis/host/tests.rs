@@ -1,4 +1,4 @@
-use crate::import::{Imported, Quiet, import};
+use crate::import::{ImportChoice, Imported, Quiet, import_alone};
 use crate::report::Report;
 use crate::report::host::{HostProfile, Rhythm, StackSource};
 use crate::testing::torch::{event, launch, trace};
@@ -58,7 +58,9 @@ fn only_python_samples_in_idle_time_count_and_they_lose_their_folders() {
 
 #[test]
 fn thinned_samples_keep_their_shares() {
-    let Ok(Imported::Trace { trace: run, .. }) = import(&[python_sampled(5000).input()], &Quiet) else {
+    let Ok(Imported::Trace { trace: run, .. }) =
+        import_alone(&[python_sampled(5000).input()], ImportChoice::default(), &Quiet)
+    else {
         panic!("no trace")
     };
     let kept: usize = run.threads().map(|thread| thread.python_samples.all.len()).sum();
@@ -163,4 +165,38 @@ fn a_steps_label_is_no_activity_and_the_rhythm_is_only_a_suggestion() {
 
     assert_eq!(host(&paused(|_| 3000)).suggestion.as_ref().unwrap().rhythm, Rhythm::EveryStep);
     assert!(host(&paused(|step| if step % 10 == 9 { step * 3000 } else { 0 })).suggestion.is_none());
+}
+
+/// Each gap holds a call of 7 ms, which `main` makes through `load` and a function without a symbol.
+fn with_call_chains(calls: &str, chains: &str, name: &str, first_id: i64) -> Report {
+    let export = gaps_of_8_ms();
+    export.sql(&format!(
+        "INSERT INTO StringIds VALUES (900, '{name}'), (901, '/home/ada/lib.so'), (902, 'load'), (903, 'main');
+         CREATE TABLE IF NOT EXISTS {calls} (start, end, globalTid, nameId);
+         ALTER TABLE {calls} ADD callchainId;
+         CREATE TABLE {chains} (id, symbol, module, unresolved, stackDepth);"
+    ));
+    for round in 0..10 {
+        let start = round * 10_000_000 + 2_500_000;
+        export.sql(&format!(
+            "INSERT INTO {calls} (start, end, globalTid, nameId, callchainId)
+             VALUES ({start}, {start} + 7000000, {THREAD}, 900, {first_id} + {round});
+             INSERT INTO {chains} VALUES ({round} + 1, 900, 901, 0, 0), ({round} + 1, 901, 901, 1, 1),
+             ({round} + 1, 902, 901, 0, 2), ({round} + 1, 903, 901, 0, 3)"
+        ));
+    }
+    report_of(export.input())
+}
+
+#[test]
+fn a_slow_call_is_shown_under_its_native_callers() {
+    for (calls, chains, name, first_id) in [
+        ("OSRT_API", "OSRT_CALLCHAINS", "fread", 1),
+        ("CUPTI_ACTIVITY_KIND_RUNTIME", "CUDA_CALLCHAINS", "cudaMemGetInfo", 1),
+        ("CUPTI_ACTIVITY_KIND_RUNTIME", "CUDA_CALLCHAINS", "cudaMemGetInfo", 0),
+    ] {
+        let report = with_call_chains(calls, chains, name, first_id);
+        assert_eq!(frames(&report), ["0 main 70".into(), "1 load 70".into(), format!("2 {name} 70")]);
+        assert!(report.findings[0].evidence.concat().contains("is called from `load`, from `main`."), "{name}");
+    }
 }

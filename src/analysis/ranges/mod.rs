@@ -25,24 +25,34 @@ use crate::report::section::Section;
 use crate::stats::Longest;
 use crate::structure::ownership::Owner;
 use crate::structure::scope::Scope;
-use crate::trace::{Category, Id, ProcessId, TraceFormat};
+use crate::trace::{Category, Id, ProcessId, Thread, TraceFormat};
 
 const ROWS_OVERALL: usize = 200;
 const ROWS_PER_PROCESS: usize = 50;
 const LISTED_INSTANCES: usize = 50;
 
-pub fn analyse(scope: Scope, phase_map: Option<&PhaseMap>) -> Section<RangeReport> {
+/// `progress` is told the share that is done.
+pub fn analyse(scope: Scope, phase_map: Option<&PhaseMap>, progress: &dyn Fn(f64)) -> Section<RangeReport> {
     let mut names = RangeNames::new(scope.trace, phase_map);
     let mut overall = RangeSums::default();
     let mut processes = Vec::new();
+    let range_count: usize = scope.trace.threads().map(|thread| thread.annotations.len()).sum();
+    let mut ranges_passed = 0;
+    let mut end_pass = |thread: &Thread| {
+        ranges_passed += thread.annotations.len();
+        progress(ranges_passed as f64 / (3 * range_count) as f64);
+    };
     for (index, process) in scope.trace.processes.iter().enumerate() {
         let launches = ProcessLaunches::of(scope, ProcessId::from_index(index));
         let mut sums = RangeSums::new(launches.all);
         for (thread, by_call) in process.threads.iter().zip(launches.by_call) {
             if !thread.annotations.is_empty() {
                 self_time::add_host_time(&mut sums, &mut names, scope, thread);
+                end_pass(thread);
                 self_time::add_gpu_time(&mut sums, &mut names, thread, &by_call);
+                end_pass(thread);
                 inclusive::add_times(&mut sums, &mut names, scope, thread, by_call);
+                end_pass(thread);
             }
         }
         overall.merge(&sums);

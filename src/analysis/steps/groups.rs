@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::compute::ComputeSums;
+use super::compute::{ComputeSums, Membership, Speed};
 use crate::report::budget::Budget;
-use crate::report::steps::{GpuBudget, StepGroup, Typical};
+use crate::report::steps::{GpuBudget, PeriodSpread, StepGroup, Typical};
 use crate::stats::{median, median_count, percentiles, ranked};
 use crate::structure::steps::Step;
 use crate::trace::{GpuId, Id, Ns, Phase, Trace, ratio};
@@ -12,7 +12,17 @@ use crate::trace::{GpuId, Id, Ns, Phase, Trace, ratio};
 /// A step more than this many times the median is an outlier, such as a pause in the load, and is not typical.
 const OUTLIER_FACTOR: f64 = 2.0;
 
+/// A step more than this many times the median is slow: further out than the jitter of a steady run takes it.
+const SLOW_FACTOR: f64 = 1.2;
+
+const TYPICAL: [Speed; 2] = [Speed::Usual, Speed::Slow];
+const SLOW: [Speed; 2] = [Speed::Slow, Speed::Outlier];
+const ALL: [Speed; 3] = [Speed::Usual, Speed::Slow, Speed::Outlier];
+
 const MOST_GROUPS: usize = 512;
+
+/// Only the groups with the most time keep their spread in fine detail, so that a report's size is bounded.
+const DETAILED_GROUPS: usize = 16;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct GroupKey {
@@ -38,31 +48,71 @@ pub fn summarise(trace: &Trace, per_gpu: &[Vec<Step>]) -> Vec<StepGroup> {
     }
     let largest_first = ranked(by_key, MOST_GROUPS, |(_, members)| total_time(members), |(key, _)| *key);
 
-    // For each step of each GPU, the index of the group of which it is a typical step.
-    let mut typical_in: Vec<_> = per_gpu.iter().map(|steps| vec![None; steps.len()]).collect();
+    let mut memberships: Vec<_> = per_gpu.iter().map(|steps| vec![None; steps.len()]).collect();
     let mut groups = Vec::new();
-    for (key, members) in &largest_first {
+    for (index, (key, members)) in largest_first.iter().enumerate() {
         let measured = measured_steps(members);
         let mut group = describe(*key, members, &measured);
-        let longest_typical = group.period_p50_ns.scaled(OUTLIER_FACTOR);
-        let typical: Vec<_> = measured.into_iter().filter(|placed| placed.step.period_ns <= longest_typical).collect();
-        group.typical = mean_step(&typical);
-        for placed in typical {
-            typical_in[placed.gpu.index()][placed.index] = Some(groups.len());
+        for placed in &measured {
+            let speed = speed_of(placed, group.period_p50_ns);
+            memberships[placed.gpu.index()][placed.index] = Some(Membership { group: index, speed });
         }
+        add_means(&mut group, &measured);
+        group.periods = Some(PeriodSpread { mean_ns: group.mean().period_ns, ..spread(&measured, index) });
         groups.push(group);
     }
 
     let mut compute = ComputeSums::new(trace, groups.len());
-    for ((gpu, steps), typical_in) in trace.gpus.iter().zip(per_gpu).zip(&typical_in) {
-        compute.add_gpu(gpu, steps, typical_in);
+    for ((gpu, steps), memberships) in trace.gpus.iter().zip(per_gpu).zip(&memberships) {
+        compute.add_gpu(gpu, steps, memberships);
     }
     for (index, group) in groups.iter_mut().enumerate() {
-        group.typical.compute = compute.categories(index, &group.typical);
-        group.typical.kernels = compute.kernels(trace, index, &group.typical);
+        group.typical.compute = compute.categories(index, &TYPICAL, &group.typical);
+        group.typical.kernels = compute.kernels(trace, index, &TYPICAL, &group.typical);
+        if let Some(mean) = &mut group.with_outliers {
+            mean.compute = compute.categories(index, &ALL, mean);
+            mean.kernels = compute.kernels(trace, index, &ALL, mean);
+        }
+        if let Some(mean) = &mut group.slow {
+            mean.compute = compute.categories(index, &SLOW, mean);
+        }
     }
     groups.sort_by_key(|group| (group.phase, group.batch_size));
     groups
+}
+
+fn speed_of(placed: &PlacedStep, median: Ns) -> Speed {
+    if placed.step.period_ns > median.scaled(OUTLIER_FACTOR) {
+        Speed::Outlier
+    } else if placed.step.period_ns > median.scaled(SLOW_FACTOR) {
+        Speed::Slow
+    } else {
+        Speed::Usual
+    }
+}
+
+fn add_means(group: &mut StepGroup, measured: &[PlacedStep]) {
+    let median = group.period_p50_ns;
+    let of_speeds = |speeds: &[Speed]| -> Vec<_> {
+        measured.iter().copied().filter(|placed| speeds.contains(&speed_of(placed, median))).collect()
+    };
+    let typical = of_speeds(&TYPICAL);
+    let slow = of_speeds(&SLOW);
+    group.typical = mean_step(&typical);
+    // Only the typical step is ever shown GPU by GPU.
+    let over_all_gpus = |steps: &[PlacedStep]| Typical { gpus: Vec::new(), ..mean_step(steps) };
+    if typical.len() < measured.len() {
+        group.with_outliers = Some(over_all_gpus(measured));
+    }
+    if !slow.is_empty() {
+        group.slow = Some(over_all_gpus(&slow));
+    }
+}
+
+/// `rank` is the group's place by total time.
+fn spread(measured: &[PlacedStep], rank: usize) -> PeriodSpread {
+    let spans = measured.iter().map(|placed| placed.step.period()).collect();
+    PeriodSpread::of(spans, by_gpu(measured).count(), rank < DETAILED_GROUPS)
 }
 
 fn total_time(steps: &[PlacedStep]) -> Ns {
@@ -79,7 +129,7 @@ fn measured_steps<'a>(members: &[PlacedStep<'a>]) -> Vec<PlacedStep<'a>> {
     if with_next.is_empty() { members.to_vec() } else { with_next }
 }
 
-/// All figures of a group but its typical step.
+/// All figures of a group but its means and its spread.
 fn describe(key: GroupKey, members: &[PlacedStep], measured: &[PlacedStep]) -> StepGroup {
     let mut periods: Vec<_> = measured.iter().map(|placed| placed.step.period_ns).collect();
     let [period_p50_ns, period_p99_ns] = percentiles(&mut periods, [0.5, 0.99]).unwrap_or_default().map(Ns::rounded);
@@ -100,6 +150,9 @@ fn describe(key: GroupKey, members: &[PlacedStep], measured: &[PlacedStep]) -> S
         mean_tokens: tokens.map(|tokens| ratio(tokens, measured.len() as f64)),
         tokens_per_s: tokens.map(|tokens| ratio(tokens, total_time(measured).seconds())),
         typical: Typical::default(),
+        with_outliers: None,
+        slow: None,
+        periods: None,
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod compute;
 mod groups;
+mod spread;
 
 use std::collections::BTreeMap;
 

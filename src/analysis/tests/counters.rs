@@ -2,7 +2,8 @@
 
 use serde_json::json;
 
-use crate::testing::{ALL_REDUCE, Export, GEMM, column, metrics_of};
+use crate::testing::{ALL_REDUCE, Export, GEMM, column, metrics_of, report_of};
+use crate::trace::CounterUnit;
 
 /// One sample every 10 µs for a millisecond. The 20 from 400 to 600 µs have `value`, and the others are zero.
 fn pulse(value: i64) -> impl Iterator<Item = (i64, i64)> {
@@ -43,4 +44,48 @@ fn a_roofline_comes_from_counters_of_operations_and_bytes() {
     // 4e7 operations and 2e6 bytes every 10 µs.
     assert_eq!(row["achieved_tflops"].as_f64().unwrap().round(), 4.0);
     assert_eq!(row["arithmetic_intensity"].as_f64().unwrap().round(), 20.0);
+}
+
+#[test]
+fn every_counter_is_kept_for_the_gpu_and_for_each_kernel() {
+    let export = Export::new();
+    export.launch(0, 1..400, GEMM).call(2..3, "cudaMemcpyAsync").copy(400..600, 8, [1, 1, 2]).launch(
+        4,
+        600..1000,
+        GEMM,
+    );
+    let constant = |value| (5..1000).step_by(10).map(move |time| (time, value));
+    export.metric(1, "PCIe RX Throughput", pulse(75));
+    export.metric(2, "GPC Clock Frequency [MHz]", constant(1_410_000_000));
+    export.metric(3, "Compute Warps in Flight [Avg]", constant(5000));
+    export.metric(4, "Compute Warps in Flight [Throughput %]", constant(30));
+    export.metric(5, "Pixel Warps in Flight [Throughput %]", constant(0));
+    export.metric(6, "L2 Misses", constant(900));
+    let analysis = report_of(export.input()).analysis;
+
+    let rows = analysis.gpu_counters.get().unwrap();
+    let overall = rows.iter().map(|row| (row.overall.name.as_str(), row.overall.unit, row.overall.mean));
+    let expected = [
+        ("PCIe to the GPU", CounterUnit::Percent, 15.0),
+        ("SM clock", CounterUnit::Hertz, 1.41e9),
+        ("Compute Warps in Flight", CounterUnit::Percent, 30.0),
+        ("L2 Misses", CounterUnit::Plain, 900.0),
+    ];
+    assert_eq!(Vec::from_iter(overall), expected);
+    assert_eq!((rows[0].mean_in_copies, rows[0].mean_in_kernels), (Some(75.0), Some(0.0)));
+    let of_kernel = analysis.counters.get().unwrap()[0].others.iter().map(|counter| counter.mean);
+    assert_eq!(Vec::from_iter(of_kernel), [0.0, 1.41e9, 30.0, 900.0]);
+}
+
+#[test]
+fn a_long_capture_keeps_only_some_samples_of_its_lesser_counters() {
+    let export = Export::new();
+    export.launch(0, 1..1000, GEMM);
+    let constant = |value| (10..=900).step_by(10).map(move |time| (time, value));
+    export.metric(1, "SMs Active [Throughput %]", constant(80)).metric(2, "SM Issue [Throughput %]", constant(20));
+    // The last row's number stands for the table's length: 2.5 million for each metric, so one in three is kept.
+    export.sql("UPDATE GPU_METRICS SET rowid = 5000000 WHERE rowid = 180");
+    let analysis = report_of(export.input()).analysis;
+    let rows = analysis.gpu_counters.get().unwrap().iter().map(|row| (row.samples, row.overall.mean));
+    assert_eq!(Vec::from_iter(rows), [(90, 80.0), (30, 20.0)]);
 }

@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use crate::testing::{Export, GEMM, column, metrics_of, report_of};
+use crate::trace::LaunchShape;
 
 #[test]
 fn correlation_ids_are_joined_inside_their_process() {
@@ -74,4 +75,24 @@ fn a_whole_graph_is_busy_and_an_unrecorded_one_withholds_idle_time() {
 
     export.graph(20..1000);
     assert_eq!(metrics_of(export.input())["gpus"][0]["busy_ns"], 1_000_000);
+}
+
+#[test]
+fn a_kernel_lists_its_shapes_with_their_occupancy() {
+    let shape = |blocks| LaunchShape {
+        registers_per_thread: Some(128),
+        shared_bytes: Some(0),
+        ..LaunchShape::new(blocks, 256)
+    };
+    let export = Export::new();
+    export.device("NVIDIA H100", 80, 3).launch(0, 10..20, GEMM).shaped(shape(66));
+    export.launch(2, 20..50, GEMM).shaped(shape(660)).launch(4, 50..60, GEMM).shaped(shape(66));
+    let report = report_of(export.input());
+    let rows = report.analysis.kernels.get().unwrap().rows[0].shapes.iter();
+    let rows = rows.map(|row| (row.shape.grid.x, row.count, row.blocks_for_each_sm()));
+    assert_eq!(Vec::from_iter(rows), [(660, 1, Some(5.0)), (66, 2, Some(0.5))]);
+    // A block takes half of an SM's registers, so 16 of its 64 warps run, and the 132 SMs hold 264 blocks.
+    let listed = &report.to_json()["metrics"]["top_kernels"]["kernels"][0];
+    assert_eq!([&listed["occupancy_pct"], &listed["waves"]], [25.0, 2.5]);
+    assert_eq!([&listed["grid"], &listed["occupancy_limit"]], ["660", "registers"]);
 }

@@ -2,25 +2,19 @@
 
 mod fusion;
 mod origins;
-mod overlap;
+pub mod overlap;
 
-use crate::report::copies::Copies;
 use crate::report::kernels::Kernels;
 use crate::report::section::Section;
 use crate::report::triage::Triage;
-use crate::structure::Structure;
 use crate::structure::scope::Scope;
 
-pub fn analyse(
-    scope: Scope,
-    structure: &Structure,
-    kernels: Option<&Kernels>,
-    copies: Option<&Copies>,
-) -> Section<Triage> {
+/// What could overlap is left to `Details`.
+pub fn analyse(scope: Scope, kernels: Option<&Kernels>) -> Section<Triage> {
     let Some(kernels) = kernels else { return Section::absent("No kernel ran in the window.") };
     Section::Present(Triage {
         origins: origins::trace_back(scope, kernels),
-        overlap: overlap::candidates(scope, structure, copies),
+        overlap: Vec::new(),
         fusions: fusion::candidates(scope, kernels),
     })
 }

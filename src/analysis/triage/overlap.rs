@@ -1,5 +1,7 @@
 //! Collectives and copies that no compute hides.
 
+use foldhash::HashMap;
+
 use crate::analysis::collectives;
 use crate::report::collectives::Totals;
 use crate::report::copies::{Copies, RouteRow};
@@ -7,7 +9,7 @@ use crate::report::triage::OverlapRow;
 use crate::stats::ranked;
 use crate::structure::Structure;
 use crate::structure::scope::Scope;
-use crate::trace::{Category, Gpu, Id, Ns, StreamId, Trace, WorkName};
+use crate::trace::{Category, Id, Ns, StreamId, Trace, WorkName};
 
 const LISTED_ROWS: usize = 30;
 
@@ -16,7 +18,7 @@ pub fn candidates(scope: Scope, structure: &Structure, copies: Option<&Copies>) 
     let on_compute_stream = time_on_compute_stream(scope);
     let mut collective_totals = vec![Totals::default(); trace.work_names.len()];
     collectives::for_each_kernel(scope, structure, |kernel| {
-        collective_totals[trace.work(kernel.member.work).name.index()].merge(&kernel.totals);
+        collective_totals[kernel.member.name.index()].merge(&kernel.totals);
     });
 
     let rows = trace.work_names.iter().map(|(id, name)| {
@@ -54,17 +56,22 @@ fn route_row<'a>(trace: &Trace, copies: Option<&'a Copies>, name: WorkName) -> O
 fn time_on_compute_stream(scope: Scope) -> Vec<Ns> {
     let mut times = vec![Ns::ZERO; scope.trace.work_names.len()];
     for gpu in &scope.trace.gpus {
-        let Some(stream) = compute_stream(scope, gpu) else { continue };
-        let in_line = scope.work(gpu).filter(|work| !work.category.is_compute() && work.stream == stream);
-        in_line.for_each(|work| times[work.name.index()] += work.span.duration());
+        let mut compute = vec![Ns::ZERO; gpu.streams.len()];
+        let mut others = HashMap::<(StreamId, WorkName), Ns>::default();
+        scope.work(gpu).for_each(|work| {
+            if work.category.is_compute() {
+                compute[work.stream.index()] += work.span.duration();
+            } else {
+                *others.entry((work.stream, work.name)).or_default() += work.span.duration();
+            }
+        });
+        let computing = (0..compute.len()).filter(|stream| compute[*stream] > Ns::ZERO);
+        let busiest = computing.max_by_key(|stream| (compute[*stream], gpu.streams[*stream])).map(StreamId::from_index);
+        for ((stream, name), time) in others {
+            if Some(stream) == busiest {
+                times[name.index()] += time;
+            }
+        }
     }
     times
-}
-
-fn compute_stream(scope: Scope, gpu: &Gpu) -> Option<StreamId> {
-    let mut times = vec![Ns::ZERO; gpu.streams.len()];
-    let compute = scope.work(gpu).filter(|work| work.category.is_compute());
-    compute.for_each(|work| times[work.stream.index()] += work.span.duration());
-    let computing = (0..times.len()).filter(|stream| times[*stream] > Ns::ZERO);
-    computing.max_by_key(|stream| (times[*stream], gpu.streams[*stream])).map(StreamId::from_index)
 }

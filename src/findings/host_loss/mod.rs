@@ -9,17 +9,21 @@ use foldhash::HashMap;
 
 use super::gain;
 use super::input::RuleInput;
+use crate::knowledge::kernel_names;
 use crate::report::collectives::LateReason;
 use crate::report::idle::{ActivityKind, ActivityRow, Cause};
 use crate::report::replay::CostSource;
 use crate::report::steps::LateStep;
 use crate::report::tally::Tally;
-use crate::text::{duration, listed, percent};
+use crate::structure::activity;
+use crate::structure::gap_cause::CLOCK_SLACK;
+use crate::text::{duration, listed, percent, quoted};
 use crate::trace::{GpuId, Id, Ns, Phase, Span};
 
 /// A part of a loss is worth a mention from this share.
 const NOTABLE_SHARE: f64 = 0.05;
 const NAMED_ACTIVITIES: usize = 3;
+const NAMED_CALLERS: usize = 4;
 /// One rank is "the" late rank when it causes this share of the waiting.
 const ONE_LATE_RANK_SHARE: f64 = 0.6;
 /// When the late rank changes more often than this, the changes are not listed.
@@ -96,15 +100,33 @@ impl<'a> HostLoss<'a> {
         listed(&named)
     }
 
+    /// Names the native code that made the costliest call, where the capture has its call chain.
+    pub fn caller_evidence(&self, input: &RuleInput) -> Option<String> {
+        let main = self.activities[0];
+        if !matches!(main.doing.activity, ActivityKind::Call | ActivityKind::OsWait) {
+            return None;
+        }
+        // A sync is under way just before its gap, and any other call during it.
+        let moment = if self.cause == Cause::Sync { main.worst.start - CLOCK_SLACK } else { main.worst.middle() };
+        let tid = main.doing.thread.as_ref()?.tid;
+        let thread = input.trace.threads().find(|thread| thread.tid == tid)?;
+        let callers = activity::callers(input.trace, thread, moment);
+        let names = callers.iter().map(|frame| quoted(&kernel_names::short_name(&input.trace.labels[*frame])));
+        let names: Vec<_> = names.take(NAMED_CALLERS).collect();
+        if names.is_empty() {
+            return None;
+        }
+        Some(format!("At its longest gap, {} is called from {}.", main.doing.subject(), names.join(", from ")))
+    }
+
     /// Python stacks are the one cost of the profiler that is large, uncertain, and easy to turn off.
     pub fn python_evidence(input: &RuleInput) -> Option<String> {
         let costs = &input.analysis.replay.get()?.costs;
         let gain = costs.iter().find(|row| row.source == CostSource::PythonFrames)?.window_gain;
         Some(format!(
-            "About {} of the recorded stall ({}) may be the cost of recording Python stacks. The prediction leaves \
-             that out, with the profiler's other costs.",
-            duration(gain.likely_ns),
-            gain::range(gain)
+            "Recording Python stacks added {} to the whole window. The prediction leaves that out, with the \
+             profiler's other costs.",
+            gain::about(gain)
         ))
     }
 

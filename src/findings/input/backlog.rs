@@ -2,14 +2,15 @@
 //!
 //! The engine's log says how many requests wait, which no trace does. A replay cannot play other batches than the
 //! recorded ones, so the gain comes from a model of a decode step. Its GEMMs read the weights once whatever the batch,
-//! until arithmetic becomes their limit. Attention and sampling are done for each request. The rest grows more slowly
-//! than the batch. The tokens of the window then need fewer steps, each somewhat longer.
+//! until arithmetic becomes their limit. Attention and sampling are done for each request, apart from what any
+//! kernel takes to start and end. The rest grows more slowly than the batch. The tokens of the window then need fewer
+//! steps, each somewhat longer.
 
 use super::RuleInput;
 use crate::findings::gain::ModelledGain;
 use crate::knowledge::engines::log::LoadReading;
-use crate::report::replay::Estimate;
-use crate::report::replay::tokens_per_s;
+use crate::report::kernels::KernelRow;
+use crate::report::replay::{Estimate, tokens_per_s};
 use crate::structure::steps::Step;
 use crate::text::{count, duration, moment, percent};
 use crate::trace::{Category, Ns, Phase, Span};
@@ -17,6 +18,9 @@ use crate::view::rounded;
 
 /// A cache has no room beyond this share, as engines keep some for the running requests to grow.
 pub const FULL_CACHE: f64 = 0.9;
+
+/// An attention kernel takes about this long with next to nothing to read. At a small batch that is most of its time.
+const FIXED_PER_KERNEL: Ns = Ns::from_us(5);
 
 /// How a step grows with its batch. Each power is that of the batch's growth.
 struct Growth {
@@ -162,14 +166,16 @@ impl TimeShares {
     fn of(input: &RuleInput) -> Self {
         let rows = input.analysis.kernels.get().map_or(&[][..], |kernels| &kernels.rows);
         let whole = input.unprofiled_window().max(input.analysis.mean_budget().compute_ns);
-        let share = |categories: &[Category]| {
-            let time = rows.iter().filter(|row| categories.contains(&row.category)).map(|row| row.own_ns).sum();
+        let share = |categories: &[Category], fixed: Ns| {
+            let beyond_fixed =
+                |row: &KernelRow| (row.own_ns - fixed.scaled(row.durations.tally.count as f64)).max(Ns::ZERO);
+            let time = rows.iter().filter(|row| categories.contains(&row.category)).map(beyond_fixed).sum();
             input.analysis.per_gpu(time).share_of(whole)
         };
         Self {
-            weights: share(&[Category::Gemm]),
-            per_request: share(&[Category::Attention, Category::Sampling]),
-            experts: share(&[Category::Moe]),
+            weights: share(&[Category::Gemm], Ns::ZERO),
+            per_request: share(&[Category::Attention, Category::Sampling], FIXED_PER_KERNEL),
+            experts: share(&[Category::Moe], Ns::ZERO),
         }
     }
 

@@ -63,8 +63,9 @@ mod tests {
     #[test]
     fn the_same_tokens_take_less_time_in_larger_batches() {
         let finding = finding(&findings_of(&serving(8, COMMAND, &load_line("11:59:55", 8, 24, 10))), "batch-cap");
-        // With four times the requests, a step takes 9 + 4 × 1 ms, and 5 steps do the work of 20.
-        assert!((finding.impact_ms.unwrap() - (200.0 - 5.0 * 13.0)).abs() < 0.1, "{finding:?}");
+        // With four times the requests, 5 steps do the work of 20. Of attention's 1 ms, 5 µs hardly grow.
+        let step_ms = 9.0 + 4.0 * 0.995 + 2f64.sqrt() * 0.005;
+        assert!((finding.impact_ms.unwrap() - (200.0 - 5.0 * step_ms)).abs() < 0.02, "{finding:?}");
         assert!(finding.evidence.concat().contains("from 800 to about 2,500 tokens/s"), "{finding:?}");
         assert_eq!(finding.recommendation[0], "Raise `--max-num-seqs`. It is 8 now; try 32.");
     }

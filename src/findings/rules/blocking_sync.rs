@@ -22,6 +22,8 @@ pub const RULE: Rule = Rule {
 /// The call that blocks is a copy, and the run copies through pageable memory.
 const PAGEABLE: Fact = Fact("pageable");
 const FEWEST_DRAINS: u64 = 3;
+/// The host's work after the syncs is named from this share of their idle time.
+const NAMED_SHARE: f64 = 0.25;
 
 fn find(input: &RuleInput) -> Option<Draft> {
     let loss = HostLoss::of(input, Cause::Sync)?;
@@ -45,6 +47,7 @@ fn find(input: &RuleInput) -> Option<Draft> {
     if main.range.is_some() {
         evidence.push(format!("Most is caused by {}.", main.describe()));
     }
+    evidence.extend(loss.caller_evidence(input));
     evidence.extend(work_after_syncs(input));
     evidence.extend(loss.waiting_evidence(input, None));
     let is_copy = main.name.as_ref().is_some_and(|name| name.contains("Memcpy"));
@@ -68,7 +71,11 @@ fn work_after_syncs(input: &RuleInput) -> Option<String> {
         *times.entry(activity.spelled(input.trace).subject()).or_default() += *time;
     }
     let (subject, time) = times.iter().max_by_key(|(_, time)| **time)?;
-    let share = percent(time.pct_of(times.values().copied().sum()));
+    let share = time.share_of(times.values().copied().sum());
+    if share < NAMED_SHARE {
+        return None;
+    }
+    let share = percent(100.0 * share);
     Some(format!("In {share} of that time the host is in {subject}, which could run while the GPU is still busy."))
 }
 

@@ -73,7 +73,7 @@ fn has_own_streams(input: &RuleInput, row: &RouteRow) -> bool {
 /// less helps.
 fn fix(input: &RuleInput, exposed: Ns, has_own_streams: bool) -> Fix {
     let exposed = input.analysis.per_gpu(exposed);
-    let hidden = input.replay.map_or(exposed, |replay| replay.gain_after(&[], &[Change::HideCopies]).likely_ns);
+    let hidden = input.replay.map_or(exposed, |replay| replay.gain_after(&[], &[Change::HideCopies]).gain.likely_ns);
     if hidden.share_of(exposed) >= 0.5 || exposed < input.analysis.mean_budget().compute_ns {
         let premise = if has_own_streams {
             "With the copies hidden behind compute"

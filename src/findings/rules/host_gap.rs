@@ -55,6 +55,7 @@ fn find(input: &RuleInput) -> Option<Draft> {
     if main.doing.range.is_some() {
         evidence.push(format!("The largest part is {}.", main.doing.describe()));
     }
+    evidence.extend(loss.caller_evidence(input));
     let host = input.analysis.host.get();
     let profile = host.and_then(|host| host.threads.iter().find(|row| Some(&row.thread) == main.doing.thread.as_ref()));
     evidence.extend(profile.and_then(cpu_evidence));
@@ -97,7 +98,9 @@ fn find(input: &RuleInput) -> Option<Draft> {
 
 fn title(input: &RuleInput, loss: &HostLoss) -> String {
     let main = loss.activities[0];
-    let is_named = main.doing.activity != ActivityKind::Profiler && main.doing.name.is_some();
+    // The replay takes the profiler's work out, and the waits for the GIL are a finding of their own.
+    let is_named = main.doing.activity != ActivityKind::Profiler
+        && main.doing.name.as_deref().is_some_and(|name| name != calls::GIL_WAIT);
     let is_main = loss.main_time().share_of(loss.gaps.total_ns) >= TITLE_SHARE;
     let mean_loss = loss.gaps.total_ns.per(input.steps().count() as u64);
     let steps_hit = input.steps().filter(|step| step.host_idle[Cause::HostWork] >= mean_loss.scaled(0.5)).count();

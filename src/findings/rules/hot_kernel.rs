@@ -1,6 +1,7 @@
 //! One kernel, summed over GPUs, is a large share of compute.
 
 use crate::findings::input::RuleInput;
+use crate::findings::limit::StepLimit;
 use crate::findings::rule::{Draft, Fix, Nature, Rule};
 use crate::knowledge::advice::{Fact, holding};
 use crate::knowledge::kernel_names::short_name;
@@ -35,6 +36,12 @@ fn find(input: &RuleInput) -> Option<Draft> {
     let compute: Ns = analysis.gpus.iter().map(|gpu| gpu.budget.compute_ns).sum();
     let kernel = analysis.kernels.get()?.rows.iter().max_by_key(|row| row.own_ns)?;
     if kernel.own_ns.share_of(compute) < LARGE_SHARE {
+        return None;
+    }
+    // Where the layers show what bounds the step, that says more about its GEMMs and its attention than their size
+    // does.
+    if matches!(kernel.category, Category::Gemm | Category::Attention | Category::Moe) && StepLimit::of(input).is_some()
+    {
         return None;
     }
     let runs = kernel.durations.tally;

@@ -70,11 +70,17 @@ fn find(input: &RuleInput) -> Option<Draft> {
         _ => input.analysis.gpus.iter().any(|gpu| gpu.graph_launch_count > 0),
     };
     let is_prefill = matches!(phase, Some(Phase::Prefill | Phase::Mixed));
+    // Where graphs are on already, the advice can only go part of the way to one graph a step.
+    let premise = if uses_graphs {
+        "At most, with each step launched as one CUDA graph"
+    } else {
+        "With each step replayed as one CUDA graph"
+    };
     let in_phase = phase.map(|phase| format!(" in {}", phase.name())).unwrap_or_default();
     Some(Draft {
         title: format!("Launch-bound{in_phase}: the host issues kernels more slowly than the GPU runs them"),
         lost: loss.total() - in_missed_steps,
-        fix: Some(Fix::new("With each step replayed as one CUDA graph", Change::Graphs(kinds))),
+        fix: Some(Fix::new(premise, Change::Graphs(kinds))),
         place: loss.clearest_stretch(input),
         evidence,
         facts: holding([

@@ -1,46 +1,23 @@
-//! The large tables, and the columns that are read from each. Every column costs time on every row, so they are few.
+//! The columns that are read from each large table. Every column costs time on every row, so they are few.
+
+use enum_map::Enum;
 
 use super::query::SelectQuery;
 use super::scan::SqlColumn;
-use super::schema::{self, CORRELATION, PROCESS, THREAD};
-
-pub struct EventTable {
-    /// The names that releases have given it, the preferred one first.
-    pub names: &'static [&'static str],
-    pub select: fn(&mut SelectQuery) -> EventColumns,
-}
-
-pub const EVENT_TABLES: [EventTable; 17] = [
-    EventTable { names: schema::KERNELS, select: kernel },
-    EventTable { names: schema::GRAPHS, select: graph },
-    EventTable { names: &["CUPTI_ACTIVITY_KIND_MEMCPY", "CUDA_GPU_MEMCPY", "GPU_MEMCPY"], select: copy },
-    EventTable { names: &["CUPTI_ACTIVITY_KIND_MEMSET"], select: memset },
-    EventTable { names: schema::CALLS, select: call },
-    EventTable { names: &["CUPTI_ACTIVITY_KIND_DRIVER"], select: call },
-    EventTable { names: schema::NVTX, select: nvtx },
-    EventTable { names: &["OSRT_API"], select: os_call },
-    EventTable { names: &["PROFILER_OVERHEAD"], select: overhead },
-    EventTable { names: &["CUPTI_ACTIVITY_KIND_OVERHEAD"], select: overhead },
-    EventTable { names: &["CUPTI_ACTIVITY_KIND_SYNCHRONIZATION"], select: sync },
-    EventTable { names: &["CUPTI_ACTIVITY_KIND_CUDA_EVENT"], select: event_record },
-    EventTable { names: &["CUDA_GPU_MEMORY_USAGE_EVENTS"], select: allocation },
-    EventTable { names: schema::SAMPLES, select: sample },
-    EventTable { names: &["COMPOSITE_EVENTS"], select: cpu_sample },
-    EventTable { names: &["SAMPLING_CALLCHAINS"], select: chain_link },
-    EventTable { names: &["SCHED_EVENTS"], select: switch },
-];
+use super::schema::{CORRELATION, PROCESS, THREAD};
+use super::shapes::ShapeColumns;
 
 const NAME: &[&str] = &["nameId", "name"];
 
 /// What the rows of a table are, and where their values lie.
 pub enum EventColumns {
-    Kernel { gpu: GpuColumns, name: SqlColumn },
+    Kernel { gpu: GpuColumns, name: SqlColumn, shape: ShapeColumns },
     Graph { gpu: GpuColumns, graph_id: SqlColumn },
     Copy { gpu: GpuColumns, bytes: SqlColumn, route: RouteColumns },
     Memset { gpu: GpuColumns, bytes: SqlColumn },
-    Call { host: HostColumns, name: SqlColumn, correlation: SqlColumn },
+    Call(CallColumns),
     Nvtx(NvtxColumns),
-    OsCall { host: HostColumns, name: SqlColumn },
+    OsCall { host: HostColumns, name: SqlColumn, chain: SqlColumn },
     Overhead { host: HostColumns, name: SqlColumn },
     Sync(SyncColumns),
     EventRecord(EventRecordColumns),
@@ -56,6 +33,8 @@ pub struct GpuColumns {
     pub end: SqlColumn,
     pub process: SqlColumn,
     pub device: SqlColumn,
+    /// A table without the column has all its work on one unknown device.
+    pub has_devices: bool,
     pub stream: SqlColumn,
     pub correlation: SqlColumn,
 }
@@ -70,6 +49,13 @@ pub struct HostColumns {
     pub start: SqlColumn,
     pub end: SqlColumn,
     pub thread: SqlColumn,
+}
+
+pub struct CallColumns {
+    pub host: HostColumns,
+    pub name: SqlColumn,
+    pub correlation: SqlColumn,
+    pub chain: SqlColumn,
 }
 
 pub struct NvtxColumns {
@@ -120,8 +106,17 @@ pub struct CpuSampleColumns {
     pub cycles: SqlColumn,
 }
 
+/// The events whose call chains a table holds.
+#[derive(Clone, Copy, PartialEq, Enum)]
+pub enum ChainSource {
+    CpuSamples,
+    CudaCalls,
+    OsCalls,
+}
+
 pub struct ChainColumns {
-    /// That of its CPU sample.
+    pub source: ChainSource,
+    /// That by which its event names it.
     pub id: SqlColumn,
     pub symbol: SqlColumn,
     pub module: SqlColumn,
@@ -143,6 +138,7 @@ fn on_gpu(query: &mut SelectQuery) -> GpuColumns {
         end: query.column("end"),
         process: query.global_id(PROCESS),
         device: query.column("deviceId"),
+        has_devices: query.has("deviceId"),
         stream: query.column("streamId"),
         correlation: query.first_of(CORRELATION),
     }
@@ -152,15 +148,19 @@ fn on_host(query: &mut SelectQuery) -> HostColumns {
     HostColumns { start: query.column("start"), end: query.column("end"), thread: query.global_id(THREAD) }
 }
 
-fn kernel(query: &mut SelectQuery) -> EventColumns {
-    EventColumns::Kernel { gpu: on_gpu(query), name: query.first_of(&["demangledName", "shortName", "name"]) }
+pub fn kernel(query: &mut SelectQuery) -> EventColumns {
+    EventColumns::Kernel {
+        gpu: on_gpu(query),
+        name: query.first_of(&["demangledName", "shortName", "name"]),
+        shape: ShapeColumns::select(query),
+    }
 }
 
-fn graph(query: &mut SelectQuery) -> EventColumns {
+pub fn graph(query: &mut SelectQuery) -> EventColumns {
     EventColumns::Graph { gpu: on_gpu(query), graph_id: query.column("graphId") }
 }
 
-fn copy(query: &mut SelectQuery) -> EventColumns {
+pub fn copy(query: &mut SelectQuery) -> EventColumns {
     EventColumns::Copy {
         gpu: on_gpu(query),
         bytes: query.column("bytes"),
@@ -172,15 +172,20 @@ fn copy(query: &mut SelectQuery) -> EventColumns {
     }
 }
 
-fn memset(query: &mut SelectQuery) -> EventColumns {
+pub fn memset(query: &mut SelectQuery) -> EventColumns {
     EventColumns::Memset { gpu: on_gpu(query), bytes: query.column("bytes") }
 }
 
-fn call(query: &mut SelectQuery) -> EventColumns {
-    EventColumns::Call { host: on_host(query), name: query.first_of(NAME), correlation: query.first_of(CORRELATION) }
+pub fn call(query: &mut SelectQuery) -> EventColumns {
+    EventColumns::Call(CallColumns {
+        host: on_host(query),
+        name: query.first_of(NAME),
+        correlation: query.first_of(CORRELATION),
+        chain: query.column("callchainId"),
+    })
 }
 
-fn nvtx(query: &mut SelectQuery) -> EventColumns {
+pub fn nvtx(query: &mut SelectQuery) -> EventColumns {
     EventColumns::Nvtx(NvtxColumns {
         host: on_host(query),
         text: query.column("text"),
@@ -194,11 +199,11 @@ fn nvtx(query: &mut SelectQuery) -> EventColumns {
     })
 }
 
-fn os_call(query: &mut SelectQuery) -> EventColumns {
-    EventColumns::OsCall { host: on_host(query), name: query.first_of(NAME) }
+pub fn os_call(query: &mut SelectQuery) -> EventColumns {
+    EventColumns::OsCall { host: on_host(query), name: query.first_of(NAME), chain: query.column("callchainId") }
 }
 
-fn overhead(query: &mut SelectQuery) -> EventColumns {
+pub fn overhead(query: &mut SelectQuery) -> EventColumns {
     EventColumns::Overhead { host: on_host(query), name: query.first_of(NAME) }
 }
 
@@ -212,15 +217,15 @@ fn of_event(query: &mut SelectQuery) -> EventRecordColumns {
     }
 }
 
-fn sync(query: &mut SelectQuery) -> EventColumns {
+pub fn sync(query: &mut SelectQuery) -> EventColumns {
     EventColumns::Sync(SyncColumns { event: of_event(query), sync_type: query.column("syncType") })
 }
 
-fn event_record(query: &mut SelectQuery) -> EventColumns {
+pub fn event_record(query: &mut SelectQuery) -> EventColumns {
     EventColumns::EventRecord(of_event(query))
 }
 
-fn allocation(query: &mut SelectQuery) -> EventColumns {
+pub fn allocation(query: &mut SelectQuery) -> EventColumns {
     EventColumns::Allocation(AllocationColumns {
         time: query.column("start"),
         process: query.global_id(PROCESS),
@@ -231,7 +236,7 @@ fn allocation(query: &mut SelectQuery) -> EventColumns {
     })
 }
 
-fn sample(query: &mut SelectQuery) -> EventColumns {
+pub fn sample(query: &mut SelectQuery) -> EventColumns {
     EventColumns::Sample(SampleColumns {
         time: query.column("timestamp"),
         source: query.column("typeId"),
@@ -240,7 +245,7 @@ fn sample(query: &mut SelectQuery) -> EventColumns {
     })
 }
 
-fn cpu_sample(query: &mut SelectQuery) -> EventColumns {
+pub fn cpu_sample(query: &mut SelectQuery) -> EventColumns {
     EventColumns::CpuSample(CpuSampleColumns {
         id: query.column("id"),
         time: query.column("start"),
@@ -249,8 +254,9 @@ fn cpu_sample(query: &mut SelectQuery) -> EventColumns {
     })
 }
 
-fn chain_link(query: &mut SelectQuery) -> EventColumns {
+pub fn chain_link(query: &mut SelectQuery, source: ChainSource) -> EventColumns {
     EventColumns::ChainLink(ChainColumns {
+        source,
         id: query.column("id"),
         symbol: query.column("symbol"),
         module: query.column("module"),
@@ -260,7 +266,7 @@ fn chain_link(query: &mut SelectQuery) -> EventColumns {
     })
 }
 
-fn switch(query: &mut SelectQuery) -> EventColumns {
+pub fn switch(query: &mut SelectQuery) -> EventColumns {
     EventColumns::Switch(SwitchColumns {
         time: query.column("start"),
         thread: query.global_id(THREAD),

@@ -4,20 +4,26 @@ use std::borrow::Cow;
 
 use rusqlite::types::ValueRef;
 
-use super::columns::{AllocationColumns, EventColumns, GpuColumns, HostColumns, NvtxColumns, RouteColumns};
+use super::columns::{
+    AllocationColumns, CallColumns, ChainSource, EventColumns, GpuColumns, HostColumns, NvtxColumns, RouteColumns,
+};
 use super::counters::SampledCounters;
 use super::export::OpenExport;
+use super::metadata;
+use super::packed::EventRow;
 use super::payload::PayloadDecoder;
 use super::query::GlobalId;
-use super::scan::{SqlColumn, SqlRow};
+use super::scan::SqlColumn;
+use super::shapes::{ByShapeKey, ShapeColumns, ShapeKey};
 use super::stacks::{PYTHON_SAMPLING, StackReader};
 use super::strings::{NameCache, StringTable};
 use super::syncs::SyncJoiner;
 use super::threads::{self, SwitchReader};
-use crate::import::builder::{GpuActivity, NamedCall, NamedWork, ShardBuilder};
+use crate::import::builder::{GpuActivity, NamedCall, NamedWork, ShapedWork, ShardBuilder};
 use crate::import::shard::{NcclCall, STILL_OPEN};
+use crate::import::signatures;
 use crate::knowledge::calls::{self, GIL_HOLD, GIL_WAIT, Overhead};
-use crate::trace::{Category, Direction, Label, MemoryKind, Message, Ns, Route, Sample, Span, Thread};
+use crate::trace::{Category, Defect, Direction, Label, MemoryKind, Message, Ns, Route, Sample, Span, Thread};
 
 // The types of NVTX event that are read.
 const NVTX_MARK: i64 = 34;
@@ -39,8 +45,8 @@ struct OsCallName {
     sleeps: bool,
 }
 
-pub struct RowImporter<'a> {
-    pub builder: &'a mut ShardBuilder,
+pub struct RowImporter {
+    pub builder: ShardBuilder,
     pub counters: SampledCounters,
     strings: StringTable,
     kernel_names: NameCache<NamedWork>,
@@ -50,13 +56,15 @@ pub struct RowImporter<'a> {
     /// Holds `None` for what is no overhead at all.
     overhead_names: NameCache<Option<(Overhead, Label)>>,
     payloads: PayloadDecoder,
+    /// A row without its shape has the one that its key had last.
+    latest_shapes: ByShapeKey<ShapedWork>,
     syncs: SyncJoiner,
     stacks: StackReader,
     switches: SwitchReader,
 }
 
-impl<'a> RowImporter<'a> {
-    pub fn new(export: &OpenExport, builder: &'a mut ShardBuilder) -> Self {
+impl RowImporter {
+    pub fn new(export: &OpenExport, builder: ShardBuilder) -> Self {
         Self {
             builder,
             strings: StringTable::read(export),
@@ -68,6 +76,7 @@ impl<'a> RowImporter<'a> {
                 sleeps: calls::sleeps(name),
             }),
             overhead_names: NameCache::new(|builder, name| Some((Overhead::named(name)?, builder.label(name)))),
+            latest_shapes: ByShapeKey::new(),
             syncs: SyncJoiner::default(),
             stacks: StackReader::new(),
             switches: SwitchReader::default(),
@@ -76,19 +85,53 @@ impl<'a> RowImporter<'a> {
         }
     }
 
-    #[inline]
-    pub fn add(&mut self, columns: &EventColumns, row: &SqlRow) {
+    pub fn add_all(&mut self, columns: &EventColumns, packed: &[u8]) {
         match columns {
-            EventColumns::Kernel { gpu, name } => {
-                let Some(activity) = self.activity(gpu, row) else { return };
-                let named = self.kernel_names.get(row.value(*name), &self.strings, self.builder);
-                self.builder.add_work(activity, named);
+            // Most rows are these, so they get a loop of their own.
+            EventColumns::Kernel { gpu, name, shape } => {
+                EventRow::each_of(packed, |row| self.add_kernel(gpu, *name, shape, row));
             }
+            _ => EventRow::each_of(packed, |row| self.add(columns, row)),
+        }
+    }
+
+    #[inline(always)]
+    fn add_kernel(&mut self, gpu: &GpuColumns, name: SqlColumn, shape: &ShapeColumns, row: &EventRow) {
+        let key_columns = shape.key(name);
+        let key = ShapeKey::new(row.int(name), row.int(key_columns.grid_width));
+        let shaped = if !row.has(key_columns.first_on_demand)
+            && let Some(latest) = self.latest_shapes.get_mut(key)
+        {
+            *latest
+        } else {
+            self.read_shape(key, name, shape, row)
+        };
+        if let Some(activity) = self.activity(gpu, row) {
+            self.builder.add_shaped_work(activity, shaped);
+        }
+    }
+
+    fn read_shape(
+        &mut self,
+        key: Option<ShapeKey>,
+        name: SqlColumn,
+        shape: &ShapeColumns,
+        row: &EventRow,
+    ) -> ShapedWork {
+        let named = self.kernel_names.get(row.value(name), &self.strings, &mut self.builder);
+        let shaped = self.builder.with_shape(named, shape.read(row));
+        self.latest_shapes.insert(key, shaped);
+        shaped
+    }
+
+    fn add(&mut self, columns: &EventColumns, row: &EventRow) {
+        match columns {
+            EventColumns::Kernel { gpu, name, shape } => self.add_kernel(gpu, *name, shape, row),
             EventColumns::Graph { gpu, graph_id } => {
                 let Some(activity) = self.activity(gpu, row) else { return };
                 let text = format!("CUDA graph {}", row.int(*graph_id).unwrap_or(0));
                 let name = self.builder.trace().work_names.intern(&text);
-                self.builder.add_work(activity, NamedWork { name, category: Category::Graph });
+                self.builder.add_work(activity, NamedWork { name, category: Category::Graph }, None);
             }
             EventColumns::Copy { gpu, bytes, route } => {
                 let Some(activity) = self.activity(gpu, row) else { return };
@@ -98,27 +141,26 @@ impl<'a> RowImporter<'a> {
                 let Some(activity) = self.activity(gpu, row) else { return };
                 self.builder.add_transfer(activity, Route::MEMSET, row.int(*bytes));
             }
-            EventColumns::Call { host, name, correlation } => self.add_call(host, *name, *correlation, row),
+            EventColumns::Call(columns) => self.add_call(columns, row),
             EventColumns::Nvtx(columns) => self.add_nvtx(columns, row),
-            EventColumns::OsCall { host, name } => self.add_os_call(host, *name, row),
+            EventColumns::OsCall { host, name, chain } => self.add_os_call(host, *name, *chain, row),
             EventColumns::Overhead { host, name } => self.add_overhead(host, *name, row),
-            EventColumns::Sync(columns) => self.syncs.add_sync(columns, row, self.builder),
-            EventColumns::EventRecord(columns) => self.syncs.add_record(columns, row, self.builder),
+            EventColumns::Sync(columns) => self.syncs.add_sync(columns, row, &mut self.builder),
+            EventColumns::EventRecord(columns) => self.syncs.add_record(columns, row, &mut self.builder),
             EventColumns::Allocation(columns) => self.add_allocation(columns, row),
             EventColumns::Sample(columns) => self.counters.add(columns, row),
             EventColumns::CpuSample(columns) => self.stacks.add_cpu_sample(columns, row),
-            EventColumns::ChainLink(columns) => self.stacks.add_link(columns, row, &self.strings, self.builder),
+            EventColumns::ChainLink(columns) => self.stacks.add_link(columns, row, &self.strings, &mut self.builder),
             EventColumns::Switch(columns) => self.switches.add(columns, row),
         }
     }
 
-    /// Turns each GPU's changes of allocated memory into running totals, joins what lies in several tables, and hands
-    /// back the counters.
-    pub fn finish(self, export: &OpenExport) -> SampledCounters {
-        self.syncs.finish(self.builder);
-        self.stacks.finish(self.builder);
-        self.switches.finish(self.builder);
-        threads::read_names(export, &self.strings, self.builder);
+    /// Turns each GPU's changes of allocated memory into running totals, and joins what lies in several tables.
+    pub fn finish(mut self, export: &OpenExport) -> ShardBuilder {
+        self.syncs.finish(&mut self.builder);
+        self.stacks.finish(&mut self.builder);
+        self.switches.finish(&mut self.builder);
+        threads::read_names(export, &self.strings, &mut self.builder);
         for gpu in &mut self.builder.trace().gpus {
             gpu.memory.sort_by_key(|change| change.time);
             let mut total = 0.0;
@@ -128,36 +170,46 @@ impl<'a> RowImporter<'a> {
                 change.value = total;
             }
         }
-        self.counters
+        metadata::attach_hardware(export, &mut self.builder, self.counters.finish());
+        self.builder
     }
 
-    #[inline]
-    fn activity(&mut self, gpu: &GpuColumns, row: &SqlRow) -> Option<GpuActivity> {
+    #[inline(always)]
+    fn activity(&mut self, gpu: &GpuColumns, row: &EventRow) -> Option<GpuActivity> {
         let span = self.builder.gpu_span(row.int(gpu.start), row.int(gpu.end))?;
         let process = GlobalId::read(row, gpu.process).process();
-        let place = self.builder.stream(process, row.int(gpu.device).unwrap_or(-1), row.int(gpu.stream).unwrap_or(0));
+        let device = row.int(gpu.device);
+        if device.is_none() && gpu.has_devices {
+            self.builder.defect(Defect::NoDevice);
+            return None;
+        }
+        let place = self.builder.stream(process, device.unwrap_or(-1), row.int(gpu.stream).unwrap_or(0));
         Some(GpuActivity { place, span, correlation: row.int(gpu.correlation) })
     }
 
     #[inline]
-    fn span(&mut self, host: &HostColumns, row: &SqlRow) -> Option<Span> {
+    fn span(&mut self, host: &HostColumns, row: &EventRow) -> Option<Span> {
         self.builder.span(row.int(host.start), row.int(host.end))
     }
 
-    fn thread(&mut self, host: &HostColumns, row: &SqlRow) -> Option<&mut Thread> {
+    fn thread(&mut self, host: &HostColumns, row: &EventRow) -> Option<&mut Thread> {
         let id = GlobalId::read(row, host.thread);
         self.builder.thread(id.process(), id.tid())
     }
 
-    fn add_call(&mut self, host: &HostColumns, name: SqlColumn, correlation: SqlColumn, row: &SqlRow) {
+    fn add_call(&mut self, columns: &CallColumns, row: &EventRow) {
+        let CallColumns { ref host, name, correlation, chain } = *columns;
         let Some(span) = self.span(host, row) else { return };
-        let named = self.call_names.get(row.value(name), &self.strings, self.builder);
+        let named = self.call_names.get(row.value(name), &self.strings, &mut self.builder);
         if let Some(thread) = self.thread(host, row) {
             thread.calls.push(named.at(span, row.int(correlation)));
         }
+        if let Some(chain) = row.int(chain) {
+            self.stacks.add_call(ChainSource::CudaCalls, chain, GlobalId::read(row, host.thread), span);
+        }
     }
 
-    fn add_nvtx(&mut self, columns: &NvtxColumns, row: &SqlRow) {
+    fn add_nvtx(&mut self, columns: &NvtxColumns, row: &EventRow) {
         match row.int(columns.event_type) {
             Some(NVTX_PUSH_POP_RANGE | NVTXT_PUSH_POP_RANGE) => self.add_range(columns, row, false),
             Some(NVTX_START_END_RANGE | NVTXT_START_END_RANGE) => {
@@ -174,19 +226,19 @@ impl<'a> RowImporter<'a> {
         }
     }
 
-    fn add_mark(&mut self, columns: &NvtxColumns, row: &SqlRow) {
+    fn add_mark(&mut self, columns: &NvtxColumns, row: &EventRow) {
         if let Some(json) = nvtx_json(columns, row, &self.strings)
             && let Some(time) = row.int(columns.host.start)
         {
             let thread = GlobalId::read(row, columns.host.thread);
-            self.stacks.add_mark(thread, Ns(time), &json, &self.strings, self.builder);
+            self.stacks.add_mark(thread, Ns(time), &json, &self.strings, &mut self.builder);
         }
     }
 
-    fn add_range(&mut self, columns: &NvtxColumns, row: &SqlRow, is_handed_over: bool) {
+    fn add_range(&mut self, columns: &NvtxColumns, row: &EventRow, is_handed_over: bool) {
         let end = row.int(columns.host.end).unwrap_or(STILL_OPEN.0);
         let Some(span) = self.builder.span(row.int(columns.host.start), Some(end)) else { return };
-        let name = self.labels.get(nvtx_text(columns, row), &self.strings, self.builder);
+        let name = self.labels.get(nvtx_text(columns, row), &self.strings, &mut self.builder);
         // The row that names a domain may come after its ranges, or before the capture began. The profiler's ranges are
         // therefore known by their own names, in any domain but the default one.
         let text = &self.builder.trace().labels[name];
@@ -201,9 +253,15 @@ impl<'a> RowImporter<'a> {
             return;
         }
         let message = self.nccl_message(name, columns, row);
+        let signature = self.signature(name);
         let id = GlobalId::read(row, columns.host.thread);
         let Some(thread) = self.builder.thread(id.process(), id.tid()) else { return };
         thread.annotations.push(span, name);
+        if let Some(signature) = signature
+            && span.end != STILL_OPEN
+        {
+            thread.shaped_operators.push(span, signature);
+        }
         if is_handed_over && span.end != STILL_OPEN {
             thread.handed_over.push(span, name);
         }
@@ -212,27 +270,41 @@ impl<'a> RowImporter<'a> {
         }
     }
 
-    fn nccl_message(&mut self, name: Label, columns: &NvtxColumns, row: &SqlRow) -> Option<Message> {
+    /// Under `emit_nvtx` with shapes, an operator's label ends with the sizes of its inputs.
+    fn signature(&mut self, name: Label) -> Option<Label> {
+        let label = &self.builder.trace().labels[name];
+        if !label.ends_with("]]") {
+            return None;
+        }
+        let label = label.to_owned();
+        let (operator, inputs) = signatures::of_nvtx_label(&label)?;
+        self.builder.signature(operator, &inputs)
+    }
+
+    fn nccl_message(&mut self, name: Label, columns: &NvtxColumns, row: &EventRow) -> Option<Message> {
         if !self.builder.trace().labels[name].starts_with("nccl") {
             return None;
         }
         let json = nvtx_json(columns, row, &self.strings);
-        self.payloads.message(name, json.as_deref(), row.value(columns.binary).as_bytes().ok(), self.builder)
+        self.payloads.message(name, json.as_deref(), row.value(columns.binary).as_bytes().ok(), &mut self.builder)
     }
 
-    fn add_os_call(&mut self, host: &HostColumns, name: SqlColumn, row: &SqlRow) {
-        let OsCallName { label, sleeps } = self.os_names.get(row.value(name), &self.strings, self.builder);
+    fn add_os_call(&mut self, host: &HostColumns, name: SqlColumn, chain: SqlColumn, row: &EventRow) {
+        let OsCallName { label, sleeps } = self.os_names.get(row.value(name), &self.strings, &mut self.builder);
         if let Some(span) = self.span(host, row)
             && (sleeps || span.duration() >= SLOW_OS_CALL)
             && let Some(thread) = self.thread(host, row)
         {
             let layer = if sleeps { &mut thread.waits } else { &mut thread.os_calls };
             layer.push(span, label);
+            if let Some(chain) = row.int(chain) {
+                self.stacks.add_call(ChainSource::OsCalls, chain, GlobalId::read(row, host.thread), span);
+            }
         }
     }
 
-    fn add_overhead(&mut self, host: &HostColumns, name: SqlColumn, row: &SqlRow) {
-        if let Some((kind, name)) = self.overhead_names.get(row.value(name), &self.strings, self.builder)
+    fn add_overhead(&mut self, host: &HostColumns, name: SqlColumn, row: &EventRow) {
+        if let Some((kind, name)) = self.overhead_names.get(row.value(name), &self.strings, &mut self.builder)
             && let Some(span) = self.span(host, row)
             && let Some(thread) = self.thread(host, row)
         {
@@ -240,7 +312,7 @@ impl<'a> RowImporter<'a> {
         }
     }
 
-    fn add_allocation(&mut self, columns: &AllocationColumns, row: &SqlRow) {
+    fn add_allocation(&mut self, columns: &AllocationColumns, row: &EventRow) {
         if !matches!(memory_kind(row.int(columns.memory_kind)), MemoryKind::Device | MemoryKind::Array) {
             return;
         }
@@ -253,18 +325,18 @@ impl<'a> RowImporter<'a> {
     }
 }
 
-fn nvtx_text<'a>(columns: &NvtxColumns, row: &'a SqlRow) -> ValueRef<'a> {
+fn nvtx_text<'a>(columns: &NvtxColumns, row: &'a EventRow) -> ValueRef<'a> {
     match row.value(columns.text) {
         ValueRef::Null => row.value(columns.text_id),
         text => text,
     }
 }
 
-fn nvtx_json<'a>(columns: &NvtxColumns, row: &'a SqlRow, strings: &'a StringTable) -> Option<Cow<'a, str>> {
+fn nvtx_json<'a>(columns: &NvtxColumns, row: &'a EventRow, strings: &'a StringTable) -> Option<Cow<'a, str>> {
     strings.text(row.value(columns.json)).or_else(|| strings.text(row.value(columns.json_id)))
 }
 
-fn read_route(columns: &RouteColumns, row: &SqlRow) -> Route {
+fn read_route(columns: &RouteColumns, row: &EventRow) -> Route {
     Route {
         direction: direction(row.int(columns.direction)),
         from: memory_kind(row.int(columns.from)),

@@ -1,6 +1,7 @@
 //! Builds a `SELECT` column by column. A column is looked up by name once, and its handle then reads it from each row.
 
-use super::scan::{SqlColumn, SqlRow};
+use super::packed::EventRow;
+use super::scan::SqlColumn;
 use super::schema::{SqlTable, quoted};
 use crate::import::builder::RawProcess;
 
@@ -17,6 +18,10 @@ impl<'a> SelectQuery<'a> {
     /// A column that the table lacks reads as NULL.
     pub fn column(&mut self, name: &str) -> SqlColumn {
         self.first_of(&[name])
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.table.first_column(&[name]).is_some()
     }
 
     /// For a column whose name differs between releases.
@@ -51,9 +56,14 @@ const ID_MASK: i64 = (1 << ID_BITS) - 1;
 pub struct GlobalId(i64);
 
 impl GlobalId {
-    #[inline]
-    pub fn read(row: &SqlRow, column: SqlColumn) -> Self {
-        Self(row.int(column).unwrap_or(0))
+    #[inline(always)]
+    pub fn new(number: Option<i64>) -> Self {
+        Self(number.unwrap_or(0))
+    }
+
+    #[inline(always)]
+    pub fn read(row: &EventRow, column: SqlColumn) -> Self {
+        Self::new(row.int(column))
     }
 
     pub fn process(self) -> RawProcess {

@@ -1,31 +1,40 @@
-//! Steps through a query's rows. rusqlite makes three calls into SQLite for each value, and for an integer one is
-//! enough; a gigabyte holds a hundred million of them.
+//! Reads a query's rows. rusqlite makes three calls into SQLite for each value and one more step for each row, and a
+//! gigabyte holds well over a hundred million values.
 #![expect(unsafe_code)]
 
-use std::ffi::c_int;
+use std::cell::Cell;
+use std::ffi::{c_int, c_void};
 use std::marker::PhantomData;
 
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, ffi};
+use serde::{Deserialize, Serialize};
 
 pub struct RowScan<'a> {
     /// Null for a query of no statement, which every function used here accepts.
     statement: *mut ffi::sqlite3_stmt,
+    /// Those of the current row.
+    values: Vec<*mut ffi::sqlite3_value>,
     connection: PhantomData<&'a Connection>,
 }
 
 /// What a row lends stays valid while the row lives, as it keeps the scan from moving on.
 pub struct SqlRow<'a> {
-    scan: &'a RowScan<'a>,
+    values: &'a [*mut ffi::sqlite3_value],
 }
 
 /// The place of a value in the rows of one query.
-#[derive(Clone, Copy)]
-pub struct SqlColumn(c_int);
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct SqlColumn(usize);
 
 impl SqlColumn {
     pub const fn at(index: usize) -> Self {
-        Self(index as c_int)
+        Self(index)
+    }
+
+    #[inline(always)]
+    pub fn index(self) -> usize {
+        self.0
     }
 }
 
@@ -47,18 +56,38 @@ impl<'a> RowScan<'a> {
                 std::ptr::null_mut(),
             )
         };
-        if code == ffi::SQLITE_OK { Ok(Self { statement, connection: PhantomData }) } else { Err(failure(code)) }
+        if code == ffi::SQLITE_OK {
+            Ok(Self { statement, values: Vec::new(), connection: PhantomData })
+        } else {
+            Err(failure(code))
+        }
     }
 
     /// Do not call this after the end or an error: the query would start again.
-    #[inline]
     pub fn next_row(&mut self) -> rusqlite::Result<Option<SqlRow<'_>>> {
+        if !self.step()? {
+            return Ok(None);
+        }
+        self.values.clear();
+        for column in 0..self.column_count() {
+            // SAFETY: the statement is on a row. The connection has no mutex, so its values need no protection.
+            self.values.push(unsafe { ffi::sqlite3_column_value(self.statement, column) });
+        }
+        Ok(Some(SqlRow { values: &self.values }))
+    }
+
+    fn step(&mut self) -> rusqlite::Result<bool> {
         // SAFETY: the statement is ours, and no `SqlRow` of it is alive.
         match unsafe { ffi::sqlite3_step(self.statement) } {
-            ffi::SQLITE_ROW => Ok(Some(SqlRow { scan: self })),
-            ffi::SQLITE_DONE => Ok(None),
+            ffi::SQLITE_ROW => Ok(true),
+            ffi::SQLITE_DONE => Ok(false),
             code => Err(failure(code)),
         }
+    }
+
+    fn column_count(&self) -> c_int {
+        // SAFETY: the statement is ours.
+        unsafe { ffi::sqlite3_column_count(self.statement) }
     }
 
     pub fn collect<T>(mut self, read: impl Fn(&SqlRow) -> T) -> rusqlite::Result<Vec<T>> {
@@ -77,33 +106,128 @@ impl Drop for RowScan<'_> {
     }
 }
 
+/// What a visitor wants of a `RowFeed`. The query goes by these numbers.
+#[derive(Clone, Copy)]
+pub enum Next {
+    Row = 0,
+    Pause = 1,
+    /// The row that was shown in part, with all its columns.
+    WholeRow = 2,
+}
+
+type Visitor<'a> = &'a mut dyn FnMut(&SqlRow) -> Next;
+
+thread_local! {
+    /// Points at the `Visitor` of the feed that is running, and is null while none is.
+    static VISITOR: Cell<*mut c_void> = const { Cell::new(std::ptr::null_mut()) };
+}
+
+/// A query whose rows SQLite passes to a function in its `WHERE` clause. It then stays in its own loop, and leaves that
+/// only when the function returns true.
+pub struct RowFeed<'a>(RowScan<'a>);
+
+impl<'a> RowFeed<'a> {
+    /// Call this once, before the connection's first feed.
+    pub fn enable(connection: &Connection) -> rusqlite::Result<()> {
+        // A file's own schema cannot call a function that is "direct only".
+        let flags = ffi::SQLITE_UTF8 | ffi::SQLITE_DIRECTONLY;
+        // SAFETY: the connection is open, the name ends in a zero, and the function has no data of its own.
+        let code = unsafe {
+            let name = c"take_row".as_ptr();
+            let data = std::ptr::null_mut();
+            ffi::sqlite3_create_function_v2(
+                connection.handle(),
+                name,
+                -1,
+                flags,
+                data,
+                Some(take_row),
+                None,
+                None,
+                None,
+            )
+        };
+        if code == ffi::SQLITE_OK { Ok(()) } else { Err(failure(code)) }
+    }
+
+    /// The columns from `on_demand` on are read only for the rows of which the visitor asks for them.
+    pub fn new(connection: &'a Connection, sql: &str, on_demand: Option<SqlColumn>) -> rusqlite::Result<Self> {
+        let names = |count: usize| (0..count).map(|column| format!("c{column}")).collect::<Vec<_>>().join(", ");
+        let all = names(RowScan::new(connection, sql)?.column_count() as usize);
+        let pauses = match on_demand {
+            Some(first) => format!("CASE take_row({}) WHEN 2 THEN take_row({all}) WHEN 1 THEN 1 END", names(first.0)),
+            None => format!("take_row({all})"),
+        };
+        RowScan::new(connection, &format!("WITH fed({all}) AS ({sql}) SELECT 1 FROM fed WHERE {pauses}")).map(Self)
+    }
+
+    /// Runs until `visit` asks for a pause, and says whether there may be more rows. Do not call it again after the end
+    /// or an error.
+    pub fn run(&mut self, mut visit: Visitor) -> rusqlite::Result<bool> {
+        VISITOR.set((&raw mut visit).cast());
+        let has_more = self.0.step();
+        VISITOR.set(std::ptr::null_mut());
+        has_more
+    }
+}
+
+unsafe extern "C" fn take_row(context: *mut ffi::sqlite3_context, count: c_int, values: *mut *mut ffi::sqlite3_value) {
+    // SAFETY: a pointer that is not null is that of the visitor which `RowFeed::run` lends for this step, and no
+    // visitor runs a query. SQLite passes `count` values that stay valid until this returns.
+    unsafe {
+        if let Some(visit) = VISITOR.get().cast::<Visitor>().as_mut()
+            && !values.is_null()
+        {
+            let next = visit(&SqlRow { values: std::slice::from_raw_parts(values, count as usize) });
+            ffi::sqlite3_result_int(context, next as c_int);
+        }
+    }
+}
+
 impl SqlRow<'_> {
     #[inline(always)]
+    pub fn len(&self) -> usize {
+        self.values.len()
+    }
+
+    /// Unlike `int`, this converts no value of another type.
+    #[inline(always)]
+    pub fn integer(&self, column: SqlColumn) -> Option<i64> {
+        let value = *self.values.get(column.0)?;
+        // SAFETY: the value is valid while the row lives, and neither call converts it in place.
+        unsafe { (ffi::sqlite3_value_type(value) == ffi::SQLITE_INTEGER).then(|| ffi::sqlite3_value_int64(value)) }
+    }
+
     pub fn int(&self, column: SqlColumn) -> Option<i64> {
-        // SAFETY: the statement is on a row; a column that it lacks reads as NULL; and no value is converted in place.
-        match unsafe { ffi::sqlite3_column_int64(self.scan.statement, column.0) } {
-            // NULL and text read as 0 too, so only a 0 needs a look at its type.
-            0 => matches!(self.value(column), ValueRef::Integer(_) | ValueRef::Real(_)).then_some(0),
-            number => Some(number),
+        let value = *self.values.get(column.0)?;
+        // SAFETY: the value is valid while the row lives, and neither call converts it in place.
+        unsafe {
+            match ffi::sqlite3_value_int64(value) {
+                // NULL and text read as 0 too, so only a 0 needs a look at its type.
+                0 => matches!(ffi::sqlite3_value_type(value), ffi::SQLITE_INTEGER | ffi::SQLITE_FLOAT).then_some(0),
+                number => Some(number),
+            }
         }
     }
 
-    pub fn value(&self, SqlColumn(column): SqlColumn) -> ValueRef<'_> {
-        let statement = self.scan.statement;
-        // SAFETY: as for `int`. Each value is read as its own type, so its bytes stay in place until the next step.
+    /// A column that the row lacks reads as NULL.
+    #[inline]
+    pub fn value(&self, column: SqlColumn) -> ValueRef<'_> {
+        let Some(&value) = self.values.get(column.0) else { return ValueRef::Null };
+        // SAFETY: as for `int`. Each value is read as its own type, so its bytes stay in place while the row lives.
         unsafe {
             let bytes = |start: *const u8| {
                 if start.is_null() {
                     &[][..]
                 } else {
-                    std::slice::from_raw_parts(start, ffi::sqlite3_column_bytes(statement, column) as usize)
+                    std::slice::from_raw_parts(start, ffi::sqlite3_value_bytes(value) as usize)
                 }
             };
-            match ffi::sqlite3_column_type(statement, column) {
-                ffi::SQLITE_INTEGER => ValueRef::Integer(ffi::sqlite3_column_int64(statement, column)),
-                ffi::SQLITE_FLOAT => ValueRef::Real(ffi::sqlite3_column_double(statement, column)),
-                ffi::SQLITE_TEXT => ValueRef::Text(bytes(ffi::sqlite3_column_text(statement, column))),
-                ffi::SQLITE_BLOB => ValueRef::Blob(bytes(ffi::sqlite3_column_blob(statement, column).cast())),
+            match ffi::sqlite3_value_type(value) {
+                ffi::SQLITE_INTEGER => ValueRef::Integer(ffi::sqlite3_value_int64(value)),
+                ffi::SQLITE_FLOAT => ValueRef::Real(ffi::sqlite3_value_double(value)),
+                ffi::SQLITE_TEXT => ValueRef::Text(bytes(ffi::sqlite3_value_text(value))),
+                ffi::SQLITE_BLOB => ValueRef::Blob(bytes(ffi::sqlite3_value_blob(value).cast())),
                 _ => ValueRef::Null,
             }
         }

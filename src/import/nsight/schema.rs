@@ -1,6 +1,7 @@
 //! Finds tables and columns by name, since exports add, drop and rename them between releases.
 
 use rusqlite::Connection;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::scan::{RowScan, SqlColumn};
@@ -10,6 +11,7 @@ pub struct SqlTable {
     pub columns: Vec<DeclaredColumn>,
 }
 
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct DeclaredColumn {
     pub name: String,
     pub declared_type: String,

@@ -1,27 +1,29 @@
-//! Reads Python samples, and CPU samples with their call chains.
+//! Reads Python samples, CPU samples, and the native call chains of those and of slow calls.
 //!
 //! A long capture has millions of them, and shares of time need far fewer. Whenever too many are held, half of them are
 //! dropped by lot, and so is the same share of those still to come.
 
+use enum_map::EnumMap;
 use foldhash::HashMap;
 use rusqlite::types::ValueRef;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::columns::{ChainColumns, CpuSampleColumns};
+use super::columns::{ChainColumns, ChainSource, CpuSampleColumns};
+use super::packed::EventRow;
 use super::query::GlobalId;
-use super::scan::SqlRow;
 use super::strings::{NameCache, StringTable};
 use crate::import::builder::ShardBuilder;
 use crate::import::privacy::{Paths, without_folders};
 use crate::stats::median;
-use crate::trace::{Id, Label, Ns, StackFrame, StackId, StackSample, StackSamples, Thread};
+use crate::trace::{Id, Label, Ns, Span, StackFrame, StackId, StackSample, StackSamples, Thread};
 
 /// Of each kind.
 const MOST_SAMPLES: usize = if cfg!(test) { 2000 } else { 500_000 };
 /// Once the tree has this many frames, a new stack is cut short where it leaves the known ones.
 const MOST_FRAMES: usize = 500_000;
 const DEEPEST_STACK: usize = 256;
+const SLOW_CALL: Ns = Ns::from_us(20);
 /// The period is judged by this many samples.
 const PERIOD_SAMPLES: usize = 2000;
 
@@ -56,11 +58,13 @@ struct Thinned<T> {
     halvings: u32,
 }
 
-impl<T> Thinned<T> {
-    fn new() -> Self {
+impl<T> Default for Thinned<T> {
+    fn default() -> Self {
         Self { items: Vec::new(), halvings: 0 }
     }
+}
 
+impl<T> Thinned<T> {
     fn wants(&self, number: i64) -> bool {
         survives(number, self.halvings)
     }
@@ -86,39 +90,77 @@ struct Sighting {
     time: Ns,
 }
 
+/// Hands out the ids of the trace's tree of stacks.
+#[derive(Default)]
+struct FrameIds(HashMap<StackFrame, StackId>);
+
+impl FrameIds {
+    /// Takes the outermost frame first.
+    fn of_stack(&mut self, names: impl Iterator<Item = Label>, builder: &mut ShardBuilder) -> Option<StackId> {
+        let frames = &mut builder.trace().stacks.0;
+        let mut stack = None;
+        for name in names {
+            let frame = StackFrame { name, caller: stack };
+            if frames.len() >= MOST_FRAMES && !self.0.contains_key(&frame) {
+                break;
+            }
+            stack = Some(*self.0.entry(frame).or_insert_with(|| {
+                frames.push(frame);
+                StackId::from_index(frames.len() - 1)
+            }));
+        }
+        stack
+    }
+}
+
 struct ChainLink {
     depth: i64,
     name: Label,
 }
 
+/// One table of native call chains, and the events that name one by its id.
+#[derive(Default)]
+struct Chains {
+    sightings: Thinned<Sighting>,
+    stacks: Thinned<StackId>,
+    /// The rows of one chain follow each other. These are its id, and the rows so far.
+    open_id: i64,
+    open: Vec<ChainLink>,
+}
+
+impl Chains {
+    fn close_chain(&mut self, frames: &mut FrameIds, builder: &mut ShardBuilder) {
+        self.open.sort_by_key(|link| link.depth);
+        self.open.dedup_by_key(|link| link.name);
+        if let Some(stack) = frames.of_stack(self.open.drain(..).rev().map(|link| link.name), builder) {
+            self.stacks.push(self.open_id, stack);
+        }
+    }
+}
+
 pub struct StackReader {
-    known_frames: HashMap<StackFrame, StackId>,
+    frames: FrameIds,
     python_names: HashMap<PythonFrame, Label>,
     symbols: NameCache<Label>,
     modules: NameCache<Label>,
     python_count: i64,
     python: Thinned<(Sighting, StackId)>,
-    native: Thinned<Sighting>,
-    chains: Thinned<StackId>,
-    /// The rows of one chain follow each other. These are the sample's id, and the rows so far.
-    open_chain_id: i64,
-    open_chain: Vec<ChainLink>,
+    chains: EnumMap<ChainSource, Chains>,
+    calls_of_chain_zero: u64,
     pub was_python_sampled: bool,
 }
 
 impl StackReader {
     pub fn new() -> Self {
         Self {
-            known_frames: HashMap::default(),
+            frames: FrameIds::default(),
             python_names: HashMap::default(),
             symbols: NameCache::new(ShardBuilder::label),
             modules: NameCache::new(|builder, path| builder.label(&format!("[{}]", file_of(path)))),
             python_count: 0,
-            python: Thinned::new(),
-            native: Thinned::new(),
-            chains: Thinned::new(),
-            open_chain_id: 0,
-            open_chain: Vec::new(),
+            python: Thinned::default(),
+            chains: EnumMap::default(),
+            calls_of_chain_zero: 0,
             was_python_sampled: false,
         }
     }
@@ -140,43 +182,53 @@ impl StackReader {
             return;
         }
         let Ok(PythonPayload { sample }) = serde_json::from_str(json) else { return };
-        let mut stack = None;
-        for frame in sample.frames.into_iter().take(DEEPEST_STACK).rev() {
-            let name = self.python_names.entry(frame).or_insert_with_key(|frame| builder.label(&frame.text(strings)));
-            let frame = StackFrame { name: *name, caller: stack };
-            let Some(deeper) = self.frame_id(frame, builder) else { break };
-            stack = Some(deeper);
-        }
-        if let Some(stack) = stack {
+        let name_of =
+            |frame| *self.python_names.entry(frame).or_insert_with_key(|frame| builder.label(&frame.text(strings)));
+        let names: Vec<_> = sample.frames.into_iter().take(DEEPEST_STACK).rev().map(name_of).collect();
+        if let Some(stack) = self.frames.of_stack(names.into_iter(), builder) {
             self.python.push(self.python_count, (Sighting { thread, time }, stack));
         }
     }
 
-    pub fn add_cpu_sample(&mut self, columns: &CpuSampleColumns, row: &SqlRow) {
+    pub fn add_cpu_sample(&mut self, columns: &CpuSampleColumns, row: &EventRow) {
+        let sightings = &mut self.chains[ChainSource::CpuSamples].sightings;
         // A row without cycles is a backtrace taken at a context switch, and stands for no time on the CPU.
         if let Some(id) = row.int(columns.id)
-            && self.native.wants(id)
+            && sightings.wants(id)
             && row.int(columns.cycles) != Some(0)
             && let Some(time) = row.int(columns.time)
         {
-            self.native.push(id, Sighting { thread: GlobalId::read(row, columns.thread), time: Ns(time) });
+            sightings.push(id, Sighting { thread: GlobalId::read(row, columns.thread), time: Ns(time) });
+        }
+    }
+
+    /// Notes the chain of a call. A quick call explains no gap.
+    pub fn add_call(&mut self, source: ChainSource, id: i64, thread: GlobalId, span: Span) {
+        if source == ChainSource::CudaCalls {
+            self.calls_of_chain_zero += u64::from(id == 0);
+        }
+        let may_have_chain = id != 0 || source == ChainSource::CudaCalls && self.calls_of_chain_zero == 1;
+        let sightings = &mut self.chains[source].sightings;
+        if may_have_chain && span.duration() >= SLOW_CALL && sightings.wants(id) {
+            sightings.push(id, Sighting { thread, time: span.middle() });
         }
     }
 
     pub fn add_link(
         &mut self,
         columns: &ChainColumns,
-        row: &SqlRow,
+        row: &EventRow,
         strings: &StringTable,
         builder: &mut ShardBuilder,
     ) {
-        let Some(id) = row.int(columns.id).filter(|id| self.chains.wants(*id)) else { return };
-        if id != self.open_chain_id {
-            self.close_chain(builder);
-            self.open_chain_id = id;
+        let chains = &mut self.chains[columns.source];
+        let Some(id) = row.int(columns.id).filter(|id| chains.stacks.wants(*id)) else { return };
+        if id != chains.open_id {
+            chains.close_chain(&mut self.frames, builder);
+            chains.open_id = id;
         }
         let is_set = |column| row.int(column).is_some_and(|flag| flag != 0);
-        if self.open_chain.len() >= DEEPEST_STACK || is_set(columns.is_special) {
+        if chains.open.len() >= DEEPEST_STACK || is_set(columns.is_special) {
             return;
         }
         // An address says nothing to a reader, and its library does.
@@ -185,40 +237,11 @@ impl StackReader {
         } else {
             self.symbols.get(row.value(columns.symbol), strings, builder)
         };
-        self.open_chain.push(ChainLink { depth: row.int(columns.depth).unwrap_or(0), name });
-    }
-
-    fn close_chain(&mut self, builder: &mut ShardBuilder) {
-        let mut links = std::mem::take(&mut self.open_chain);
-        links.sort_by_key(|link| link.depth);
-        links.dedup_by_key(|link| link.name);
-        let mut stack = None;
-        for link in links.iter().rev() {
-            let Some(deeper) = self.frame_id(StackFrame { name: link.name, caller: stack }, builder) else { break };
-            stack = Some(deeper);
-        }
-        if let Some(stack) = stack {
-            self.chains.push(self.open_chain_id, stack);
-        }
-    }
-
-    fn frame_id(&mut self, frame: StackFrame, builder: &mut ShardBuilder) -> Option<StackId> {
-        if let Some(known) = self.known_frames.get(&frame) {
-            return Some(*known);
-        }
-        let frames = &mut builder.trace().stacks.0;
-        if frames.len() >= MOST_FRAMES {
-            return None;
-        }
-        let id = StackId::from_index(frames.len());
-        frames.push(frame);
-        self.known_frames.insert(frame, id);
-        Some(id)
+        chains.open.push(ChainLink { depth: row.int(columns.depth).unwrap_or(0), name });
     }
 
     /// Hands the samples to their threads. Those of processes that the file says nothing else about are left out.
     pub fn finish(mut self, builder: &mut ShardBuilder) {
-        self.close_chain(builder);
         if self.was_python_sampled && self.python_count == 0 {
             let caveat =
                 "Python was sampled, but the export lacks the stacks. Export again with `--include-json=true`.";
@@ -229,12 +252,22 @@ impl StackReader {
                 thread.python_samples.all.push(StackSample { time: sighting.time, stack });
             }
         }
-        let chains = HashMap::from_iter(self.chains.items);
-        for (id, sighting) in self.native.items {
-            if let Some(&stack) = chains.get(&id)
-                && let Some(thread) = sighting.thread_in(builder)
-            {
-                thread.native_samples.all.push(StackSample { time: sighting.time, stack });
+        for (source, mut chains) in self.chains {
+            chains.close_chain(&mut self.frames, builder);
+            let stacks = HashMap::from_iter(chains.stacks.items);
+            // Nsight 2022.2 counts the chains from one, but their CUDA calls from zero. Elsewhere zero stands for none.
+            let counts_from_zero =
+                source == ChainSource::CudaCalls && self.calls_of_chain_zero == 1 && !stacks.contains_key(&0);
+            for (id, sighting) in chains.sightings.items {
+                if let Some(&stack) = stacks.get(&id.saturating_add(counts_from_zero.into()))
+                    && let Some(thread) = sighting.thread_in(builder)
+                {
+                    let samples = match source {
+                        ChainSource::CpuSamples => &mut thread.native_samples,
+                        ChainSource::CudaCalls | ChainSource::OsCalls => &mut thread.call_stacks,
+                    };
+                    samples.all.push(StackSample { time: sighting.time, stack });
+                }
             }
         }
         for thread in builder.trace().processes.iter_mut().flat_map(|process| &mut process.threads) {

@@ -3,8 +3,8 @@
 //! A sync names an event by its id. One event is recorded again and again, and the latest record is the one meant.
 
 use super::columns::{EventRecordColumns, SyncColumns};
+use super::packed::EventRow;
 use super::query::GlobalId;
-use super::scan::SqlRow;
 use crate::import::builder::ShardBuilder;
 use crate::trace::{Column, Correlation, ProcessId, SyncRecord, SyncTarget};
 
@@ -37,13 +37,13 @@ pub struct SyncJoiner {
 }
 
 impl SyncJoiner {
-    pub fn add_record(&mut self, columns: &EventRecordColumns, row: &SqlRow, builder: &mut ShardBuilder) {
+    pub fn add_record(&mut self, columns: &EventRecordColumns, row: &EventRow, builder: &mut ShardBuilder) {
         if let Some(record) = read_use(columns, row, builder) {
             self.records.push(record);
         }
     }
 
-    pub fn add_sync(&mut self, columns: &SyncColumns, row: &SqlRow, builder: &mut ShardBuilder) {
+    pub fn add_sync(&mut self, columns: &SyncColumns, row: &EventRow, builder: &mut ShardBuilder) {
         let Some(sync) = read_use(&columns.event, row, builder) else { return };
         let target = match (row.int(columns.sync_type), sync.stream) {
             (Some(EVENT_SYNC), _) => return self.waits.push(EventUse { stream: None, ..sync }),
@@ -76,7 +76,7 @@ impl SyncJoiner {
     }
 }
 
-fn read_use(columns: &EventRecordColumns, row: &SqlRow, builder: &mut ShardBuilder) -> Option<EventUse> {
+fn read_use(columns: &EventRecordColumns, row: &EventRow, builder: &mut ShardBuilder) -> Option<EventUse> {
     let call = Correlation(row.int(columns.correlation)? as u32);
     let device = row.int(columns.device)?;
     let process = builder.process(GlobalId::read(row, columns.process).process());

@@ -4,8 +4,8 @@ use foldhash::HashMap;
 
 use super::columns::SwitchColumns;
 use super::export::OpenExport;
+use super::packed::EventRow;
 use super::query::GlobalId;
-use super::scan::SqlRow;
 use super::schema::THREAD;
 use super::strings::StringTable;
 use crate::import::builder::ShardBuilder;
@@ -24,7 +24,7 @@ pub struct SwitchReader {
 }
 
 impl SwitchReader {
-    pub fn add(&mut self, columns: &SwitchColumns, row: &SqlRow) {
+    pub fn add(&mut self, columns: &SwitchColumns, row: &EventRow) {
         self.count += 1;
         if self.count > MOST_SWITCHES {
             return;
@@ -67,7 +67,7 @@ pub fn read_names(export: &OpenExport, strings: &StringTable, builder: &mut Shar
     let thread = query.global_id(THREAD);
     let name = query.column("nameId");
     export.each_row(&query, |row| {
-        let id = GlobalId::read(row, thread);
+        let id = GlobalId::new(row.int(thread));
         if builder.known_thread(id.process(), id.tid()).is_some()
             && let Some(text) = strings.text(row.value(name)).filter(|text| !text.is_empty())
         {

@@ -12,7 +12,8 @@ use rsqlite_vfs::{
 use rusqlite::{Connection, OpenFlags};
 
 use crate::error::Problem;
-use crate::import::source::{Cached, Source};
+use crate::import::cache::Cached;
+use crate::import::source::Source;
 
 const NAME: &str = "stallscope";
 
@@ -32,7 +33,11 @@ pub struct Database {
 
 impl Database {
     pub fn open(source: Rc<dyn Source>) -> Result<Self, Problem> {
-        let source = Rc::new(Cached::new(source));
+        Self::open_cached(Cached::new(source))
+    }
+
+    pub fn open_cached(source: Cached) -> Result<Self, Problem> {
+        let source = Rc::new(source);
         let header = Header::read(&*source)?;
         let promised = header.page_bytes * header.page_count;
         // Half a page would be read as rows of zeros.

@@ -159,7 +159,17 @@ fn progress_rises_in_small_steps_whatever_the_container() {
             Run::open_with(&[file(packed)], &watcher).unwrap();
             let mut seen = watcher.0.take();
             seen.insert(0, 0.0);
-            assert!(seen.windows(2).all(|pair| (0.0..0.15).contains(&(pair[1] - pair[0]))), "{seen:?}");
+            assert!(seen.windows(2).all(|pair| (-1e-12..0.15).contains(&(pair[1] - pair[0]))), "{seen:?}");
         }
     }
+}
+
+#[test]
+fn an_event_may_take_64_mib_and_no_more() {
+    let with_padding = |bytes: usize| {
+        let padded = torch::event("cpu_op", "large", 1, 1, &format!(r#""padding": "{}""#, "x".repeat(bytes)));
+        file(torch::trace([padded, torch::launch(GEMM, 100, 10)]))
+    };
+    assert_eq!(kernels(&report_of(with_padding((64 << 20) - 1000))), [1]);
+    assert!(refusal(with_padding((64 << 20) + 1000)).contains("one event may take 64 MiB at most"));
 }

@@ -123,3 +123,20 @@ fn a_host_name_goes_and_a_phase_stays() {
     assert_eq!(labels("decode", "decode"), "decode");
     assert_eq!(labels("north7.example.org", "decode on north7"), "decode on [removed]");
 }
+
+#[test]
+fn each_gpu_of_a_merged_file_goes_to_the_process_that_launched_it_among_hundreds() {
+    // All processes use the same ids. Process p launches at 20 p µs into each step, and its kernel starts 5 µs later.
+    let events = (0..300).flat_map(|process| (0..3).map(move |step| (process, step))).map(|(process, step)| {
+        let start = 10_000 * step + 20 * process + 100;
+        let args = format!(r#""correlation": {step}, "device": {process}, "stream": 7"#);
+        let call = event("cuda_runtime", "cudaLaunchKernel", start, 2, &args);
+        format!(
+            "{},{}",
+            call.replace("4242", &(5000 + process).to_string()),
+            event("kernel", GEMM, start + 5, 9, &args)
+        )
+    });
+    let run = trace_of(&[named("merged.json", trace(events))]);
+    assert!(run.gpus.iter().map(|gpu| (gpu.device, run.process_of(gpu).pid)).eq((0..300).map(|at| (at, 5000 + at))));
+}

@@ -4,7 +4,7 @@ use super::trace_of;
 use crate::import::Input;
 use crate::run::Options;
 use crate::testing::torch::{event, of_rank};
-use crate::testing::{GEMM, column, report_with};
+use crate::testing::{Export, GEMM, column, report_with};
 use crate::trace::Ns;
 
 const MINUTE: i64 = 60_000_000;
@@ -45,11 +45,33 @@ fn the_stages_of_a_rank_are_one_gpu_and_their_pause_is_no_time() {
 
 #[test]
 fn files_are_one_process_only_if_its_calls_count_on() {
-    let gpus = |rank, first_id| {
+    let files_and_gpus = |rank, first_id| {
         let later = stage("b.json", rank, DECODE, 2 * MINUTE, first_id);
-        trace_of(&[stage("a.json", 0, DECODE, MINUTE, 1), later]).gpus.len()
+        let run = trace_of(&[stage("a.json", 0, DECODE, MINUTE, 1), later]);
+        [run.files.len(), run.gpus.len()]
     };
-    assert_eq!(gpus(0, 900), 1);
-    assert_eq!(gpus(0, 1), 2, "a second run in a container has the same pid");
-    assert_eq!(gpus(1, 900), 2, "another rank");
+    assert_eq!(files_and_gpus(0, 900), [2, 1]);
+    assert_eq!(files_and_gpus(0, 1), [1, 1], "a second run in a container has the same pid");
+    assert_eq!(files_and_gpus(1, 900), [2, 2], "another rank");
+}
+
+#[test]
+fn nsight_files_are_stages_where_their_steps_differ_in_phase() {
+    let capture = |name: &str, label: &str, start: i64| {
+        let export = Export::new();
+        for step in 0..3 {
+            let at = start + 100 * step;
+            export.range(at - 10..at + 40, label).launch(at, start + 5 + 1000 * step..start + 1005 + 1000 * step, GEMM);
+        }
+        for table in ["RUNTIME", "KERNEL"] {
+            export.sql(&format!("UPDATE CUPTI_ACTIVITY_KIND_{table} SET correlationId = correlationId + {start}"));
+        }
+        Input::from_bytes(name, export.bytes())
+    };
+    let files = |first| [capture("report.1.sqlite", first, MINUTE), capture("report.2.sqlite", DECODE, 2 * MINUTE)];
+    let report = report_with(&files(PREFILL), &Options::default());
+    assert_eq!(report.window.span.duration(), Ns(6_004_001));
+    let listed: Vec<_> = report.analysis.capture.get().unwrap().files.iter().map(|file| file.gpus.len()).collect();
+    assert_eq!((report.analysis.gpus.len(), listed), (1, vec![1, 1]));
+    assert!(!report_with(&files(DECODE), &Options::default()).warns("stages"), "two captures of one server");
 }

@@ -1,7 +1,9 @@
-//! Reads what an event's arguments say of a sync or of a collective's elements.
+//! Reads what an event's arguments say of a sync, of a launch or of an operator's inputs.
 
+use super::json::RawValue;
 use super::record::KinetoArgs;
-use crate::trace::{Correlation, SyncRecord, SyncTarget};
+use crate::import::signatures::WrittenInputs;
+use crate::trace::{Correlation, Extent, LaunchShape, SyncRecord, SyncTarget};
 
 pub fn sync_record(args: &KinetoArgs) -> Option<SyncRecord> {
     let device = args.device.int()?;
@@ -21,12 +23,33 @@ pub fn sync_record(args: &KinetoArgs) -> Option<SyncRecord> {
     }
 }
 
-pub fn element_bytes(dtype: &str) -> Option<u64> {
-    match dtype {
-        "Byte" | "Char" | "Bool" => Some(1),
-        "Half" | "BFloat16" | "Short" => Some(2),
-        "Float" | "Int" => Some(4),
-        "Double" | "Long" => Some(8),
-        _ => dtype.starts_with("Float8").then_some(1),
-    }
+pub fn launch_shape(args: &KinetoArgs) -> Option<LaunchShape> {
+    Some(LaunchShape {
+        grid: extent(args.grid)?,
+        block: extent(args.block)?,
+        registers_per_thread: args
+            .registers
+            .int()
+            .and_then(|count| u16::try_from(count).ok())
+            .filter(|count| *count > 0),
+        shared_bytes: args.shared_bytes.int().and_then(|bytes| u32::try_from(bytes).ok()),
+    })
+}
+
+/// Reads `[8, 16, 5]`.
+fn extent(array: RawValue) -> Option<Extent> {
+    let mut lengths = array.bytes().strip_prefix(b"[")?.strip_suffix(b"]")?.split(|byte| *byte == b',');
+    let mut next =
+        || u32::try_from(RawValue::Other(lengths.next()?.trim_ascii()).int()?).ok().filter(|length| *length > 0);
+    Some(Extent { x: next()?, y: next()?, z: next()? })
+}
+
+pub fn written_inputs<'a>(args: &KinetoArgs<'a>) -> Option<WrittenInputs<'a>> {
+    let sizes = args.input_sizes.bytes();
+    (!sizes.is_empty()).then(|| WrittenInputs {
+        sizes,
+        types: args.input_types.bytes(),
+        strides: args.input_strides.bytes(),
+        values: args.input_values.bytes(),
+    })
 }

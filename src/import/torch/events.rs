@@ -2,13 +2,15 @@
 
 use foldhash::HashMap;
 
-use super::arguments::{element_bytes, sync_record};
+use super::arguments::{launch_shape, sync_record, written_inputs};
 use super::copies::{HostCopies, HostCopy, route_of};
 use super::json::RawValue;
 use super::record::{KinetoArgs, KinetoEvent};
+use super::rocm_grids::GridsInThreads;
 use super::vendors::{self, OtherVendor};
 use crate::import::builder::{GpuActivity, NamedCall, NamedWork, RawProcess, ShardBuilder};
 use crate::import::privacy::{Paths, without_folders};
+use crate::import::signatures::element_type;
 use crate::knowledge::calls::Overhead;
 use crate::knowledge::kernels;
 use crate::knowledge::labels::is_own_code;
@@ -19,6 +21,9 @@ const CUDA_DEVICE: i64 = 1;
 
 /// The search of a stack for the user's own code ends after this many frames.
 const DEEPEST_FRAME: usize = 64;
+
+/// Names that hold an address may never repeat, so only this many of a kind are remembered by their bytes.
+const MOST_REMEMBERED: usize = 100_000;
 
 /// What can be given its place only once every process is known.
 #[derive(Default)]
@@ -80,10 +85,13 @@ pub struct EventImporter<'a> {
     pub vendor: Option<OtherVendor>,
     unplaced: Unplaced,
     host_copies: HostCopies,
+    grids_in_threads: GridsInThreads,
     open_ranges: HashMap<StackKey, Vec<OpenRange>>,
     /// These names are few but repeat without end, so they are found by their bytes and decoded only once.
     kernel_names: HashMap<Box<[u8]>, NamedWork>,
     call_names: HashMap<Box<[u8]>, NamedCall>,
+    python_names: HashMap<Box<[u8]>, Label>,
+    process_keys: HashMap<Box<[u8]>, i64>,
 }
 
 impl<'a> EventImporter<'a> {
@@ -94,9 +102,12 @@ impl<'a> EventImporter<'a> {
             vendor: None,
             unplaced: Unplaced::default(),
             host_copies: HostCopies::default(),
+            grids_in_threads: GridsInThreads::default(),
             open_ranges: HashMap::default(),
             kernel_names: HashMap::default(),
             call_names: HashMap::default(),
+            python_names: HashMap::default(),
+            process_keys: HashMap::default(),
         }
     }
 
@@ -126,12 +137,13 @@ impl<'a> EventImporter<'a> {
     pub fn finish(self) -> Unplaced {
         let never_ended = self.open_ranges.values().map(|stack| stack.len() as u64).sum();
         self.builder.trace().defects.count(Defect::BadTime, never_ended);
+        self.grids_in_threads.correct(self.builder.trace());
         self.host_copies.add_to(self.builder);
         self.unplaced
     }
 
     fn process_key(&mut self, event: &KinetoEvent) -> i64 {
-        self.unplaced.pids.intern(&event.pid.text()).index() as i64
+        decode_once(&mut self.process_keys, event.pid, |pid| self.unplaced.pids.intern(pid).index() as i64)
     }
 
     fn process(&mut self, event: &KinetoEvent) -> RawProcess {
@@ -163,7 +175,7 @@ impl<'a> EventImporter<'a> {
         if event.category.bytes() == b"collective_comm" {
             named.category = Category::Collective;
         }
-        self.builder.add_work(activity, named);
+        self.builder.add_work(activity, named, launch_shape(&event.args));
         self.count += 1;
         if let Some(message) = self.message(&event.args)
             && let Some(id) = activity.correlation
@@ -183,10 +195,11 @@ impl<'a> EventImporter<'a> {
         let elements =
             if kernels::operation(&name) == Some("reducescatter") { args.elements_out } else { args.elements_in };
         let elements = elements.int().and_then(|count| u64::try_from(count).ok());
+        let element = element_type(&args.dtype.text());
         let group = format!("{} {}", args.group_name.text(), args.group_ranks.text());
         Some(Message {
             operation: Some(self.builder.label(&name)),
-            bytes: elements.zip(element_bytes(&args.dtype.text())).map(|(count, size)| count.saturating_mul(size)),
+            bytes: elements.zip(element).map(|(count, element)| count.saturating_mul(element.bytes())),
             communicator: if group.trim().is_empty() { None } else { Some(self.builder.label(&group)) },
             ranks: args.group_size.int().and_then(|size| u32::try_from(size).ok()),
         })
@@ -215,6 +228,7 @@ impl<'a> EventImporter<'a> {
             NamedCall { kind: vendors::call_kind(name).unwrap_or(named.kind), ..named }
         });
         let Some(span) = self.span(event) else { return };
+        self.grids_in_threads.note_call(event);
         self.host_copies.note_call(event.name.bytes(), span, &event.args);
         let Some(thread) = self.thread(event) else { return };
         thread.calls.push(named.at(span, event.args.correlation.int()));
@@ -251,17 +265,19 @@ impl<'a> EventImporter<'a> {
 
     fn add_complete_range(&mut self, event: &KinetoEvent) {
         let Some(layer) = Layer::of(event) else { return };
-        let text = event.name.text();
-        // The address would make every object's method a name of its own.
-        let name = if layer == Layer::Python
-            && let Some((method, _)) = text.split_once(" at 0x")
-        {
-            self.builder.label(&format!("{method}>"))
+        let name = if layer == Layer::Python {
+            decode_once(&mut self.python_names, event.name, |name| self.builder.label(&without_address(name)))
         } else {
-            self.builder.label(&text)
+            self.builder.label(&event.name.text())
         };
-        if let Some(span) = self.span(event) {
-            self.add_range(event, layer, name, span);
+        let Some(span) = self.span(event) else { return };
+        self.add_range(event, layer, name, span);
+        if layer == Layer::Operator
+            && let Some(inputs) = written_inputs(&event.args)
+            && let Some(signature) = self.builder.signature(&event.name.text(), &inputs)
+            && let Some(thread) = self.thread(event)
+        {
+            thread.shaped_operators.push(span, signature);
         }
     }
 
@@ -307,6 +323,9 @@ impl<'a> EventImporter<'a> {
 
     /// The 2021 format has no Python events, but gives each operator its stack, innermost frame first.
     fn innermost_user_frame(&mut self, stack: RawValue) -> Option<Label> {
+        if stack.bytes().is_empty() {
+            return None;
+        }
         let stack = stack.text();
         let mut frames = stack.split(';').take(DEEPEST_FRAME).map(|frame| without_folders(frame, Paths::All));
         let frame = frames.find(|frame| is_own_code(frame))?;
@@ -314,12 +333,19 @@ impl<'a> EventImporter<'a> {
     }
 }
 
+/// The address would make every object's method a name of its own.
+fn without_address(frame: &str) -> String {
+    frame.split_once(" at 0x").map_or_else(|| frame.into(), |(method, _)| format!("{method}>"))
+}
+
 fn decode_once<T: Copy>(known: &mut HashMap<Box<[u8]>, T>, name: RawValue, make: impl FnOnce(&str) -> T) -> T {
     if let Some(made) = known.get(name.bytes()) {
         return *made;
     }
     let made = make(&name.text());
-    known.insert(name.bytes().into(), made);
+    if known.len() < MOST_REMEMBERED {
+        known.insert(name.bytes().into(), made);
+    }
     made
 }
 

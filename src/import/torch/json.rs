@@ -61,7 +61,7 @@ impl<'a> RawValue<'a> {
             match byte {
                 b'0'..=b'9' if decimals == Some(places) => {}
                 b'0'..=b'9' => {
-                    number = number.checked_mul(10)?.checked_add(i64::from(byte - b'0'))?;
+                    number = with_digit(number, byte - b'0')?;
                     decimals = decimals.map(|count| count + 1);
                 }
                 b'.' if decimals.is_none() => decimals = Some(0),
@@ -72,8 +72,17 @@ impl<'a> RawValue<'a> {
                 _ => return None,
             }
         }
-        number.checked_mul(sign * 10i64.pow(places - decimals.unwrap_or(0)))
+        for _ in decimals.unwrap_or(0)..places {
+            number = with_digit(number, 0)?;
+        }
+        Some(sign * number)
     }
+}
+
+/// WebAssembly has no instruction for `checked_mul` of 64 bits.
+#[inline(always)]
+fn with_digit(number: i64, digit: u8) -> Option<i64> {
+    (number < i64::MAX / 10).then(|| number * 10 + i64::from(digit))
 }
 
 /// Decodes JSON's escapes. A string that is not valid JSON, such as `C:\Users\new.py`, was never escaped by its
@@ -83,8 +92,25 @@ fn unescape(text: &str) -> String {
     serde_json::from_str(&quoted).unwrap_or_else(|_| text.into())
 }
 
-/// Most strings end within this many bytes, where a plain loop is faster than `memchr`.
-const SHORT_STRING: usize = 24;
+/// Most strings end within a word or two, where a call of `memchr` costs more than the search.
+#[inline(always)]
+fn find_quote_or_backslash(bytes: &[u8]) -> Option<usize> {
+    const ONES: u64 = u64::from_le_bytes([1; 8]);
+    const SHORT_WORDS: usize = 3;
+    let (words, _) = bytes.as_chunks();
+    for (index, word) in words.iter().take(SHORT_WORDS).enumerate() {
+        // The lowest byte that equals `wanted` is the lowest to get its top bit set.
+        let marks = |wanted: u8| {
+            let differences = u64::from_le_bytes(*word) ^ (ONES * u64::from(wanted));
+            differences.wrapping_sub(ONES) & !differences & (ONES << 7)
+        };
+        let marked = marks(b'"') | marks(b'\\');
+        if marked != 0 {
+            return Some(8 * index + marked.trailing_zeros() as usize / 8);
+        }
+    }
+    memchr::memchr2(b'"', b'\\', bytes)
+}
 
 pub struct JsonScanner<'a> {
     bytes: &'a [u8],
@@ -97,7 +123,7 @@ impl<'a> JsonScanner<'a> {
     }
 
     /// The next byte that is not white space, without taking it.
-    #[inline]
+    #[inline(always)]
     pub fn peek(&mut self) -> Result<u8, ScanStop> {
         loop {
             match *self.bytes.get(self.at).ok_or(ScanStop::Incomplete)? {
@@ -108,20 +134,20 @@ impl<'a> JsonScanner<'a> {
     }
 
     /// Takes `byte` if it comes next, and says whether it did.
-    #[inline]
+    #[inline(always)]
     pub fn eat(&mut self, byte: u8) -> Result<bool, ScanStop> {
         let found = self.peek()? == byte;
         self.at += usize::from(found);
         Ok(found)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn expect(&mut self, byte: u8) -> Result<(), ScanStop> {
         if self.eat(byte)? { Ok(()) } else { Err(ScanStop::Malformed) }
     }
 
     /// The next key of an object, with its colon; `None` at the closing brace.
-    #[inline]
+    #[inline(always)]
     pub fn key(&mut self) -> Result<Option<&'a [u8]>, ScanStop> {
         self.eat(b',')?;
         if self.eat(b'}')? {
@@ -133,14 +159,12 @@ impl<'a> JsonScanner<'a> {
     }
 
     /// A quote ends a string only where JSON could go on after it.
-    #[inline]
     fn string(&mut self) -> Result<&'a [u8], ScanStop> {
         self.expect(b'"')?;
         let start = self.at;
         loop {
             let rest = self.bytes.get(self.at..).ok_or(ScanStop::Incomplete)?;
-            let near = rest.iter().take(SHORT_STRING).position(|byte| matches!(byte, b'"' | b'\\'));
-            let end = self.at + near.or_else(|| memchr::memchr2(b'"', b'\\', rest)).ok_or(ScanStop::Incomplete)?;
+            let end = self.at + find_quote_or_backslash(rest).ok_or(ScanStop::Incomplete)?;
             self.at = end + 1;
             if self.bytes[end] == b'\\' {
                 self.at += 1;
@@ -150,7 +174,7 @@ impl<'a> JsonScanner<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn value(&mut self) -> Result<RawValue<'a>, ScanStop> {
         let first = self.peek()?;
         let start = self.at;
@@ -166,6 +190,17 @@ impl<'a> JsonScanner<'a> {
             return Err(ScanStop::Malformed);
         }
         Ok(RawValue::Other(&self.bytes[start..self.at]))
+    }
+
+    /// Skips the rest of an object if that plainly has no other inside it, and says whether it did.
+    pub fn skip_flat_object(&mut self) -> bool {
+        let rest = &self.bytes[self.at..];
+        let Some(end) = memchr::memchr3(b'}', b'{', b'\\', rest) else { return false };
+        let is_its_end = rest[end] == b'}' && memchr::memchr_iter(b'"', &rest[..end]).count().is_multiple_of(2);
+        if is_its_end {
+            self.at += end + 1;
+        }
+        is_its_end
     }
 
     fn skip_nested(&mut self) -> Result<(), ScanStop> {
@@ -217,6 +252,29 @@ mod tests {
         assert_eq!(value(b"1.5e3,").microseconds_as_ns(), Some(1_500_000));
         assert_eq!(value(b"0.12345,").microseconds_as_ns(), Some(123));
         assert_eq!(value(b"99999999999999999999,").microseconds_as_ns(), None);
+    }
+
+    #[test]
+    fn the_first_quote_or_backslash_is_found_at_any_place_among_any_bytes() {
+        for filler in (0..=u8::MAX).filter(|byte| !b"\"\\".contains(byte)) {
+            for (place, wanted) in (0..40).zip(b"\"\\\\".iter().cycle()) {
+                let bytes = [vec![filler; place], vec![*wanted, filler, b'"'], vec![filler; 9]].concat();
+                assert_eq!(find_quote_or_backslash(&bytes), Some(place));
+                assert_eq!(find_quote_or_backslash(&bytes[..place]), None);
+            }
+        }
+    }
+
+    #[test]
+    fn only_a_plainly_flat_object_is_skipped_at_once() {
+        let skipped = |json: &[u8]| {
+            let mut scanner = JsonScanner::new(json);
+            (scanner.skip_flat_object(), scanner.at)
+        };
+        assert_eq!(skipped(br#""a": 1, "b": "c"}, "#), (true, 17));
+        for json in [&br#""a": "}"}"#[..], br#""a": {}}"#, br#""a": "\"}"}"#, br#""a": 1"#] {
+            assert_eq!(skipped(json), (false, 0));
+        }
     }
 
     #[test]

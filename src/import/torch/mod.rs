@@ -2,10 +2,12 @@
 
 mod arguments;
 mod copies;
+mod devices;
 mod events;
 mod json;
 mod ranks;
 mod record;
+mod rocm_grids;
 mod stream;
 mod vendors;
 
@@ -23,7 +25,7 @@ use super::shard::Shard;
 use super::unicode;
 use crate::error::Problem;
 use crate::text;
-use crate::trace::{Defect, Hardware, Ns, TraceFile};
+use crate::trace::{Defect, Ns, TraceFile};
 
 pub enum JsonContent {
     Trace(Box<Shard>),
@@ -65,6 +67,7 @@ pub fn import(reader: &mut dyn Read, mut builder: ShardBuilder) -> Result<JsonCo
     let count = importer.count;
     if count == 0 {
         return Err(match ending {
+            Ending::Whole if !header.devices.is_null() => Problem::NoEvents,
             Ending::Whole => Problem::Foreign("JSON without any PyTorch profiler events"),
             Ending::CutShort => Problem::Damaged("it ends before its first event does".into()),
         });
@@ -73,9 +76,12 @@ pub fn import(reader: &mut dyn Read, mut builder: ShardBuilder) -> Result<JsonCo
     if ending == Ending::CutShort {
         builder.file().losses.push(format!("the file is cut short after {}", text::counted(count, "event")));
     }
+    if stream.has_passed_zeros() {
+        builder.file().losses.push("a stretch of it holds only zeros".into());
+    }
     builder.trace().caveats.extend(vendor.map(OtherVendor::caveat));
     ranks::assign(&mut builder, unplaced, &header.distributed);
-    attach_hardware(&mut builder, &header.devices);
+    devices::attach(&mut builder, &header.devices);
     Ok(JsonContent::Trace(Box::new(builder.finish())))
 }
 
@@ -116,6 +122,7 @@ fn read_member(scanner: &mut JsonScanner, header: &mut Header, file: &mut TraceF
         b"host_name" => {
             let name = value.text();
             let without_domain = name.split('.').next().filter(|short| short.parse::<u8>().is_err());
+            file.host = Some(name.to_string());
             file.identities.push(name.to_string());
             file.identities.extend(without_domain.map(str::to_owned));
         }
@@ -150,16 +157,5 @@ fn read_events(stream: &mut JsonStream, importer: &mut EventImporter) -> Result<
                 }
             }
         }
-    }
-}
-
-fn attach_hardware(builder: &mut ShardBuilder, devices: &Value) {
-    let Some(devices) = devices.as_array() else { return };
-    for id in builder.trace().gpu_ids() {
-        let ordinal = builder.gpu_mut(id).device;
-        let Some(device) = devices.iter().find(|device| device["id"] == ordinal) else { continue };
-        let name = device["name"].as_str().filter(|name| !name.is_empty()).map(str::to_owned);
-        let hardware = Hardware { name, memory_bytes: device["totalGlobalMem"].as_u64(), ..Hardware::default() };
-        builder.gpu_mut(id).hardware = Some(builder.add_hardware(hardware));
     }
 }

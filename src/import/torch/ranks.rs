@@ -12,10 +12,14 @@ use serde_json::Value;
 
 use super::events::Unplaced;
 use crate::import::builder::{RawProcess, ShardBuilder};
-use crate::trace::{Gpu, GpuId, Id, Link, Ns, Process, ProcessId, Trace};
+use crate::trace::{Column, Correlation, Gpu, GpuId, Id, Ns, ProcessId, Trace};
 
 /// This many kernels are enough to tell processes apart.
 const SAMPLED_KERNELS: usize = 2000;
+
+/// Of the calls with a kernel's id, only so many of the last before it count. With every process tried for every GPU,
+/// the time would grow with the square of the ranks.
+const MOST_RIVALS: usize = 32;
 
 const GUESSED: &str = "A file holds several processes and does not say which drives which GPU. Each GPU was given to \
     the process whose launches fit its kernels best; drop one file per rank to be sure.";
@@ -33,12 +37,23 @@ pub fn assign(builder: &mut ShardBuilder, unplaced: Unplaced, distributed: &Valu
         }
     }
     let trace = builder.trace();
+    let mut by_prefix = HashMap::<Option<&str>, Vec<ProcessId>>::default();
+    for host in &hosts {
+        by_prefix.entry(prefixes.get(host).copied()).or_default().push(*host);
+    }
+    let mut launches_by_prefix = HashMap::default();
     for gpu in trace.gpu_ids() {
-        let prefix = prefixes.get(&trace.gpu(gpu).process);
-        let candidates: Vec<_> = hosts.iter().copied().filter(|host| prefixes.get(host) == prefix).collect();
-        if let Some(host) = choose_host(trace, gpu, &candidates) {
-            move_gpu(trace, gpu, host);
-        }
+        let prefix = prefixes.get(&trace.gpu(gpu).process).copied();
+        let host = match by_prefix.get(&prefix).map(Vec::as_slice) {
+            None | Some([]) => continue,
+            Some([only]) => *only,
+            Some(candidates @ [.., last]) => {
+                trace.caveats.push(GUESSED.into());
+                let launches = launches_by_prefix.entry(prefix).or_insert_with(|| Launches::of(trace, candidates));
+                launches.best_host(trace.gpu(gpu)).unwrap_or(*last)
+            }
+        };
+        move_gpu(trace, gpu, host);
     }
     for (pool, samples) in unplaced.allocations {
         let process = builder.process(RawProcess { key: pool.process_key, pid: 0 });
@@ -57,6 +72,7 @@ pub fn assign(builder: &mut ShardBuilder, unplaced: Unplaced, distributed: &Valu
     }
     let number = |key: &str| distributed[key].as_u64().and_then(|number| u32::try_from(number).ok());
     builder.file().world_size = number("world_size");
+    builder.file().only_group_size = only_group_size(distributed);
     // A merged file has the header of only one of its ranks.
     if hosts.len() <= 1 {
         for process in &mut builder.trace().processes {
@@ -65,12 +81,11 @@ pub fn assign(builder: &mut ShardBuilder, unplaced: Unplaced, distributed: &Valu
     }
 }
 
-fn choose_host(trace: &mut Trace, gpu: GpuId, candidates: &[ProcessId]) -> Option<ProcessId> {
-    if candidates.len() <= 1 {
-        return candidates.first().copied();
-    }
-    trace.caveats.push(GUESSED.into());
-    candidates.iter().copied().max_by_key(|host| launch_fit(trace.gpu(gpu), &trace.processes[host.index()]))
+fn only_group_size(distributed: &Value) -> Option<u32> {
+    let sizes = distributed["pg_config"].as_array()?.iter().filter_map(|group| group["pg_size"].as_u64());
+    let mut sizes = sizes.filter(|size| *size > 1);
+    let first = sizes.next()?;
+    if sizes.all(|size| size == first) { u32::try_from(first).ok() } else { None }
 }
 
 fn move_gpu(trace: &mut Trace, gpu: GpuId, host: ProcessId) {
@@ -83,22 +98,53 @@ fn move_gpu(trace: &mut Trace, gpu: GpuId, host: ProcessId) {
 }
 
 /// The greater is the better.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct LaunchFit {
     /// How many of the GPU's first kernels have a launch in the process before them.
     launches: usize,
     shortest_delay: Reverse<Ns>,
 }
 
-fn launch_fit(gpu: &Gpu, process: &Process) -> LaunchFit {
-    let mut first_starts = HashMap::default();
-    for work in gpu.work.slice(0..SAMPLED_KERNELS) {
-        if let Link::Pending(correlation) = work.launch {
-            first_starts.entry(correlation).or_insert(work.span.start);
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Launch {
+    correlation: Correlation,
+    start: Ns,
+    host: ProcessId,
+}
+
+/// The calls of all processes that may drive a GPU, in order.
+struct Launches(Column<Launch>);
+
+impl Launches {
+    fn of(trace: &Trace, hosts: &[ProcessId]) -> Self {
+        let mut launches = Column::default();
+        for &host in hosts {
+            let calls = trace.processes[host.index()].threads.iter().flat_map(|thread| thread.calls.iter());
+            launches.extend(
+                calls.filter_map(|call| Some(Launch { correlation: call.correlation?, start: call.span.start, host })),
+            );
         }
+        launches.sort_by_key(|launch| *launch);
+        Self(launches)
     }
-    let calls = process.threads.iter().flat_map(|thread| thread.calls.iter());
-    let delays = calls.filter_map(|call| Some(*first_starts.get(&call.correlation?)? - call.span.start));
-    let delays: Vec<_> = delays.filter(|delay| *delay >= Ns::ZERO).collect();
-    LaunchFit { launches: delays.len(), shortest_delay: Reverse(delays.into_iter().min().unwrap_or(Ns::MAX)) }
+
+    fn best_host(&self, gpu: &Gpu) -> Option<ProcessId> {
+        let mut first_starts = HashMap::default();
+        for work in gpu.work.slice(0..SAMPLED_KERNELS) {
+            if let Some(correlation) = work.launch.pending_correlation() {
+                first_starts.entry(correlation).or_insert(work.span.start);
+            }
+        }
+        let mut fits = HashMap::<ProcessId, LaunchFit>::default();
+        for (correlation, start) in first_starts {
+            let end = self.0.partition_point(|launch| (launch.correlation, launch.start) <= (correlation, start));
+            let nearest = self.0.slice(end.saturating_sub(MOST_RIVALS)..end);
+            for launch in nearest.filter(|launch| launch.correlation == correlation) {
+                let shortest_delay = Reverse(start - launch.start);
+                let fit = fits.entry(launch.host).or_insert(LaunchFit { launches: 0, shortest_delay });
+                *fit = LaunchFit { launches: fit.launches + 1, shortest_delay: shortest_delay.max(fit.shortest_delay) };
+            }
+        }
+        fits.into_iter().max_by_key(|(host, fit)| (*fit, *host)).map(|(host, _)| host)
+    }
 }

@@ -37,6 +37,14 @@ pub struct KinetoArgs<'a> {
     pub destination: RawValue<'a>,
     pub name: RawValue<'a>,
     pub task_type: RawValue<'a>,
+    pub input_sizes: RawValue<'a>,
+    pub input_types: RawValue<'a>,
+    pub input_strides: RawValue<'a>,
+    pub input_values: RawValue<'a>,
+    pub grid: RawValue<'a>,
+    pub block: RawValue<'a>,
+    pub registers: RawValue<'a>,
+    pub shared_bytes: RawValue<'a>,
 }
 
 impl<'a> KinetoEvent<'a> {
@@ -45,7 +53,10 @@ impl<'a> KinetoEvent<'a> {
         scanner.expect(b'{')?;
         while let Some(key) = scanner.key()? {
             if key == b"args" && scanner.eat(b'{')? {
-                event.args.read(scanner)?;
+                // Most events are Python's, and their arguments are only ids.
+                if !(event.category.bytes() == b"python_function" && scanner.skip_flat_object()) {
+                    event.args.read(scanner)?;
+                }
                 continue;
             }
             let value = scanner.value()?;
@@ -104,6 +115,14 @@ impl<'a> KinetoArgs<'a> {
                 b"dst" => &mut self.destination,
                 b"name" => &mut self.name,
                 b"Task Type" => &mut self.task_type,
+                b"Input Dims" | b"Input dims" => &mut self.input_sizes,
+                b"Input type" => &mut self.input_types,
+                b"Input Strides" => &mut self.input_strides,
+                b"Concrete Inputs" => &mut self.input_values,
+                b"grid" => &mut self.grid,
+                b"block" => &mut self.block,
+                b"registers per thread" => &mut self.registers,
+                b"shared memory" => &mut self.shared_bytes,
                 _ => continue,
             };
             *field = value;

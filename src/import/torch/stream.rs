@@ -14,11 +14,12 @@ pub struct JsonStream<'a> {
     at: usize,
     /// While set, nothing is discarded: a file that turns out to be a report is needed whole.
     keeps_all: bool,
+    has_passed_zeros: bool,
 }
 
 impl<'a> JsonStream<'a> {
     pub fn new(reader: Box<dyn Read + 'a>) -> Self {
-        Self { reader, buffer: Vec::new(), at: 0, keeps_all: true }
+        Self { reader, buffer: Vec::new(), at: 0, keeps_all: true, has_passed_zeros: false }
     }
 
     /// Whether every byte so far has been kept, as it is until the first array of events.
@@ -28,6 +29,14 @@ impl<'a> JsonStream<'a> {
 
     pub fn stop_keeping_all(&mut self) {
         self.keeps_all = false;
+    }
+
+    /// A lost block of a file reads as zeros. Those can lie inside a string, where no parser stumbles over them.
+    pub fn has_passed_zeros(&self) -> bool {
+        // One byte is sought several times faster than many, and a sound file has no zero at all.
+        let passed = &self.buffer[..self.at];
+        let has_run = |first: usize| memchr::memmem::find(&passed[first..], &[0; 16]).is_some();
+        self.has_passed_zeros || memchr::memchr(0, passed).is_some_and(has_run)
     }
 
     pub fn into_bytes(self) -> Vec<u8> {
@@ -65,12 +74,14 @@ impl<'a> JsonStream<'a> {
         if self.keeps_all {
             self.check_size(limits::REPORT_BYTES, "JSON that is no trace")?;
         } else {
+            self.has_passed_zeros = self.has_passed_zeros();
             self.buffer.drain(..self.at);
             self.at = 0;
             self.check_size(limits::JSON_VALUE_BYTES, "one event")?;
         }
         // Doubling keeps the cost of scanning a long value again and again linear.
-        let wanted = READ_BYTES.max(self.buffer.len() - self.at);
+        let most = if self.keeps_all { limits::REPORT_BYTES } else { limits::JSON_VALUE_BYTES };
+        let wanted = READ_BYTES.max(self.buffer.len() - self.at).min(most + 1 - self.buffer.len());
         self.buffer.reserve(wanted);
         Ok(self.reader.by_ref().take(wanted as u64).read_to_end(&mut self.buffer)? > 0)
     }

@@ -83,11 +83,12 @@ pub(super) struct Table {
 }
 
 /// Rows are offered in the order in which they stand. The first file carries the date.
-const FILES: [&str; 4] = [
+const FILES: [&str; 5] = [
     include_str!("../data/advice.toml"),
     include_str!("../data/host_advice.toml"),
     include_str!("../data/rank_advice.toml"),
     include_str!("../data/device_advice.toml"),
+    include_str!("../data/kernel_advice.toml"),
 ];
 
 pub(super) static TABLE: LazyLock<Table> = LazyLock::new(|| crate::knowledge::table(&FILES.join("\n")));

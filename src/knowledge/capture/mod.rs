@@ -43,6 +43,18 @@ pub fn script(engine: Option<Engine>, focus: Focus) -> String {
     steps.map(|step| format!("# {}\n{}", step.purpose, step.command)).collect::<Vec<_>>().join("\n")
 }
 
+/// What a `script` was made for. A report keeps only the script.
+pub fn focus_of(script: &str) -> Focus {
+    let has_counters = script.contains("--gpu-metrics-devices");
+    let cpu = script.contains("--python-sampling");
+    Focus {
+        cpu,
+        compute: has_counters,
+        memory: script.contains("--cuda-memory-usage"),
+        interconnect: has_counters && !cpu && script.contains("--include-json"),
+    }
+}
+
 /// Without `-f true`, a second export fails and leaves the first in place.
 pub fn export_command(report: &str, export: &str, payloads: bool) -> String {
     let json = if payloads { "--include-json=true " } else { "" };
@@ -185,6 +197,15 @@ mod tests {
         for (focus, flag) in flags {
             assert!(script(Some(Engine::Vllm), focus).contains(flag));
             assert!(!script(Some(Engine::Vllm), Focus::BASICS).contains(flag));
+        }
+    }
+
+    #[test]
+    fn the_focus_read_from_a_script_gives_that_script_again() {
+        for bits in 0..16 {
+            let [cpu, compute, memory, interconnect] = [1, 2, 4, 8].map(|bit| bits & bit != 0);
+            let saved = script(None, Focus { cpu, compute, memory, interconnect });
+            assert_eq!(script(None, focus_of(&saved)), saved);
         }
     }
 

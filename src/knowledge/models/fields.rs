@@ -55,7 +55,12 @@ impl<'a> ConfigFields<'a> {
 
     /// Returns `None` if the config does not list its layers.
     pub fn layers_of_kind(self, kind: &str) -> Option<u32> {
-        let layers = self.get("layer_types").as_array()?;
-        Some(layers.iter().filter(|layer| *layer == kind).count() as u32)
+        self.entries_equal_to("layer_types", kind)
+    }
+
+    /// Counts a value in a list. Returns `None` if there is no such list.
+    pub fn entries_equal_to(self, key: &str, value: impl Into<Value>) -> Option<u32> {
+        let value = value.into();
+        Some(self.get(key).as_array()?.iter().filter(|entry| **entry == value).count() as u32)
     }
 }

@@ -99,6 +99,14 @@ impl VideoModel {
         })
     }
 
+    /// A config describes one network, and does not say whether the pipeline has a second.
+    pub fn with_networks(self, networks: u32) -> Self {
+        match self.design {
+            VideoDesign::CrossAttention { .. } => Self { design: VideoDesign::CrossAttention { networks }, ..self },
+            VideoDesign::Joint { .. } => self,
+        }
+    }
+
     pub fn hidden(&self) -> f64 {
         f64::from(self.heads * self.head_size)
     }

@@ -1,7 +1,9 @@
 //! All the public measurements, and the fit of the constants to them.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
+
+use serde::Deserialize;
 
 use super::latency::{self, LatencyRows, PeerPredictions};
 use super::mlperf::{self, MlperfTask};
@@ -24,6 +26,15 @@ pub struct Dataset {
 pub struct FittedPresets {
     pub serving: Constants,
     pub tuned: Constants,
+}
+
+type ValuesByKey = BTreeMap<String, f64>;
+
+/// The constants of each preset that a fit does not move.
+#[derive(Default, Deserialize)]
+struct KeptConstants {
+    serving: ValuesByKey,
+    tuned: ValuesByKey,
 }
 
 impl Dataset {
@@ -57,28 +68,40 @@ impl Dataset {
         rows.any(|row| row.benchmark.device.id == device_id) || self.video_devices().contains(device_id)
     }
 
+    /// Fits every constant. Every fit starts from the same values, so nothing of a held-out device reaches the fit that
+    /// it is scored by.
+    pub fn fit_afresh(&self, held_out: Option<&str>) -> FittedPresets {
+        self.fit(held_out, &KeptConstants::default())
+    }
+
+    /// Gives the constants that the page uses.
+    pub fn fit_around_the_kept(&self) -> FittedPresets {
+        self.fit(None, &crate::knowledge::table(include_str!("../data/kept.toml")))
+    }
+
     /// Fits the tuned preset to MLPerf, then the serving preset to latencies, then its one constant for video.
-    ///
-    /// Every fit starts from the same values, so nothing of a held-out device reaches the fit that it is scored by.
-    pub fn fit(&self, held_out: Option<&str>) -> FittedPresets {
+    fn fit(&self, held_out: Option<&str>, kept: &KeptConstants) -> FittedPresets {
         let is_used = |device: &Device| Some(device.id.as_str()) != held_out;
         let tasks: Vec<_> = self.tasks.iter().filter(|task| is_used(task.device)).collect();
-        let mut tuned = starting_values();
+        let mut tuned = with_kept(starting_values(), &kept.tuned);
+        let free = not_kept(&[FittedTo::Mlperf, FittedTo::Both], &kept.tuned);
         for _ in 0..LAYOUT_SEARCHES {
             let layouts: Vec<_> = tasks.iter().map(|task| task.best_layout(&tuned)).collect();
-            tuned = solve(tuned, &set_by(FittedTo::Mlperf), |trial| mlperf::residuals(&tasks, &layouts, trial));
+            tuned = solve(tuned, &free, |trial| mlperf::residuals(&tasks, &layouts, trial));
         }
 
-        let mut serving = Constants::from_fn(|constant: Constant| match constant.definition().fitted_to {
+        let shared = Constants::from_fn(|constant: Constant| match constant.definition().fitted_to {
             FittedTo::Mlperf => tuned[constant],
             _ => constant.definition().start,
         });
+        let mut serving = with_kept(shared, &kept.serving);
         // This is the slowest part, so it is skipped where nothing would be scored with it.
         if held_out.is_none_or(|device_id| self.has_times_of(device_id)) {
             let rows: Vec<_> = self.latencies.clean.iter().filter(|row| is_used(row.benchmark.device)).collect();
-            serving = solve(serving, &set_by(FittedTo::Latency), |trial| latency::residuals(&rows, trial));
+            let free = not_kept(&[FittedTo::Latency, FittedTo::Both], &kept.serving);
+            serving = solve(serving, &free, |trial| latency::residuals(&rows, trial));
             let videos: Vec<_> = self.videos.iter().filter(|result| is_used(result.device)).collect();
-            serving = solve(serving, &[Constant::VideoTime], |trial| {
+            serving = solve(serving, &not_kept(&[FittedTo::Video], &kept.serving), |trial| {
                 videos.iter().map(|result| Residual::of(result.ratio(trial))).collect()
             });
         }
@@ -86,7 +109,14 @@ impl Dataset {
     }
 }
 
-fn set_by(source: FittedTo) -> Vec<Constant> {
-    let is_set = |constant: &Constant| [source, FittedTo::Both].contains(&constant.definition().fitted_to);
-    Constant::ALL.iter().copied().filter(is_set).collect()
+fn with_kept(constants: Constants, kept: &ValuesByKey) -> Constants {
+    constants.map(|constant, value| kept.get(constant.definition().key).copied().unwrap_or(value))
+}
+
+fn not_kept(sources: &[FittedTo], kept: &ValuesByKey) -> Vec<Constant> {
+    let is_free = |constant: &Constant| {
+        let definition = constant.definition();
+        sources.contains(&definition.fitted_to) && !kept.contains_key(definition.key)
+    };
+    Constant::ALL.iter().copied().filter(is_free).collect()
 }

@@ -9,7 +9,7 @@ use crate::plan::forecast::{Benchmark, REQUIRED_COLUMNS, Topology, read_benchmar
 use crate::plan::sheet::{Sheet, SheetLine};
 
 /// TTFT depends on how a benchmark paces its requests, which the table does not say, so it counts for less.
-const TTFT_WEIGHT: f64 = 0.3;
+const TTFT_WEIGHT: f64 = 0.6;
 
 #[derive(Clone, Copy)]
 pub struct Latencies {

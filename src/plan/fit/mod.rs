@@ -18,18 +18,27 @@ use crate::error::Error;
 pub struct Fit {
     /// The text of `src/plan/data/fitted.toml`.
     pub constants_toml: String,
-    /// Markdown tables of the held-out errors.
+    /// Markdown tables of the held-out errors, and of the errors on all rows.
     pub accuracy: String,
 }
 
 /// Fits the model to the tables in the `mlperf` and `validation` folders of `data`, then again without each GPU.
 pub fn fit(data: &Path) -> Result<Fit, Error> {
     let dataset = Dataset::read(data).map_err(Error::new)?;
-    let mut scores = Scores::default();
+    let in_use = dataset.fit_around_the_kept();
+    let afresh = dataset.fit_afresh(None);
+    let mut held_out = Scores::default();
+    let mut of_those_in_use = Scores::default();
+    let mut of_a_fresh_fit = Scores::default();
     for device_id in dataset.mlperf_devices().union(&dataset.latency_devices()) {
-        scores.add(&dataset, device_id, &dataset.fit(Some(device_id)));
+        held_out.add(&dataset, device_id, &dataset.fit_afresh(Some(device_id)));
+        of_those_in_use.add(&dataset, device_id, &in_use);
+        of_a_fresh_fit.add(&dataset, device_id, &afresh);
     }
-    Ok(Fit { constants_toml: constants_toml(&dataset, &dataset.fit(None), &scores), accuracy: scores.tables(&dataset) })
+    Ok(Fit {
+        constants_toml: constants_toml(&dataset, &in_use, &held_out),
+        accuracy: held_out.tables(&dataset) + "\n" + &of_those_in_use.table_beside(&of_a_fresh_fit),
+    })
 }
 
 fn constants_toml(dataset: &Dataset, presets: &FittedPresets, scores: &Scores) -> String {

@@ -129,6 +129,16 @@ impl<'a> Scores<'a> {
         text + &self.table_by_device()
     }
 
+    /// Shows what it costs to keep constants, as these scores did and the others did not.
+    pub fn table_beside(&self, afresh: &Self) -> String {
+        let mut text = String::from("| On all rows | Constants in use | All fitted afresh |\n|---|--:|--:|\n");
+        for (in_use, afresh) in self.band_ratios().iter().zip(afresh.band_ratios()) {
+            let [ours, theirs] = [&in_use.ratios, &afresh.ratios].map(|ratios| mean_error_percent(ratios));
+            text += &format!("| {} | {ours:.1}% | {theirs:.1}% |\n", in_use.title);
+        }
+        text
+    }
+
     fn prophet_row(&self, vendor: &str, device_ids: &[&str]) -> String {
         let is_in_test =
             |task: &MlperfTask| PROPHET_BENCHMARKS.contains(&&*task.benchmark) && task.scenario != "Interactive";

@@ -48,6 +48,9 @@ pub fn solve(
     free: &[Constant],
     residuals: impl Fn(&Constants) -> Vec<Residual>,
 ) -> Constants {
+    if free.is_empty() {
+        return constants;
+    }
     let mut current = residuals(&constants);
     let mut damping = FIRST_DAMPING;
     for _ in 0..MOST_ROUNDS {

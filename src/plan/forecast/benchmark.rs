@@ -41,7 +41,7 @@ impl Benchmark {
         }
     }
 
-    fn replica<'a>(&self, layout: GpuLayout, pricer: Pricer<'a>) -> Replica<'a> {
+    pub fn replica<'a>(&self, layout: GpuLayout, pricer: Pricer<'a>) -> Replica<'a> {
         Replica::new(self.model, layout, self.precision, pricer)
     }
 

@@ -13,6 +13,8 @@ use crate::text::quoted;
 
 pub const REQUIRED_COLUMNS: [&str; 6] = ["row", "model_path", "system", "backend", "isl", "osl"];
 
+pub const RATE_COLUMN: &str = "request_rate";
+
 const MOST_WAYS: f64 = 1024.0;
 
 pub fn read_benchmark(line: SheetLine) -> Result<Benchmark, String> {
@@ -30,7 +32,7 @@ pub fn read_benchmark(line: SheetLine) -> Result<Benchmark, String> {
     Ok(Benchmark { model, device, engine, precision: Precision { weights, kv }, workload, topology, clients })
 }
 
-fn unknown(line: SheetLine, column: &str) -> String {
+pub fn unknown(line: SheetLine, column: &str) -> String {
     format!("{} is not a known `{column}`", quoted(line.text(column)))
 }
 
@@ -72,6 +74,10 @@ fn clients(line: SheetLine, topology: &Topology) -> Result<f64, String> {
         && let Some(batch) = line.optional("batch_size")?
     {
         return Ok(batch * f64::from(layout.dp));
+    }
+    // Requests that come at a rate have no number of clients.
+    if line.text("concurrency").is_empty() && !line.text(RATE_COLUMN).is_empty() {
+        return Ok(f64::INFINITY);
     }
     line.number("concurrency")
 }

@@ -14,6 +14,8 @@ use crate::plan::key::{CUSTOM_DEVICE, DROPPED_MODEL, Key};
 use crate::plan::scenario::{PlanView, Scenario};
 
 const PRICE_RANGE: NumberRange = NumberRange { least: 0.001, most: 1e5 };
+/// With an arrival rate, the number of GPUs is the answer, so its limit starts out of the way.
+const GPUS_UNDER_TRAFFIC: &str = "512";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -54,6 +56,8 @@ pub struct Field {
     #[serde(default)]
     pub(super) is_whole: bool,
     only_with: Option<Condition>,
+    needs: Option<Key>,
+    without: Option<Key>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -99,6 +103,9 @@ impl FieldGroup {
         self.fields.retain(|field| field.is_shown(scenario));
         for field in &mut self.fields {
             field.choices.extend(choices_from_tables(field.key, view, scenario));
+            if field.key == Key::Gpus && scenario.get(Key::Rate).is_some_and(|rate| !rate.trim().is_empty()) {
+                field.default = GPUS_UNDER_TRAFFIC.into();
+            }
         }
         if self.has_prices {
             self.fields.extend(Device::all().iter().map(price_field));
@@ -110,6 +117,8 @@ impl FieldGroup {
 impl Field {
     fn is_shown(&self, scenario: &Scenario) -> bool {
         self.only_with.as_ref().is_none_or(|condition| scenario.get(condition.key) == Some(&condition.value))
+            && self.needs.is_none_or(|key| scenario.has(key))
+            && self.without.is_none_or(|key| !scenario.has(key))
     }
 
     /// What the field shows: the scenario's text, or else the default.
@@ -139,6 +148,9 @@ fn choices_from_tables(key: Key, view: PlanView, scenario: &Scenario) -> Vec<Fie
     if has_dropped_config {
         choices.push(choice(DROPPED_MODEL, "The dropped config.json"));
     }
+    if key == Key::Arrival && scenario.has(Key::Log) {
+        choices.push(choice("log", "As in the log"));
+    }
     if key == Key::Device && view != PlanView::Floor {
         choices.push(choice(CUSTOM_DEVICE, "A custom device"));
     }
@@ -161,5 +173,7 @@ fn price_field(device: &'static Device) -> Field {
         range: Some(PRICE_RANGE),
         is_whole: false,
         only_with: None,
+        needs: None,
+        without: None,
     }
 }

@@ -1,6 +1,6 @@
 //! The shell commands that start a deployment.
 
-use super::flags::{Flags, TRTLLM_SERVE, trtllm_options, worker_flags, worker_module};
+use super::flags::{Flags, SglangRelease, TRTLLM_SERVE, trtllm_options, worker_flags, worker_module};
 use super::server::Server;
 use crate::knowledge::engines::Engine;
 use crate::plan::search::Role;
@@ -32,8 +32,8 @@ fn standalone_command(server: &Server) -> String {
             format!("vllm serve {path}")
         }
         Engine::Sglang => {
-            flags.add_sglang(server);
-            format!("python3 -m sglang.launch_server --model-path {path}")
+            flags.add_sglang(server, SglangRelease::Current);
+            format!("sglang serve --model-path {path}")
         }
         Engine::Trtllm => {
             flags.add_trtllm(server, &TRTLLM_SERVE);

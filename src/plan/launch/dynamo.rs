@@ -6,7 +6,6 @@ use super::flags::{worker_flags, worker_module, worker_phase};
 use super::server::Server;
 use crate::knowledge::engines::Engine;
 use crate::plan::engine;
-use crate::plan::search::Role;
 
 /// Kubernetes reads YAML 1.1, which breaks lines at these too. The writer, for YAML 1.2, does not escape them.
 const YAML_1_1_LINE_BREAKS: [char; 2] = ['\u{2028}', '\u{2029}'];
@@ -28,42 +27,43 @@ pub fn dynamo_yaml(engine: Engine, servers: &[Server], summary: &[&str]) -> Stri
 fn resource(engine: Engine, servers: &[Server]) -> Value {
     let framework = engine::traits(engine).key;
     let image = format!("YOUR_DYNAMO_{}_IMAGE", framework.to_uppercase());
-    let mut services = json!({
-        "Frontend": {
-            "componentType": "frontend",
-            "replicas": 1,
-            "extraPodSpec": { "mainContainer": { "image": image } },
-        },
-    });
-    for server in servers {
-        let name = match server.instance.role {
-            Role::Both => "Worker",
-            Role::Prefill => "PrefillWorker",
-            Role::Decode => "DecodeWorker",
-        };
-        services[name] = worker(server, &image);
-    }
+    let frontend = container(&image, "dynamo.frontend", Vec::new());
+    let mut components =
+        vec![json!({ "name": "Frontend", "type": "frontend", "replicas": 1, "podTemplate": pod(frontend) })];
+    components.extend(servers.iter().map(|server| worker(server, &image)));
     let mode = if servers.len() > 1 { "disagg" } else { "agg" };
     json!({
-        "apiVersion": "nvidia.com/v1alpha1",
+        "apiVersion": "nvidia.com/v1beta1",
         "kind": "DynamoGraphDeployment",
         "metadata": { "name": format!("{framework}-{mode}") },
-        "spec": { "backendFramework": framework, "services": services },
+        "spec": { "backendFramework": framework, "components": components },
     })
 }
 
-fn worker(server: &Server, image: &str) -> Value {
-    let mut worker = json!({ "componentType": "worker" });
-    if let Some(phase) = worker_phase(server.instance.role) {
-        worker["subComponentType"] = phase.into();
+/// The frontend needs the secret too, because it downloads the tokenizer.
+fn container(image: &str, module: &str, arguments: Vec<String>) -> Value {
+    let mut container = json!({
+        "name": "main",
+        "image": image,
+        "envFrom": [{ "secretRef": { "name": "hf-token-secret" } }],
+        "command": ["python3", "-m", module],
+    });
+    if !arguments.is_empty() {
+        container["args"] = arguments.into();
     }
-    worker["envFromSecret"] = "hf-token-secret".into();
-    worker["replicas"] = server.replicas.into();
+    container
+}
+
+fn pod(container: Value) -> Value {
+    json!({ "spec": { "containers": [container] } })
+}
+
+fn worker(server: &Server, image: &str) -> Value {
+    let kind = worker_phase(server.instance.role).unwrap_or("worker");
+    let mut worker = json!({ "name": kind, "type": kind, "replicas": server.replicas });
     if server.nodes() > 1 {
         worker["multinode"] = json!({ "nodeCount": server.nodes() });
     }
-    let gpus_per_node = server.instance.gpus().div_ceil(server.nodes());
-    worker["resources"] = json!({ "limits": { "gpu": gpus_per_node.to_string() } });
     let mut arguments = Vec::new();
     for flag in worker_flags(server).0 {
         arguments.push(flag.name.to_owned());
@@ -71,7 +71,9 @@ fn worker(server: &Server, image: &str) -> Value {
             arguments.push(value.replace(YAML_1_1_LINE_BREAKS, "?"));
         }
     }
-    let command = ["python3", "-m", &worker_module(server)];
-    worker["extraPodSpec"] = json!({ "mainContainer": { "image": image, "command": command, "args": arguments } });
+    let mut container = container(image, &worker_module(server), arguments);
+    let gpus_per_node = server.instance.gpus().div_ceil(server.nodes());
+    container["resources"] = json!({ "limits": { "nvidia.com/gpu": gpus_per_node.to_string() } });
+    worker["podTemplate"] = pod(container);
     worker
 }

@@ -8,6 +8,19 @@ use crate::plan::engine;
 use crate::plan::layout::GpuLayout;
 use crate::plan::search::Role;
 
+/// vLLM captures CUDA graphs for steps of up to so many tokens, unless it is told otherwise.
+const VLLM_GRAPHED_TOKENS: f64 = 512.0;
+/// SGLang's chunks must be whole pages, and each of its page sizes divides this.
+const SGLANG_LARGEST_PAGE: f64 = 256.0;
+const SGLANG_BOOTSTRAP_PORT: u32 = 12345;
+
+/// Dynamo is built on a release of SGLang from before 1.0, which spells attention DP in another way.
+#[derive(Clone, Copy, PartialEq)]
+pub enum SglangRelease {
+    Current,
+    InDynamo,
+}
+
 pub struct Flag {
     pub name: &'static str,
     /// A switch has none.
@@ -42,10 +55,16 @@ impl Flags {
         if ep > 1 {
             self.switch_on("--enable-expert-parallel");
         }
-        self.set("--max-num-seqs", (server.instance.concurrency / f64::from(dp)).ceil());
+        self.set("--max-num-seqs", (server.instance.most_running / f64::from(dp)).ceil().min(setup.token_budget));
         self.set("--max-num-batched-tokens", setup.token_budget);
-        self.set("--max-model-len", server.longest_request());
+        self.set("--max-model-len", server.context_limit());
         self.set("--gpu-memory-utilization", server.usable_memory_share());
+        if server.decode_tokens() > VLLM_GRAPHED_TOKENS {
+            self.set("--max-cudagraph-capture-size", server.decode_tokens().min(setup.token_budget));
+        }
+        if server.has_remote_code() {
+            self.switch_on("--trust-remote-code");
+        }
         if server.quantises_on_load() {
             self.set("--quantization", "fp8");
         }
@@ -58,20 +77,33 @@ impl Flags {
     }
 
     /// SGLang's TP counts the GPUs of all attention groups, and it shares the chunk size out among them.
-    pub fn add_sglang(&mut self, server: &Server) {
+    pub fn add_sglang(&mut self, server: &Server, release: SglangRelease) {
         let setup = server.instance.setup;
         let GpuLayout { tp, dp, ep, pp } = setup.layout;
         self.set("--tp-size", tp * dp);
-        if dp > 1 {
+        if release == SglangRelease::Current {
+            self.set_ways("--attn-dp-size", dp);
+        } else if dp > 1 {
             self.set("--dp-size", dp);
             self.switch_on("--enable-dp-attention");
         }
         self.set_ways("--ep-size", ep);
+        if server.can_use_deepep() {
+            self.set("--moe-a2a-backend", "deepep");
+        }
         self.set_ways("--pp-size", pp);
-        self.set("--max-running-requests", server.instance.concurrency);
-        self.set("--chunked-prefill-size", setup.token_budget * f64::from(dp));
-        self.set("--context-length", server.longest_request());
-        self.set("--mem-fraction-static", server.usable_memory_share());
+        // Each attention group gets an equal whole number of these.
+        self.set("--max-running-requests", server.lane_batch() * setup.layout.lanes());
+        if server.instance.role != Role::Prefill {
+            self.set("--cuda-graph-max-bs-decode", server.lane_batch());
+        }
+        let chunk = (setup.token_budget / SGLANG_LARGEST_PAGE).ceil() * SGLANG_LARGEST_PAGE;
+        self.set("--chunked-prefill-size", chunk * f64::from(dp));
+        self.set("--context-length", server.context_limit());
+        self.set("--mem-fraction-static", server.static_memory_share());
+        if server.has_remote_code() {
+            self.switch_on("--trust-remote-code");
+        }
         if server.quantises_on_load() {
             self.set("--quantization", "fp8");
         }
@@ -91,9 +123,10 @@ impl Flags {
         self.set(names.tp, setup.layout.stage_gpus());
         self.set_ways(names.ep, setup.layout.ep);
         self.set_ways(names.pp, setup.layout.pp);
-        self.set(names.batch, (server.instance.concurrency / setup.layout.lanes()).ceil());
+        self.set(names.batch, server.lane_batch());
         self.set(names.token_budget, setup.token_budget);
-        self.set(names.length, server.longest_request());
+        self.set(names.length, server.context_limit());
+        self.set(names.cache_share, server.cache_share_of_free_memory());
     }
 }
 
@@ -105,6 +138,7 @@ pub struct TrtllmNames {
     batch: &'static str,
     token_budget: &'static str,
     length: &'static str,
+    cache_share: &'static str,
 }
 
 pub const TRTLLM_SERVE: TrtllmNames = TrtllmNames {
@@ -114,6 +148,7 @@ pub const TRTLLM_SERVE: TrtllmNames = TrtllmNames {
     batch: "--max_batch_size",
     token_budget: "--max_num_tokens",
     length: "--max_seq_len",
+    cache_share: "--free_gpu_memory_fraction",
 };
 
 const TRTLLM_WORKER: TrtllmNames = TrtllmNames {
@@ -123,18 +158,27 @@ const TRTLLM_WORKER: TrtllmNames = TrtllmNames {
     batch: "--max-batch-size",
     token_budget: "--max-num-tokens",
     length: "--max-seq-len",
+    cache_share: "--free-gpu-memory-fraction",
 };
 
 /// The settings that TensorRT-LLM has no flag for. They are written as JSON, which is YAML too.
 pub fn trtllm_options(server: &Server) -> String {
     let setup = server.instance.setup;
     let mut options = json!({ "enable_chunked_prefill": true, "enable_attention_dp": setup.layout.dp > 1 });
+    if server.instance.role != Role::Prefill {
+        // By default only some small batches are captured, and the rest run eagerly.
+        options["cuda_graph_config"] = json!({ "max_batch_size": server.lane_batch() as u32, "enable_padding": true });
+    }
+    if server.has_remote_code() {
+        options["trust_remote_code"] = true.into();
+    }
     if server.has_fp8_cache() {
-        options["kv_cache_config"] = json!({ "dtype": "fp8" });
+        // This takes the place of the whole of the cache's settings, so their flag is repeated.
+        let share = server.cache_share_of_free_memory().parse::<f64>().ok();
+        options["kv_cache_config"] = json!({ "dtype": "fp8", "free_gpu_memory_fraction": share });
     }
     if server.speculates() {
-        options["speculative_config"] =
-            json!({ "decoding_type": "MTP", "num_nextn_predict_layers": setup.drafts as u32 });
+        options["speculative_config"] = json!({ "decoding_type": "MTP", "max_draft_len": setup.drafts as u32 });
     }
     if server.instance.role != Role::Both {
         options["cache_transceiver_config"] = json!({ "backend": "DEFAULT" });
@@ -163,22 +207,25 @@ pub fn worker_flags(server: &Server) -> Flags {
         Engine::Vllm => {
             flags.set("--model", server.model_path());
             flags.add_vllm(server);
-            match role {
-                Role::Both => {}
-                Role::Prefill => flags.switch_on("--is-prefill-worker"),
-                Role::Decode => flags.switch_on("--is-decode-worker"),
+            if let Some(phase) = worker_phase(role) {
+                let kv_role = if role == Role::Prefill { "kv_producer" } else { "kv_consumer" };
+                flags.set("--disaggregation-mode", phase);
+                flags.set("--kv-transfer-config", json!({ "kv_connector": "NixlConnector", "kv_role": kv_role }));
             }
         }
         Engine::Sglang => {
             flags.set("--model-path", server.model_path());
-            flags.add_sglang(server);
+            flags.add_sglang(server, SglangRelease::InDynamo);
             if let Some(phase) = worker_phase(role) {
                 flags.set("--disaggregation-mode", phase);
                 flags.set("--disaggregation-transfer-backend", "nixl");
+                flags.set("--disaggregation-bootstrap-port", SGLANG_BOOTSTRAP_PORT);
+                // By default it listens on loopback only, where workers on other machines cannot reach it.
+                flags.set("--host", "0.0.0.0");
             }
         }
         Engine::Trtllm => {
-            flags.set("--model-path", server.model_path());
+            flags.set("--model", server.model_path());
             flags.add_trtllm(server, &TRTLLM_WORKER);
             flags.set("--override-engine-args", trtllm_options(server));
             if let Some(phase) = worker_phase(role) {

@@ -2,8 +2,9 @@
 
 use super::deployment::{Deployment, Mode};
 use super::frontier::frontier_by_size;
-use super::instance::{EngineInstance, Role};
+use super::instance::EngineInstance;
 use super::scope::Search;
+use crate::plan::serving::Role;
 
 /// What a search found. Every instance fits in memory, but a deployment may break limits.
 #[derive(Default)]
@@ -21,6 +22,10 @@ impl Candidates {
 impl Search<'_> {
     pub fn run(&self, modes: &[Mode]) -> Candidates {
         let mut found = Candidates::default();
+        if let Some(under_traffic) = self.under_traffic() {
+            found.deployments = under_traffic.deployments(modes);
+            return found;
+        }
         if modes.contains(&Mode::Aggregated) {
             found.instances = self.instances(Role::Both);
             found.deployments.extend(found.instances.iter().map(|instance| self.aggregated(instance)));

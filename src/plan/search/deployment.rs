@@ -46,6 +46,12 @@ pub struct Pool {
     pub replicas: f64,
 }
 
+impl Pool {
+    pub fn gpus(&self) -> f64 {
+        self.replicas * f64::from(self.instance.gpus())
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct Deployment {
     pub mode: Mode,
@@ -53,6 +59,7 @@ pub struct Deployment {
     /// Where there is no prefill pool, this one prefills too.
     pub decode: Pool,
     pub gpus: f64,
+    /// Under an arrival rate, these two are at the percentile of the limits.
     pub ttft: Seconds,
     pub tpot: Seconds,
     pub requests_per_s: f64,

@@ -2,21 +2,17 @@
 
 use crate::knowledge::units::Seconds;
 use crate::plan::layout::GpuLayout;
-use crate::plan::serving::Service;
+use crate::plan::serving::{Role, Service};
 use crate::plan::study::Setup;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Role {
-    Both,
-    Prefill,
-    Decode,
-}
 
 #[derive(Clone, Copy, Debug)]
 pub struct EngineInstance {
     pub role: Role,
     pub setup: Setup,
+    /// Under an arrival rate, this is the mean.
     pub concurrency: f64,
+    /// The most requests that the engine is allowed to run at once.
+    pub most_running: f64,
     pub service: Service,
     /// This counts prompt tokens for a prefill instance, and output tokens for the others.
     pub tokens_per_gpu_s: f64,

@@ -54,7 +54,7 @@ impl Breach {
 
 impl Search<'_> {
     /// The most GPUs that the GPU limit and the budget both allow.
-    pub(super) fn most_gpus(&self) -> f64 {
+    pub fn most_gpus(&self) -> f64 {
         let allowed = f64::from(self.study.most_gpus);
         match self.study.most_usd_per_hour.zip(self.device.usd_per_hour()) {
             Some((budget, price)) => (budget / price + BUDGET_TOLERANCE).floor().min(allowed),
@@ -94,12 +94,19 @@ impl Search<'_> {
         self.breaches(deployment).next().is_none()
     }
 
-    /// The best deployment inside every limit. With a throughput floor that is the smallest, and otherwise the fastest.
+    /// The larger share of a latency limit that the deployment uses.
+    fn strain(&self, deployment: &Deployment) -> f64 {
+        let share = |latency: Seconds, limit: Option<Seconds>| limit.map_or(0.0, |limit| latency / limit);
+        share(deployment.ttft, self.case.ttft_limit).max(share(deployment.tpot, self.case.tpot_limit))
+    }
+
+    /// The best deployment inside every limit: with a floor or an arrival rate the smallest, and else the fastest.
     pub fn best<'a>(&self, deployments: impl IntoIterator<Item = &'a Deployment>) -> Option<&'a Deployment> {
         // The second figure breaks ties in the first.
         let merit = |deployment: &Deployment| match deployment.mode {
             Mode::Ratio => (0.0, deployment.tokens_per_gpu_s()),
-            _ if self.study.least_tokens_per_s.is_some() => (-deployment.gpus, deployment.tokens_per_s),
+            _ if self.study.traffic.is_some() => (-deployment.gpus, -self.strain(deployment)),
+            _ if self.study.wants_fewest_gpus() => (-deployment.gpus, deployment.tokens_per_s),
             _ => (deployment.tokens_per_s, -deployment.gpus),
         };
         let inside = deployments.into_iter().filter(|deployment| self.is_inside_limits(deployment));

@@ -1,13 +1,15 @@
 //! The instances that a search tries: each setup at a ladder of loads, and the points of an imported profile.
 
-use super::instance::{EngineInstance, Role};
+use super::instance::EngineInstance;
 use super::scope::Search;
 use crate::knowledge::units::Seconds;
 use crate::plan::layout::{GpuLayout, powers_of_two};
 use crate::plan::profile::Measurement;
+use crate::plan::serving::Role;
 use crate::plan::serving::{Service, largest};
 use crate::plan::step::Memory;
 use crate::plan::study::Setup;
+use crate::trace::Category;
 
 const HIGHEST_POWER_IN_LADDER: u32 = 1 << 17;
 const MOST_NAMED_CONCURRENCY: u32 = 10_000_000;
@@ -20,13 +22,13 @@ fn ladder(lanes: f64, most: f64) -> impl Iterator<Item = f64> {
 }
 
 impl Search<'_> {
-    /// The memory of one GPU with every request at its full length, so that none is ever preempted.
+    /// The memory of one GPU with every request at its full length. Where lengths vary, that is the mean one.
     pub fn memory(&self, setup: &Setup, role: Role, concurrency: f64) -> Memory {
         let replica = self.study.replica(self.device, setup);
-        replica.memory(&self.case.workload_under(setup), concurrency, self.longest_context(role))
+        replica.memory(&self.case.workload_under(setup), concurrency, self.usual_context(role))
     }
 
-    fn longest_context(&self, role: Role) -> f64 {
+    fn usual_context(&self, role: Role) -> f64 {
         match role {
             Role::Prefill => self.case.workload.input + 1.0,
             Role::Both | Role::Decode => self.case.workload.full_length(),
@@ -37,15 +39,20 @@ impl Search<'_> {
     pub fn instance(&self, setup: &Setup, role: Role, concurrency: f64) -> EngineInstance {
         let replica = self.study.replica(self.device, setup);
         let workload = self.case.workload_under(setup);
-        let service = match role {
-            Role::Both => replica.aggregated(&workload, concurrency),
-            Role::Prefill => replica.prefill_only(&workload, concurrency),
-            Role::Decode => replica.decode_only(&workload, concurrency),
-        };
+        let service = replica.service(&workload, role, concurrency);
         let tokens = if role == Role::Prefill { workload.input } else { workload.output };
         let tokens_per_gpu_s = service.requests_per_s * tokens / f64::from(setup.layout.gpus());
         let handover = if role == Role::Prefill { replica.handover(&workload) } else { Seconds::ZERO };
-        EngineInstance { role, setup: *setup, concurrency, service, tokens_per_gpu_s, handover, is_measured: false }
+        EngineInstance {
+            role,
+            setup: *setup,
+            concurrency,
+            most_running: concurrency,
+            service,
+            tokens_per_gpu_s,
+            handover,
+            is_measured: false,
+        }
     }
 
     /// The predicted instance that has this id, even at a concurrency that the search would not try.
@@ -59,10 +66,8 @@ impl Search<'_> {
     }
 
     pub fn instances(&self, role: Role) -> Vec<EngineInstance> {
-        let fewest_drafts = self.study.setups.iter().map(|setup| setup.drafts).fold(f64::INFINITY, f64::min);
         let mut instances = Vec::new();
-        // A prefill instance drafts nothing, so one number of drafts stands for all.
-        for setup in self.study.setups.iter().filter(|setup| role != Role::Prefill || setup.drafts == fewest_drafts) {
+        for setup in self.setups_for(role) {
             instances.extend(self.loads(setup, role).into_iter().map(|load| self.instance(setup, role, load)));
         }
         instances.extend(self.measured_instances(role));
@@ -75,7 +80,7 @@ impl Search<'_> {
         let replica = self.study.replica(self.device, setup);
         let workload = self.case.workload_under(setup);
         let lanes = setup.layout.lanes();
-        let room = replica.room(&workload, self.longest_context(role));
+        let room = replica.room(&workload, self.usual_context(role));
         let most = room.min(match role {
             Role::Prefill => (workload.token_budget / workload.uncached()).floor().max(1.0) * lanes,
             Role::Both | Role::Decode => replica.decode_slots(&workload, role == Role::Both),
@@ -106,7 +111,7 @@ impl Search<'_> {
         // The profiler does not speculate, and sends only text.
         let Some(profile) = &self.study.profile else { return Vec::new() };
         let Some(setup) = self.study.setups.iter().find(|setup| setup.drafts == 0.0) else { return Vec::new() };
-        if workload.images > 0.0 || self.device.id != self.study.devices.main.id {
+        if workload.images > 0.0 || self.study.is_profile_of_other || self.device.id != self.study.devices.main.id {
             return Vec::new();
         }
         let measurements = match role {
@@ -114,7 +119,21 @@ impl Search<'_> {
             Role::Prefill => profile.prefills(workload),
             Role::Decode => profile.decodes(workload),
         };
-        measurements.into_iter().map(|measurement| self.measured_instance(setup, role, measurement)).collect()
+        let instances = measurements.into_iter().map(|measurement| self.measured_instance(setup, role, measurement));
+        instances.filter(|instance| self.could_have_measured(instance)).collect()
+    }
+
+    /// Whether the form's model fits on so many of its GPUs, and could be that quick on them.
+    fn could_have_measured(&self, instance: &EngineInstance) -> bool {
+        let replica = self.study.replica(self.device, &instance.setup);
+        let workload = &self.case.workload;
+        let batch =
+            if instance.role == Role::Prefill { workload.batch(0.0, workload.input) } else { workload.batch(1.0, 0.0) };
+        // Another layout would communicate less, so only the arithmetic and the reading count.
+        let operators =
+            replica.operators(&batch).into_iter().filter(|operator| operator.category != Some(Category::Collective));
+        let floor: Seconds = operators.map(|operator| operator.floor).sum();
+        replica.weights(false) < self.device.memory() && instance.latency() >= floor
     }
 
     fn measured_instance(&self, setup: &Setup, role: Role, measurement: Measurement) -> EngineInstance {
@@ -133,6 +152,7 @@ impl Search<'_> {
             role,
             setup,
             concurrency,
+            most_running: concurrency,
             service,
             tokens_per_gpu_s,
             handover: Seconds::ZERO,

@@ -15,14 +15,17 @@ impl Search<'_> {
     /// The replicas that reach the throughput floor. With no floor, any number is of use.
     fn useful_replicas(&self, instance: &EngineInstance) -> f64 {
         let tokens_per_s = instance.service.requests_per_s * self.case.workload.output;
-        self.study.least_tokens_per_s.map_or(f64::INFINITY, |floor| (floor / tokens_per_s).ceil())
+        match self.study.least_tokens_per_s {
+            Some(floor) if self.study.wants_fewest_gpus() => (floor / tokens_per_s).ceil(),
+            _ => f64::INFINITY,
+        }
     }
 
     pub fn assemble(&self, mode: Mode, prefill: Option<Pool>, decode: Pool) -> Deployment {
         let service = decode.instance.service;
         let requests_per_s = service.requests_per_s * decode.replicas;
         let ttft = prefill.map_or(service.ttft, |prefill| split_ttft(mode, &prefill, requests_per_s));
-        let gpus = prefill.iter().chain([&decode]).map(|pool| pool.replicas * f64::from(pool.instance.gpus())).sum();
+        let gpus = prefill.iter().chain([&decode]).map(Pool::gpus).sum();
         let tokens_per_s = requests_per_s * self.case.workload.output;
         Deployment { mode, prefill, decode, gpus, ttft, tpot: service.tpot, requests_per_s, tokens_per_s }
     }
@@ -44,6 +47,18 @@ impl Search<'_> {
         let most_decodes = (most_gpus / f64::from(decode.gpus())).min(self.useful_replicas(decode));
         let fits = |replicas| with_decodes(replicas).is_some_and(|deployment| deployment.gpus <= most_gpus);
         with_decodes(largest(most_decodes, fits).unwrap_or(1.0))
+    }
+
+    /// A ratio in whole replicas, inside the limit on GPUs if any number of them is.
+    pub fn in_whole_replicas(&self, deployment: &Deployment) -> Deployment {
+        let Some(prefill) = deployment.prefill.filter(|pool| deployment.mode == Mode::Ratio && pool.replicas > 0.0)
+        else {
+            return *deployment;
+        };
+        self.split(Mode::Disaggregated, &prefill.instance, &deployment.decode.instance).unwrap_or_else(|| {
+            let prefills = Pool { replicas: (prefill.replicas / MOST_PREFILL_LOAD).ceil(), ..prefill };
+            self.assemble(Mode::Disaggregated, Some(prefills), deployment.decode)
+        })
     }
 
     fn with_fewest_prefills(&self, prefill: &EngineInstance, decodes: Pool) -> Option<Deployment> {

@@ -3,7 +3,7 @@
 use super::forward_pass::ForwardPass;
 use super::operator::Operator;
 use super::pricing::{ACTIVATION_SIZE, STATE_SIZE};
-use crate::knowledge::models::{Attention, Indexer, Recurrent};
+use crate::knowledge::models::{Attention, HeadShape, Indexer, Matrix, Recurrent};
 use crate::knowledge::precision::NumberFormat;
 use crate::knowledge::units::Flops;
 use crate::trace::Category;
@@ -11,6 +11,7 @@ use crate::trace::Category;
 /// Layers that attend alike.
 struct AttentionLayers {
     count: f64,
+    attention: Attention,
     /// The most keys that a query sees.
     reach: f64,
     decode_name: &'static str,
@@ -32,24 +33,32 @@ fn mean_keys(cached: f64, length: f64, reach: f64) -> f64 {
     (up_to(length) - up_to(cached)) / (length - cached).max(1.0)
 }
 
+fn query_size(attention: Attention) -> f64 {
+    f64::from(match attention {
+        Attention::Grouped { head_size, .. } => head_size,
+        Attention::Latent { plain_size, rope_size, .. } => plain_size + rope_size,
+    })
+}
+
+/// Latent attention decodes on the latents themselves.
+fn decode_width(attention: Attention) -> u32 {
+    match attention {
+        Attention::Grouped { head_size, .. } => 2 * head_size,
+        Attention::Latent { kv_rank, rope_size, .. } => 2 * kv_rank + rope_size,
+    }
+}
+
 impl<S: FnMut(Operator)> ForwardPass<'_, S> {
     pub fn attention(&mut self) {
         let model = self.model;
-        let tp = self.layout.tp;
-        let tokens = self.batch.tokens();
         let layers = f64::from(model.attention_layers());
-        for projection in model.projections(tp) {
-            self.linear(layers, projection.name, projection.matrix);
+        for shape in model.head_shapes() {
+            self.project(shape);
         }
-        let queries = self.heads() * self.query_size();
-        let rotation = self.pricer.elementwise("Rotary embedding", Category::Rope, 2.0 * tokens * queries);
-        self.per_layer(layers, rotation);
-        let store = self.pricer.elementwise("KV cache write", Category::KvCache, tokens * model.kv_width(tp));
-        self.per_layer(layers, store);
-
         let windowed = model.window.map_or(0.0, |window| f64::from(window.layers));
         self.attend(&AttentionLayers {
             count: layers - windowed,
+            attention: model.attention,
             reach: model.indexer.map_or(f64::INFINITY, |indexer| f64::from(indexer.tokens)),
             decode_name: "Decode attention",
             prefill_name: "Prefill attention",
@@ -57,45 +66,51 @@ impl<S: FnMut(Operator)> ForwardPass<'_, S> {
         if let Some(window) = model.window {
             self.attend(&AttentionLayers {
                 count: windowed,
+                attention: window.attention.unwrap_or(model.attention),
                 reach: window.tokens.into(),
                 decode_name: "Decode attention, windowed",
                 prefill_name: "Prefill attention, windowed",
             });
         }
         if let Some(indexer) = model.indexer {
-            self.index(layers, indexer);
+            self.index(model.indexer_layers().into(), indexer);
         }
         if let Some(recurrent) = model.recurrent {
             self.recur(recurrent);
         }
     }
 
+    /// All that an attention layer does apart from attending.
+    fn project(&mut self, HeadShape { layers, attention }: HeadShape) {
+        let tp = self.layout.tp;
+        let tokens = self.batch.tokens();
+        let layers = f64::from(layers);
+        for projection in self.model.projections_with(attention, tp) {
+            self.projection(layers, projection.name, projection.matrix);
+        }
+        let queries = self.heads() * query_size(attention);
+        let rotation = self.pricer.elementwise("Rotary embedding", Category::Rope, 2.0 * tokens * queries);
+        self.per_layer(layers, rotation);
+        let store = self.pricer.elementwise("KV cache write", Category::KvCache, tokens * attention.kv_width(tp));
+        self.per_layer(layers, store);
+    }
+
+    fn projection(&mut self, layers: f64, name: &'static str, matrix: Matrix) {
+        let format = self.model.format_of_attention(self.precision.weights);
+        self.per_layer(layers, self.pricer.matmul(name, self.batch.tokens(), matrix, format));
+    }
+
     fn heads(&self) -> f64 {
         f64::from(self.model.heads) / f64::from(self.layout.tp)
     }
 
-    fn query_size(&self) -> f64 {
-        f64::from(match self.model.attention {
-            Attention::Grouped { head_size, .. } => head_size,
-            Attention::Latent { plain_size, rope_size, .. } => plain_size + rope_size,
-        })
-    }
-
-    /// Latent attention decodes on the latents themselves.
-    fn decode_width(&self) -> u32 {
-        match self.model.attention {
-            Attention::Grouped { head_size, .. } => 2 * head_size,
-            Attention::Latent { kv_rank, rope_size, .. } => 2 * kv_rank + rope_size,
-        }
-    }
-
     /// Latent attention expands its keys and values to prefill, unless an indexer makes it sparse.
-    fn prefill_width(&self) -> u32 {
-        match self.model.attention {
+    fn prefill_width(&self, attention: Attention) -> u32 {
+        match attention {
             Attention::Latent { plain_size, rope_size, value_size, .. } if self.model.indexer.is_none() => {
                 plain_size + rope_size + value_size
             }
-            Attention::Latent { .. } | Attention::Grouped { .. } => self.decode_width(),
+            Attention::Latent { .. } | Attention::Grouped { .. } => decode_width(attention),
         }
     }
 
@@ -106,27 +121,27 @@ impl<S: FnMut(Operator)> ForwardPass<'_, S> {
             let work = AttentionWork {
                 queries: batch.decode_tokens(),
                 keys_per_query: keys,
-                width: self.decode_width(),
+                width: decode_width(layers.attention),
                 cached_tokens_read: batch.decodes * keys,
             };
-            self.per_layer(layers.count, self.attention_kernel(layers.decode_name, &work));
+            self.per_layer(layers.count, self.attention_kernel(layers.decode_name, layers.attention, &work));
         }
         if batch.prompt_tokens > 0.0 {
             let keys = mean_keys(batch.cached_length, batch.prompt_length, layers.reach);
             let work = AttentionWork {
                 queries: batch.prompt_tokens,
                 keys_per_query: keys,
-                width: self.prefill_width(),
+                width: self.prefill_width(layers.attention),
                 cached_tokens_read: (batch.prompts().max(1.0) * keys).max(batch.prompt_tokens),
             };
-            self.per_layer(layers.count, self.attention_kernel(layers.prefill_name, &work));
+            self.per_layer(layers.count, self.attention_kernel(layers.prefill_name, layers.attention, &work));
         }
     }
 
-    fn attention_kernel(&self, name: &'static str, work: &AttentionWork) -> Operator {
+    fn attention_kernel(&self, name: &'static str, attention: Attention, work: &AttentionWork) -> Operator {
         let format = self.precision.kv;
-        let cached_token = format.size() * self.model.kv_width(self.layout.tp);
-        let query_and_output = ACTIVATION_SIZE * 2.0 * self.heads() * self.query_size();
+        let cached_token = format.size() * attention.kv_width(self.layout.tp);
+        let query_and_output = ACTIVATION_SIZE * 2.0 * self.heads() * query_size(attention);
         let flops = Flops(2.0 * work.queries * work.keys_per_query * self.heads() * f64::from(work.width));
         let bytes = cached_token * work.cached_tokens_read + query_and_output * work.queries;
         self.pricer.kernel(name, Category::Attention, format, flops, bytes)
@@ -152,8 +167,8 @@ impl<S: FnMut(Operator)> ForwardPass<'_, S> {
         let layers = f64::from(recurrent.layers);
         let tp = self.layout.tp;
         let projections = recurrent.projections(self.model.hidden, tp);
-        self.linear(layers, "Recurrent input projection", projections.up);
-        self.linear(layers, "Recurrent output projection", projections.down);
+        self.projection(layers, "Recurrent input projection", projections.up);
+        self.projection(layers, "Recurrent output projection", projections.down);
         let mixed = batch.tokens() * projections.up.outputs;
         self.per_layer(layers, self.pricer.elementwise("Short convolution", Category::Attention, 2.0 * mixed));
         self.per_layer(layers, self.pricer.elementwise("Gated norm", Category::Norm, mixed));
@@ -161,6 +176,7 @@ impl<S: FnMut(Operator)> ForwardPass<'_, S> {
         let flops = Flops(6.0 * batch.tokens() * recurrent.state(tp));
         let bytes =
             STATE_SIZE * 2.0 * (batch.decodes + batch.prompts()) * recurrent.state(tp) + ACTIVATION_SIZE * mixed;
-        self.per_layer(layers, self.pricer.kernel("Delta rule", Category::Attention, NumberFormat::Bf16, flops, bytes));
+        let name = if recurrent.state_size.is_some() { "State-space scan" } else { "Delta rule" };
+        self.per_layer(layers, self.pricer.kernel(name, Category::Attention, NumberFormat::Bf16, flops, bytes));
     }
 }

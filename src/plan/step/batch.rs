@@ -13,6 +13,8 @@ pub struct StepBatch {
     pub cached_length: f64,
     pub images_per_prompt: f64,
     pub tokens_per_image: f64,
+    /// This is set where the attention groups differ. The rest then describes the busiest, which the others wait for.
+    pub tokens_of_all_groups: Option<f64>,
 }
 
 impl StepBatch {

@@ -38,7 +38,7 @@ impl<S: FnMut(Operator)> ForwardPass<'_, S> {
         let hidden = f64::from(model.hidden);
         let groups = f64::from(layout.ep);
         // The experts see the tokens of all attention groups.
-        let all_tokens = batch.tokens() * f64::from(layout.dp);
+        let all_tokens = batch.tokens_of_all_groups.unwrap_or(batch.tokens() * f64::from(layout.dp));
         let load = GroupLoad {
             rows: all_tokens * f64::from(moe.active) / groups,
             experts_touched: experts_touched(moe, all_tokens) / groups,
@@ -47,8 +47,12 @@ impl<S: FnMut(Operator)> ForwardPass<'_, S> {
         let router = Matrix::new(hidden, moe.experts);
         self.per_layer(layers, pricer.matmul("Router", batch.tokens(), router, NumberFormat::Bf16));
         self.per_layer(layers, pricer.elementwise("Expert choice", Category::Moe, all_tokens * router.outputs));
-        self.per_layer(2.0 * layers, pricer.elementwise("Expert sort and sum", Category::Moe, load.rows * hidden));
-        let matrices = model.feed_forward(moe.ffn, layout.expert_tp());
+        if let Some(latent) = moe.latent {
+            self.linear(2.0 * layers, "Experts' latent projections", Matrix::new(hidden, latent));
+        }
+        let matrices = model.expert(moe, layout.expert_tp());
+        let routed_values = load.rows * matrices.up.inputs;
+        self.per_layer(2.0 * layers, pricer.elementwise("Expert sort and sum", Category::Moe, routed_values));
         self.per_layer(layers, self.expert_matmul("Experts, gate and up", matrices.up, load));
         self.per_layer(layers, self.expert_matmul("Experts, down", matrices.down, load));
         self.feed_forward(moe.layers, moe.shared_ffn, &SHARED_EXPERT);
@@ -76,7 +80,7 @@ impl<S: FnMut(Operator)> ForwardPass<'_, S> {
     /// Takes the tokens from their attention groups to the experts, or back.
     fn token_exchange(&self, moe: Moe, all_tokens: f64) -> Operator {
         let ranks = self.layout.stage_gpus();
-        let token_size = ACTIVATION_SIZE * f64::from(self.model.hidden);
+        let token_size = ACTIVATION_SIZE * f64::from(moe.latent.unwrap_or(self.model.hidden));
         if self.layout.ep != ranks {
             let size = token_size * all_tokens;
             return self.pricer.collective("Expert gather and scatter", Exchange::AllGather, ranks, size);

@@ -24,7 +24,8 @@ impl<S: FnMut(Operator)> ForwardPass<'_, S> {
         }
         self.emit(1.0, pricer.elementwise("Embedding", Category::Glue, 2.0 * hidden_values));
         // Twice in a layer, the state and the residual are each read and written.
-        self.per_layer(2.0 * layers, pricer.elementwise("Residual and norm", Category::Norm, 4.0 * hidden_values));
+        let norms = 2.0 * layers - f64::from(model.bare_layers);
+        self.per_layer(norms, pricer.elementwise("Residual and norm", Category::Norm, 4.0 * hidden_values));
         self.attention();
         self.all_reduce(layers, "All-reduce after attention");
         self.feed_forward(model.dense_layers(), model.ffn, &DENSE);

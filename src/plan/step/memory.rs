@@ -38,7 +38,9 @@ impl Replica<'_> {
     pub fn weights(&self, has_draft_layer: bool) -> Bytes {
         let Self { model, layout, .. } = *self;
         let format = self.precision.weights;
-        let layers = model.format_outside_experts(format).size() * model.common_parameters(layout.tp)
+        let attention = model.attention_parameters(layout.tp);
+        let layers = model.format_of_attention(format).size() * attention
+            + model.format_outside_experts(format).size() * (model.common_parameters(layout.tp) - attention)
             + format.size() * model.expert_parameters() / f64::from(layout.stage_gpus());
         let draft = if has_draft_layer { 1.0 / f64::from(model.layers) } else { 0.0 };
         // The first stage has the embedding and the last has the head.
@@ -51,13 +53,18 @@ impl Replica<'_> {
     pub fn cache(&self, context: f64) -> Bytes {
         let model = self.model;
         let tp = self.layout.tp;
-        let layers = f64::from(model.attention_layers());
-        let forgotten =
-            model.window.map_or(0.0, |window| f64::from(window.layers) * (context - f64::from(window.tokens)).max(0.0));
+        let mut global_layers = f64::from(model.attention_layers());
+        let mut values = 0.0;
+        if let Some(window) = model.window {
+            let width = window.attention.unwrap_or(model.attention).kv_width(tp);
+            values += f64::from(window.layers) * width * context.min(window.tokens.into());
+            global_layers -= f64::from(window.layers);
+        }
+        values += global_layers * model.kv_width(tp) * context;
         let index_width = model.indexer.map_or(0.0, |indexer| f64::from(indexer.head_size));
+        let index = NumberFormat::Fp8.size() * index_width * f64::from(model.indexer_layers()) * context;
         let state = model.recurrent.map_or(0.0, |recurrent| f64::from(recurrent.layers) * recurrent.state(tp));
-        let per_token = self.precision.kv.size() * model.kv_width(tp) + NumberFormat::Fp8.size() * index_width;
-        (per_token * (layers * context - forgotten) + STATE_SIZE * state) * self.stage_share()
+        (self.precision.kv.size() * values + index + STATE_SIZE * state) * self.stage_share()
     }
 
     /// The live tensors at the widest point of a layer, in a step of so many tokens.

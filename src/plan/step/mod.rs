@@ -16,4 +16,4 @@ pub use self::links::Exchange;
 pub use self::memory::Memory;
 pub use self::operator::{Bound, Operator, total_floor, total_time, total_time_where};
 pub use self::pricing::{ACTIVATION_SIZE, Pricer};
-pub use self::replica::{Correction, Replica};
+pub use self::replica::{Correction, Replica, StepCorrection};

@@ -12,17 +12,39 @@ use crate::plan::constants::{Constant, Constants};
 use crate::plan::engine;
 use crate::plan::layout::GpuLayout;
 
-/// Measured step times over predicted ones, from a trace.
+/// Between two attention kernels the host replays one graph, so a layer takes it this many launches.
+const LAUNCHES_IN_GRAPHED_LAYER: f64 = 2.0;
+
+/// What a trace showed of one kind of step.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct StepCorrection {
+    /// The measured time of the GPU's work over the predicted one.
+    pub scale: f64,
+    /// The host's time for the step, in place of the fitted one.
+    pub host: Option<Seconds>,
+}
+
+impl StepCorrection {
+    pub const NONE: Self = Self { scale: 1.0, host: None };
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Correction {
-    pub decode: f64,
-    /// A trace shows the GPU's work in a step with prompts apart from the host's launching of it, so each has a scale.
-    pub prefill: f64,
-    pub launch: f64,
+    pub decode: StepCorrection,
+    /// This is for every step that has prompts.
+    pub prefill: StepCorrection,
+    /// Older calibrations scale the fitted cost of a launch, and give no host times.
+    pub launch_scale: f64,
 }
 
 impl Correction {
-    pub const NONE: Self = Self { decode: 1.0, prefill: 1.0, launch: 1.0 };
+    pub const NONE: Self = Self { decode: StepCorrection::NONE, prefill: StepCorrection::NONE, launch_scale: 1.0 };
+
+    /// What still holds when the same host drives another GPU.
+    pub fn of_the_host_alone(self) -> Self {
+        let unscaled = |step: StepCorrection| StepCorrection { scale: 1.0, ..step };
+        Self { decode: unscaled(self.decode), prefill: unscaled(self.prefill), launch_scale: 1.0 }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -60,10 +82,20 @@ impl<'a> Replica<'a> {
         operators
     }
 
-    /// The host's time for a step with prompts. It runs outside CUDA graphs, so each kernel is launched by itself.
-    pub fn launching(&self, kernels: f64) -> Seconds {
-        let launch_us = self.constants()[engine::traits(self.pricer.engine).launch_cost];
-        Seconds::from_us(launch_us) * kernels * self.correction.launch
+    /// The time in which the host prepares and launches a step, while the GPU works on the one before.
+    ///
+    /// A decode step is one CUDA graph. In a step with prompts, kernels are launched one by one.
+    pub fn fitted_host_time(&self, batch: &StepBatch, kernels: f64) -> Seconds {
+        let traits = engine::traits(self.pricer.engine);
+        let launches = if batch.prompt_tokens == 0.0 {
+            0.0
+        } else if batch.tokens() <= traits.most_graphed_tokens {
+            LAUNCHES_IN_GRAPHED_LAYER * f64::from(self.model.layers)
+        } else {
+            kernels
+        };
+        let launching = Seconds::from_us(self.constants()[traits.launch_cost]) * launches;
+        Seconds::from_ms(self.constants()[traits.step_cost]).max(launching * self.correction.launch_scale)
     }
 
     /// Hands each operator to `sink`, then each wait. A search prices so many steps that it must not collect them.
@@ -74,7 +106,7 @@ impl<'a> Replica<'a> {
         let mut busy = Seconds::ZERO;
         let mut kernels = 0.0;
         let correct_and_count = |operator: Operator| {
-            let time = (operator.time * correction).max(operator.floor);
+            let time = (operator.time * correction.scale).max(operator.floor);
             busy += time;
             kernels += operator.count;
             sink(Operator { time, ..operator });
@@ -82,11 +114,15 @@ impl<'a> Replica<'a> {
         let Self { model, layout, precision, .. } = *self;
         ForwardPass { model, layout, precision, pricer: &self.pricer, batch, sink: correct_and_count }.run();
 
-        if has_prompts && self.launching(kernels) > busy {
-            sink(Operator::wait("Waiting for launches", self.launching(kernels) - busy, Bound::Host));
+        // A host that was seen to be slow in decoding is no quicker with prompts.
+        let seen_in_decoding = self.correction.decode.host.unwrap_or_default();
+        let host = correction.host.unwrap_or_else(|| self.fitted_host_time(batch, kernels).max(seen_in_decoding));
+        if host > busy {
+            let name = if has_prompts { "Waiting for launches" } else { "Waiting for the host" };
+            sink(Operator::wait(name, host - busy, Bound::Host));
         }
         let scheduling = Seconds::from_us(constants[Constant::SchedulingUs]) * (batch.decodes + batch.prompts());
-        sink(Operator::wait("Scheduling", scheduling * correction, Bound::Host));
+        sink(Operator::wait("Scheduling", scheduling * correction.scale, Bound::Host));
         let pp = layout.pp;
         if pp > 1 {
             let uneven = f64::from(self.model.layers.div_ceil(pp) * pp) / f64::from(self.model.layers) - 1.0;

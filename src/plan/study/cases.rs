@@ -15,6 +15,7 @@ const MOST_CASES: usize = 24;
 /// A field whose every value makes a case of its own.
 #[derive(Clone, Copy, Debug, Enum)]
 pub enum CaseField {
+    Rate,
     Input,
     Output,
     PrefixHit,
@@ -27,6 +28,7 @@ pub enum CaseField {
 impl CaseField {
     pub fn key(self) -> Key {
         match self {
+            Self::Rate => Key::Rate,
             Self::Input => Key::Input,
             Self::Output => Key::Output,
             Self::PrefixHit => Key::PrefixHit,

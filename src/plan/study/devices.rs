@@ -12,6 +12,8 @@ pub struct Devices {
     pub main: Device,
     /// This includes the main one.
     pub compared: Vec<Device>,
+    /// The main one can be sized even so, but must not be recommended.
+    pub is_main_switched_off: bool,
 }
 
 impl Devices {
@@ -20,10 +22,12 @@ impl Devices {
         let vendors: Vec<Vendor> = form.choices(Key::Vendors);
         let custom = if main_id == CUSTOM_DEVICE { Some(read_custom(form)) } else { None };
         let mut compared = Vec::new();
+        let mut is_main_switched_off = false;
         for device in Device::all() {
             // The price of a device that is left out is read too, so that a bad one is reported.
             let priced = with_price(device.clone(), form.optional(Key::Price(&device.id)));
             let is_wanted = vendors.contains(&device.vendor) && form.text(Key::Skip(&device.id)).is_empty();
+            is_main_switched_off |= device.id == main_id && !is_wanted;
             if is_wanted || device.id == main_id {
                 compared.push(priced);
             }
@@ -32,7 +36,7 @@ impl Devices {
             compared.push(with_price(custom, form.optional(Key::Price(CUSTOM_DEVICE))));
         }
         let main = compared.iter().find(|device| device.id == main_id)?.clone();
-        Some(Self { main, compared })
+        Some(Self { main, compared, is_main_switched_off })
     }
 
     /// The main device, then the others.

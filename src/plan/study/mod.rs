@@ -5,15 +5,20 @@ mod cases;
 mod devices;
 mod lists;
 mod setups;
+mod traffic;
+mod videos;
 
 pub use self::calibration::Calibration;
 pub use self::cases::{CaseField, WorkloadCase};
 pub use self::devices::Devices;
 pub use self::setups::Setup;
-use super::fitted::Preset;
+pub use self::traffic::TrafficSettings;
+pub use self::videos::read_videos;
+use super::fitted::{Preset, first_fit};
 use super::form::FormReader;
 use super::key::{DROPPED_MODEL, Key};
 use super::profile::Profile;
+use super::scenario::PlanView;
 use super::step::{Correction, Pricer, Replica};
 use crate::knowledge::engines::Engine;
 use crate::knowledge::hardware::Device;
@@ -32,8 +37,14 @@ pub struct Study {
     pub most_gpus: u32,
     pub most_usd_per_hour: Option<f64>,
     pub least_tokens_per_s: Option<f64>,
+    /// GPUs are ranked by their throughput, so a floor on it is no reason to stop adding replicas.
+    pub wants_most: bool,
+    pub compares_gpus: bool,
+    pub traffic: Option<TrafficSettings>,
     calibration: Option<Calibration>,
     pub profile: Option<Profile>,
+    /// The form names another model or GPU than it did when the profile was added.
+    pub is_profile_of_other: bool,
 }
 
 impl Study {
@@ -51,6 +62,8 @@ impl Study {
         let concurrencies = form.numbers(Key::Concurrency);
         let most_usd_per_hour = form.optional(Key::Budget);
         let least_tokens_per_s = form.optional(Key::ThroughputFloor);
+        let traffic = TrafficSettings::read(form);
+        let compares_gpus = form.scenario.view() == PlanView::Choose;
         if !form.problems.is_empty() {
             return None;
         }
@@ -65,16 +78,37 @@ impl Study {
             most_gpus,
             most_usd_per_hour,
             least_tokens_per_s,
+            wants_most: compares_gpus && form.text(Key::Rank) == "second",
+            compares_gpus,
+            traffic,
             calibration,
             profile,
+            is_profile_of_other: form
+                .scenario
+                .get(Key::ProfiledFor)
+                .is_some_and(|subject| subject != profile_subject(form)),
         })
     }
 
     /// A calibration was measured against the untuned preset, so it means nothing for the other.
-    pub fn correction(&self, device: &Device) -> Option<Correction> {
-        let calibration = self.calibration.as_ref()?;
-        let applies = calibration.device_id == device.id && self.preset == Preset::Serving;
-        applies.then_some(calibration.correction)
+    pub fn calibration(&self, device: &Device) -> Option<&Calibration> {
+        self.calibration
+            .as_ref()
+            .filter(|calibration| calibration.device_id == device.id && self.preset == Preset::Serving)
+    }
+
+    /// A slow host is as slow with any GPU. Were only the trace's GPU charged for it, every other would seem a cure.
+    pub fn correction(&self, device: &Device) -> Correction {
+        match &self.calibration {
+            Some(calibration) if self.calibration(device).is_some() => calibration.correction,
+            Some(calibration) if self.preset == Preset::Serving => calibration.correction.of_the_host_alone(),
+            Some(_) | None => Correction::NONE,
+        }
+    }
+
+    /// The smallest deployment that does the job is the best, and not the fastest.
+    pub fn wants_fewest_gpus(&self) -> bool {
+        self.traffic.is_some() || (self.least_tokens_per_s.is_some() && !self.wants_most)
     }
 
     pub fn replica<'a>(&'a self, device: &'a Device, setup: &Setup) -> Replica<'a> {
@@ -83,9 +117,12 @@ impl Study {
             // MLPerf submissions of every engine were fitted as one, under TensorRT-LLM's constants.
             Preset::Tuned => Engine::Trtllm,
         };
-        let pricer = Pricer::new(device, engine, self.preset.constants());
-        let correction = self.correction(device).unwrap_or(Correction::NONE);
-        Replica { correction, ..Replica::new(&self.model, setup.layout, setup.precision, pricer) }
+        let is_of_first_fit = self.calibration(device).is_some_and(|calibration| calibration.is_of_first_fit);
+        let pricer = Pricer::new(device, engine, if is_of_first_fit { first_fit() } else { self.preset.constants() });
+        Replica {
+            correction: self.correction(device),
+            ..Replica::new(&self.model, setup.layout, setup.precision, pricer)
+        }
     }
 }
 
@@ -103,6 +140,11 @@ pub fn read_model(form: &mut FormReader) -> Option<Model> {
             None
         }
     }
+}
+
+/// A profile names no model or GPU, so a scenario notes those of its form.
+pub fn profile_subject(form: &FormReader) -> String {
+    format!("{}/{}", form.text(Key::Device), form.text(Key::Model))
 }
 
 fn read_profile(form: &mut FormReader) -> Option<Profile> {

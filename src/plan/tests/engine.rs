@@ -28,6 +28,9 @@ fn models_have_the_sizes_that_their_publishers_give() {
         ("deepseek-v3", 671.0),
         ("gpt-oss-120b", 116.8),
         ("gpt-j-6b", 6.05),
+        ("gemma-4-26b-a4b", 25.2),
+        ("nemotron-3-nano", 31.6),
+        ("nemotron-3-super", 120.6),
     ];
     for (id, size) in billions {
         assert_near(Model::find(id).unwrap().parameters() / 1e9, size, 0.005);
@@ -113,7 +116,9 @@ fn a_closed_loop_has_the_latencies_of_a_step_by_step_simulation() {
     const INPUT: f64 = 2000.0;
     // The simulation has no front end, and its requests are evenly spaced.
     let mut constants = *Preset::Serving.constants();
-    for constant in [Constant::RequestMs, Constant::StepsBefore, Constant::Burst, Constant::VllmBurst] {
+    for constant in
+        [Constant::RequestMs, Constant::TokenisingUs, Constant::VllmStepsBefore, Constant::Burst, Constant::VllmBurst]
+    {
         constants[constant] = 0.0;
     }
     let mut qwen = replica("qwen3-32b", GpuLayout::tensor(4));
@@ -139,6 +144,23 @@ fn a_closed_loop_has_the_latencies_of_a_step_by_step_simulation() {
     assert_near(service.ttft.0, prefilling.0, 0.005);
     assert_near(service.tpot.0, decoding.0 / DECODE_STEPS as f64, 0.005);
     assert_near(service.requests_per_s, CLIENTS as f64 / (prefilling + decoding).0, 0.005);
+}
+
+#[test]
+fn a_small_model_waits_for_the_host_under_every_engine() {
+    let batch = Workload::plain(128.0, 256.0).batch(1.0, 0.0);
+    for engine in Engine::ALL {
+        let mut constants = *Preset::Serving.constants();
+        constants[crate::plan::engine::traits(engine).step_cost] = 4.0;
+        constants[Constant::SchedulingUs] = 0.0;
+        let mut qwen = replica("qwen3-0.6b", ONE_GPU);
+        qwen.pricer = Pricer::new(qwen.device(), engine, &constants);
+        assert_near(qwen.time(&batch).ms(), 4.0, 1e-9);
+
+        // Launching some 280 operators one by one takes milliseconds on any host.
+        qwen.pricer = Pricer::new(qwen.device(), engine, Preset::Serving.constants());
+        assert!(qwen.fitted_host_time(&Workload::plain(600.0, 2.0).batch(0.0, 600.0), 280.0).ms() >= 2.8);
+    }
 }
 
 #[test]
@@ -176,4 +198,23 @@ fn gpus_are_known_by_the_names_that_drivers_give() {
     let id = |name| Device::reported_as(name).map(|device| device.id.as_str());
     let names = ["NVIDIA H100 80GB HBM3", "NVIDIA H100 PCIe", "NVIDIA GB300", "AMD Instinct MI300X", "Tesla T4"];
     assert_eq!(names.map(id), [Some("h100_sxm"), Some("h100_pcie"), Some("gb300"), Some("mi300x"), None]);
+}
+
+#[test]
+fn variants_of_one_gpu_are_told_apart_by_their_names() {
+    let gb_per_s = [
+        ("NVIDIA A100-SXM4-40GB", 1555.0),
+        ("NVIDIA A100-PCIE-40GB", 1555.0),
+        ("NVIDIA A100-SXM4-80GB", 2039.0),
+        ("NVIDIA A100 80GB PCIe", 1935.0),
+        ("NVIDIA A10", 600.0),
+        ("NVIDIA H20", 4000.0),
+        ("NVIDIA H20-3e", 4800.0),
+        ("NVIDIA H800 PCIe", 2000.0),
+        ("NVIDIA RTX PRO 6000 Blackwell Server Edition", 1597.0),
+        ("NVIDIA RTX PRO 6000 Blackwell Workstation Edition", 1792.0),
+    ];
+    for (name, bandwidth) in gb_per_s {
+        assert_eq!(Device::reported_as(name).unwrap().memory_gb_per_s, bandwidth, "{name}");
+    }
 }

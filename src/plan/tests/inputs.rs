@@ -41,6 +41,40 @@ fn a_scenario_of_version_1_opens_as_a_link_and_as_a_file() {
     }
 }
 
+/// The figures are those that the release before the host's time was priced gave for this link.
+#[test]
+fn an_old_calibration_gives_the_steps_that_it_gave() {
+    let link = "#plan=1&view=step&model=llama-3.1-8b&device=h100_sxm&engine=sglang&gpus=1&input=600&output=400\
+        &concurrency=16&calibrated_for=h100_sxm%2Fllama-3.1-8b%2Fsglang\
+        &decode_scale=1.5&prefill_scale=1.2&launch_scale=2.000";
+    let old = Scenario::from_fragment(link).unwrap().unwrap();
+    let step_ms = |scenario: &Scenario| number(&rows(scenario, "step_times")[0], "time_ms");
+    assert_near(step_ms(&old), 1.5 * 8.112, 2e-4);
+    // That fit had 158.64 µs for a launch, and a layer has ten operators.
+    assert_near(step_ms(&changed(&old, "phase=prefill&concurrency=1")), 2.0 * 0.15864 * 323.0, 0.001);
+}
+
+/// The figures are those that the first release's page gave for these links.
+#[test]
+fn an_old_link_gives_the_steps_and_the_tpot_that_it_gave() {
+    let step_ms = |link: &str| number(&rows(&scenario(link), "step_times")[0], "time_ms");
+    assert_near(step_ms("view=step&tp=2&pp=1&concurrency=48"), 20.2395, 1e-4);
+    assert_near(step_ms("view=video"), 6209.17, 1e-4);
+    let busy = "view=size&mode=aggregated&model=llama-3.1-70b&tp=4&pp=1&gpus=4&concurrency=64&ttft=&tpot=";
+    for (engine, tpot_ms) in [("vllm", 56.574), ("sglang", 50.921), ("trtllm", 54.471)] {
+        let deployments = rows(&scenario(&format!("{busy}&engine={engine}")), "deployments");
+        assert_near(number(&deployments[0], "tpot_ms"), tpot_ms, 1e-4);
+    }
+}
+
+#[test]
+fn a_link_with_no_rate_has_none_of_the_fields_of_traffic() {
+    let old = scenario("view=size&mode=aggregated&tp=2&pp=1&concurrency=16");
+    let with_leftovers = changed(&old, "input_max=9000&percentile=p50&spares=3&headroom=50");
+    assert_eq!(rows(&old, "deployments"), rows(&with_leftovers, "deployments"));
+    assert_eq!(rows(&old, "deployments")[0]["deployment"], "4 × TP2");
+}
+
 #[test]
 fn a_link_keeps_its_plus_signs_and_the_keys_of_later_versions() {
     let scenario = Scenario::from_fragment("#plan=1&floor=1e+3&later=a%20b&price.l4=0.5").unwrap().unwrap();
@@ -103,6 +137,11 @@ fn each_invalid_value_is_reported_at_its_field() {
         ("kv=", "kv", "at least one"),
         ("price.l4=-1", "price.l4", "not `-1`"),
         ("input=1 2 3 4 5 6&output=2 3 4 5 6", "input", "30 workloads"),
+        ("rate=5&input_min=5000&input_max=9000", "input_min", "over the mean of 4,000"),
+        ("rate=5&output_max=100", "output_max", "under the mean of 500"),
+        ("rate=5&input_min=10", "input_max", "the longest too"),
+        ("rate=5&token_budget=64", "token_budget", "at least 125"),
+        ("rate=5&log=0.1.2_3", "log", "cut short"),
         ("view=video&ulysses=3", "ulysses", "does not divide the 40"),
         ("view=video&cache_steps=5-21", "cache_steps", "inside `1-20`"),
     ];
@@ -173,7 +212,7 @@ fn a_forecast_answers_each_row_and_never_reads_the_measurements() {
 fn field_keys() -> Vec<Key> {
     let groups = [PlanView::Size, PlanView::Video]
         .into_iter()
-        .flat_map(|view| form::groups(view, &scenario("device=custom&calibrated_for=")));
+        .flat_map(|view| form::groups(view, &scenario("device=custom&calibrated_for=&rate=1")));
     groups.flat_map(|group| group.fields).filter(|field| field.skip_key.is_none()).map(|field| field.key).collect()
 }
 
@@ -217,8 +256,8 @@ proptest! {
         for (key, value) in fields {
             scenario.set(key, value);
         }
-        match export::file(&scenario, FileKind::Markdown) {
-            Ok((_, text)) => prop_assert!(!NOT_NUMBERS.iter().any(|sign| text.contains(sign)), "{text}"),
+        match export::text(&scenario, FileKind::Markdown) {
+            Ok(text) => prop_assert!(!NOT_NUMBERS.iter().any(|sign| text.contains(sign)), "{text}"),
             Err(_) => prop_assert!(!screen(&scenario).problems.is_empty()),
         }
     }

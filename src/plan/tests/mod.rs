@@ -1,11 +1,15 @@
 //! Expected values come from arithmetic on published dimensions, or from the publishers' own figures.
 
+mod configs;
 mod engine;
 mod inputs;
+mod launching;
+mod logs;
 mod physics;
 mod profiles;
 mod snapshots;
 mod traces;
+mod traffic;
 mod views;
 
 use serde_json::Value;
@@ -59,7 +63,7 @@ fn answer(scenario: &Scenario) -> Answer {
 }
 
 fn exported(scenario: &Scenario, kind: FileKind) -> String {
-    export::file(scenario, kind).unwrap().1
+    export::text(scenario, kind).unwrap()
 }
 
 /// The rows of one table of the JSON export.

@@ -7,7 +7,7 @@ use super::*;
 use crate::knowledge::models::video::VIDEO_MODELS;
 use crate::knowledge::precision::NumberFormat;
 use crate::knowledge::units::Seconds;
-use crate::plan::step::{Correction, Operator};
+use crate::plan::step::{Correction, Operator, StepCorrection};
 use crate::plan::video::{self, Video};
 use crate::plan::workload::Workload;
 use crate::testing::seeded;
@@ -107,7 +107,8 @@ proptest! {
         sample in samples(),
         scale in select(&[0.01, 1.0, 3.0]),
     ) {
-        let correction = Correction { decode: scale, prefill: scale, launch: scale };
+        let both = StepCorrection { scale, host: Some(Seconds::ZERO) };
+        let correction = Correction { decode: both, prefill: both, launch_scale: scale };
         let replica = Replica { correction, ..sample.on(&sample.device) };
         for prompt_tokens in [0.0, sample.workload.uncached()] {
             for operator in replica.operators(&sample.workload.batch(sample.concurrency, prompt_tokens)) {

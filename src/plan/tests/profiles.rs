@@ -7,6 +7,7 @@ use zip::write::{SimpleFileOptions, ZipWriter};
 
 use super::*;
 use crate::plan::key::Key;
+use crate::plan::scenario::Edits;
 
 /// Four GPUs prefill 4,000 tokens in 100 ms, and two decode 2,000 tokens a second each.
 fn sweep() -> Value {
@@ -35,6 +36,39 @@ fn a_profile_is_not_stretched_to_other_lengths() {
     let other = changed(&dropped(&sweep()).unwrap(), "input=5000");
     assert!(rows(&other, "deployments").iter().all(|row| row["basis"] != "measured"));
     assert!(answer(&other).warnings.concat().contains("None of it is in use"));
+}
+
+#[test]
+fn a_profile_is_not_taken_for_another_model_or_gpu() {
+    let is_measured =
+        |scenario: &Scenario| answer(scenario).grounds.is_some_and(|grounds| grounds.basis.name() == "measured");
+    let confirmed = |scenario: &Scenario| {
+        let action =
+            answer(scenario).actions.into_iter().find(|action| action.label.contains("of this model")).unwrap();
+        changed(scenario, &action.query)
+    };
+    let profiled = dropped(&sweep()).unwrap();
+    let smaller = changed(&profiled, "model=llama-3.1-8b");
+    assert!(is_measured(&profiled) && !is_measured(&smaller) && is_measured(&confirmed(&smaller)));
+    // 810 GB of weights do not fit on four L4s, whatever the user says.
+    assert!(!is_measured(&confirmed(&changed(&profiled, "model=llama-3.1-405b&device=l4"))));
+}
+
+#[test]
+fn a_link_that_is_cut_inside_its_profile_opens_without_it() {
+    let link = dropped(&sweep()).unwrap().to_fragment();
+    let mut cut = Scenario::from_fragment(&link[..link.find("decode").unwrap()]).unwrap().unwrap();
+    cut.apply(&Edits::removing(screen(&cut).problems[0].key));
+    assert!(screen(&cut).answer.is_some() && cut.get(Key::Output) == Some("1000"));
+}
+
+#[test]
+fn a_folder_is_read_without_its_other_files() {
+    let profiler = vec!["/run/disagg.yaml", "/run/prefill/raw_data.npz", "/run/prefill/ttft.png"];
+    assert_eq!(files::in_reading_order(profiler, |name| name), ["/run/prefill/raw_data.npz"]);
+    let model = vec!["hf_quant_config.json", "tokenizer.json", "config.json", "model.safetensors", "vae/config.json"];
+    assert_eq!(files::in_reading_order(model, |name| name), ["config.json", "hf_quant_config.json"]);
+    assert_eq!(files::in_reading_order(vec!["notes.txt"], |name| name), ["notes.txt"]);
 }
 
 /// Two GPUs prefill 20,000 tokens a second, and the times are in seconds.

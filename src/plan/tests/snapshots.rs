@@ -29,15 +29,29 @@ fn a_video_step() {
 }
 
 #[test]
+fn sizing_for_traffic() {
+    assert_snapshot!(markdown("view=size&mode=aggregated&model=qwen3-8b&tp=1&pp=1&rate=40&input_max=16000&spares=1"));
+}
+
+/// `scripts/check-flags` holds this snapshot against the engines, so it must show every flag that can be written.
+#[test]
 fn launching_each_engine() {
+    let deployments = [
+        "mode=disaggregated&model=kimi-k2&gpus=96&tp=1&dp=16&ep=16&concurrency=64&kv=fp8&drafts=2",
+        "mode=aggregated&model=kimi-k2&gpus=16&tp=1&dp=16&ep=16&concurrency=64&kv=fp8&drafts=2",
+        "mode=aggregated&model=qwen3-8b&weights=fp8&gpus=4&tp=2&pp=2&input=100&concurrency=1200",
+    ];
     let mut texts = Vec::new();
     for engine in ["vllm", "sglang", "trtllm"] {
-        let query = format!(
-            "view=size&mode=disaggregated&engine={engine}&model=deepseek-v3&gpus=96&tp=1&dp=16&ep=16&concurrency=64\
-             &kv=fp8&drafts=2&ttft=&tpot="
-        );
-        let LaunchTexts { command, yaml } = launch_texts(&scenario(&query));
-        texts.extend([command, yaml]);
+        for fields in deployments {
+            let LaunchTexts { command, yaml } =
+                launch_texts(&scenario(&format!("view=size&engine={engine}&ttft=&tpot=&{fields}")));
+            texts.extend([command, yaml]);
+        }
     }
-    assert_snapshot!(texts.join("\n\n"));
+    let text = texts.join("\n\n");
+    for literal in include_str!("../launch/flags.rs").split('"').filter(|part| part.starts_with("--")) {
+        assert!(text.contains(literal), "no deployment here shows {literal}");
+    }
+    assert_snapshot!(text);
 }

@@ -85,27 +85,57 @@ fn a_prefill_row_and_a_decode_row_make_a_deployment() {
 }
 
 #[test]
-fn each_engine_is_started_with_the_planned_layout() {
-    let fixed = scenario(
-        "view=size&mode=aggregated&model=deepseek-v3&gpus=16&tp=1&dp=16&ep=16&concurrency=64&kv=fp8&tpot=&ttft=",
-    );
-    let cases = [
-        (
-            "vllm",
-            &[
-                "vllm serve deepseek-ai/DeepSeek-V3",
-                "--data-parallel-size 16",
-                "--enable-expert-parallel",
-                "--max-num-seqs 4 ",
-            ],
-        ),
-        ("sglang", &["--tp-size 16", "--enable-dp-attention", "--ep-size 16", "--max-running-requests 64"]),
-        ("trtllm", &["--tp_size 16", "\"enable_attention_dp\":true", "--ep_size 16", "--max_seq_len 4500"]),
-    ];
-    for (engine, words) in cases {
-        let LaunchTexts { command, yaml } = launch_texts(&changed(&fixed, &format!("engine={engine}")));
-        assert!(words.iter().all(|word| command.contains(word)), "{command}");
-        assert!(yaml.contains("nodeCount: 2") && yaml.contains("gpu: \"8\""), "{yaml}");
+fn a_gpu_that_is_switched_off_is_not_recommended() {
+    for fields in ["vendors=amd", "skip.h200_sxm=1"] {
+        let text = exported(&scenario(&format!("price.h200_sxm=0.01&{fields}")), FileKind::Csv);
+        assert!(!text.contains("H200 SXM") && text.contains("MI300X"), "{fields}");
+    }
+    assert!(answer(&scenario("vendors=")).headline.contains("is switched on"));
+}
+
+#[test]
+fn a_floor_does_not_cap_the_most_tokens_per_second() {
+    let open = scenario("model=llama-3.1-70b&budget=20&rank=second");
+    let floored = changed(&open, "floor=1000");
+    assert_eq!(answer(&floored).headline, answer(&open).headline);
+    let sized = |scenario: &Scenario| answer(&changed(scenario, &answer(scenario).actions[0].query)).headline;
+    assert_eq!(sized(&floored), sized(&open));
+}
+
+#[test]
+fn a_rejection_names_its_limit() {
+    let headline = answer(&scenario("view=size&tpot=2&gpus=1")).headline;
+    assert!(headline.ends_with("against a limit of 2.00 ms."), "{headline}");
+}
+
+#[test]
+fn a_badge_claims_only_what_was_fitted() {
+    let basis = |fields: &str| answer(&scenario(&format!("view=size&pp=1&{fields}"))).grounds.unwrap().basis.name();
+    assert_eq!(basis("mode=aggregated"), "calibrated");
+    for fields in ["mode=disaggregated", "mode=aggregated&drafts=2", "mode=aggregated&tp=16&gpus=16", "rate=1&tp=2"] {
+        assert_eq!(basis(fields), "extrapolated", "{fields}");
+    }
+}
+
+#[test]
+fn video_fields_sweep() {
+    let swept = scenario("view=video&vendors=&steps=20 40&ulysses=2 4");
+    let videos = rows(&swept, "videos");
+    assert_eq!(videos.iter().map(|row| number(row, "gpus")).collect::<Vec<_>>(), [2.0, 4.0, 2.0, 4.0]);
+    assert_near(number(&videos[2], "time_ms"), 2.0 * number(&videos[0], "time_ms"), 1e-9);
+    assert!(answer(&changed(&swept, "case=1")).headline.contains("on 4 ×"));
+}
+
+#[test]
+fn every_exported_column_has_a_key_of_its_own() {
+    for fields in
+        ["input=1 2", "view=size", "view=size&rate=1&tp=2", "view=step", "view=video&steps=1 2", "view=accuracy"]
+    {
+        for block in export::flattened(&answer(&scenario(fields)).blocks) {
+            if let Block::Table(table) = block {
+                assert!(table.csv.is_none() || table.keys.iter().all(Option::is_some), "{}", table.title);
+            }
+        }
     }
 }
 
@@ -142,4 +172,13 @@ fn images_add_their_tokens_and_their_encoder() {
     // A token is 32 pixels a side, and four patches.
     assert_near(gflop("Down projection"), 36.0 * 2.0 * (100.0 + 2.0 * 1024.0) * 4096.0 * 12288.0 / 1e9, 1e-9);
     assert_near(gflop("Image encoder, attention"), 27.0 * 2.0 * 4.0 * 4096.0 * 4096.0 * 1152.0 / 1e9, 1e-9);
+}
+
+#[test]
+fn a_step_that_waits_for_an_assumed_host_says_so() {
+    let says_so = |model: &str| {
+        let fields = format!("view=size&mode=aggregated&tp=1&pp=1&concurrency=1&model={model}");
+        answer(&scenario(&fields)).warnings.concat().contains("waits for the host")
+    };
+    assert!(says_so("qwen3-0.6b") && !says_so("qwen3-8b"));
 }

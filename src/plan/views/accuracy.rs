@@ -39,11 +39,11 @@ fn errors() -> Block {
         the high multiple of their prediction, which gives the likely ranges (video has too few, and uses those of \
         TPOT). Latencies were measured on NVIDIA GPUs only.";
     table("Errors", about, named_bands)
-        .column("Figure", |(name, _)| *name)
-        .column("Measurements", |(_, band)| band.rows)
-        .column("Mean error", |(_, band)| Unit::Percent.of(band.error))
-        .column("Low", |(_, band)| Unit::Number.of(band.low))
-        .column("High", |(_, band)| Unit::Number.of(band.high))
+        .keyed("figure", "Figure", |(name, _)| *name)
+        .keyed("measurements", "Measurements", |(_, band)| band.rows)
+        .keyed("mean_error", "Mean error", |(_, band)| Unit::Percent.of(band.error))
+        .keyed("low", "Low", |(_, band)| Unit::Number.of(band.low))
+        .keyed("high", "High", |(_, band)| Unit::Number.of(band.high))
         .csv("errors")
         .block()
 }
@@ -52,21 +52,23 @@ fn constants() -> Block {
     let about = "The two sets that the form offers, as `cargo run --release --example fit` gives them. Where one is \
         fitted to serving only, the MLPerf set keeps its starting value.";
     table("Constants", about, Constant::ALL.iter().copied())
-        .column("Constant", |constant| Cell::name(constant.definition().key))
-        .column("Serving runs", |constant| Unit::Number.of(Preset::Serving.constants()[*constant]))
-        .column("MLPerf", |constant| match constant.definition().fitted_to {
+        .keyed("constant", "Constant", |constant| Cell::name(constant.definition().key))
+        .keyed("serving_runs", "Serving runs", |constant| Unit::Number.of(Preset::Serving.constants()[*constant]))
+        .keyed("mlperf", "MLPerf", |constant| match constant.definition().fitted_to {
             FittedTo::Video => Cell::Empty,
             _ => Unit::Number.of(Preset::Tuned.constants()[*constant]),
         })
-        .column("Allowed", |constant| format!("{} to {}", constant.definition().least, constant.definition().most))
-        .column("Fitted to", |constant| match constant.definition().fitted_to {
+        .keyed("allowed", "Allowed", |constant| {
+            format!("{} to {}", constant.definition().least, constant.definition().most)
+        })
+        .keyed("fitted_to", "Fitted to", |constant| match constant.definition().fitted_to {
             FittedTo::Both => "each its own",
             FittedTo::Latency => "serving only",
             FittedTo::Mlperf => "MLPerf",
             FittedTo::Video => "MLPerf video",
             FittedTo::Nothing => "nothing",
         })
-        .column("Meaning", |constant| Cell::Prose(constant.definition().meaning.into()))
+        .keyed("meaning", "Meaning", |constant| Cell::Prose(constant.definition().meaning.into()))
         .csv("constants")
         .block()
 }
@@ -74,16 +76,18 @@ fn constants() -> Block {
 fn devices() -> Block {
     let about = "Rates are dense, and links are counted one way. Ascend's figures are a simulator's.";
     table("Data sheets and prices", about, Device::all())
-        .column("GPU", |device| &*device.name)
-        .column("BF16 TFLOPS", |device| Unit::Count.of(device.bf16_tflops))
-        .column("FP8 TFLOPS", |device| Unit::Count.of(device.fp8_tflops))
-        .column("FP4 TFLOPS", |device| Unit::Count.of(device.fp4_tflops))
-        .column("Memory", |device| Unit::Memory.of(device.memory().0))
-        .column("Bandwidth", |device| Unit::BytesPerSecond.of(device.bandwidth().0))
-        .column("Link", |device| Unit::BytesPerSecond.of(device.link(device.link_domain).0))
-        .column("Watts", |device| Unit::Count.of(device.watts))
-        .column("Per hour", |device| Unit::Dollars.of(device.usd_per_hour()))
-        .column("Price as of", |device| device.price.as_ref().map(|price| format!("{}, {}", price.date, price.basis)))
-        .csv("devices")
+        .keyed("gpu", "GPU", |device| &*device.name)
+        .keyed("bf16_tflops", "BF16 TFLOPS", |device| Unit::Count.of(device.bf16_tflops))
+        .keyed("fp8_tflops", "FP8 TFLOPS", |device| Unit::Count.of(device.fp8_tflops))
+        .keyed("fp4_tflops", "FP4 TFLOPS", |device| Unit::Count.of(device.fp4_tflops))
+        .keyed("memory", "Memory", |device| Unit::Memory.of(device.memory().0))
+        .keyed("bandwidth", "Bandwidth", |device| Unit::BytesPerSecond.of(device.bandwidth().0))
+        .keyed("link", "Link", |device| Unit::BytesPerSecond.of(device.link(device.link_domain).0))
+        .keyed("watts", "Watts", |device| Unit::Count.of(device.watts))
+        .keyed("per_hour", "Per hour", |device| Unit::Dollars.of(device.usd_per_hour()))
+        .keyed("price_as_of", "Price as of", |device| {
+            device.price.as_ref().map(|price| format!("{}, {}", price.date, price.basis))
+        })
+        .csv("data_sheets_and_prices")
         .block()
 }

@@ -68,6 +68,8 @@ pub struct Grounds {
 pub enum Basis {
     Measured,
     Calibrated,
+    /// The GPU was in the fit, but nothing like this deployment was.
+    Extrapolated,
     SpecsOnly,
 }
 
@@ -76,6 +78,7 @@ impl Basis {
         match self {
             Self::Measured => "measured",
             Self::Calibrated => "calibrated",
+            Self::Extrapolated => "extrapolated",
             Self::SpecsOnly => "specs only",
         }
     }
@@ -84,7 +87,7 @@ impl Basis {
         match self {
             Self::Measured => "good".into(),
             Self::Calibrated => "accent".into(),
-            Self::SpecsOnly => "medium".into(),
+            Self::Extrapolated | Self::SpecsOnly => "medium".into(),
         }
     }
 }

@@ -3,6 +3,7 @@
 use super::answer::{Action, Answer};
 use super::offer::{Offer, Ranking, Standing};
 use super::relax::{self, Searched};
+use super::shortlist::GpuShortlist;
 use super::sweep::{self, Winner};
 use super::{picks, summary, words};
 use crate::knowledge::hardware::Vendor;
@@ -17,15 +18,22 @@ const MOST_BARS: usize = 12;
 pub fn answer(search: Search, form: &mut FormReader) -> Option<Answer> {
     let ranking = form.choice(Key::Rank)?;
     let study = search.study;
-    let searched = search_each_device(search);
+    let shortlist = GpuShortlist::new(search, ranking);
+    let searched = search_each(&shortlist);
+    if searched.is_empty() {
+        let headline =
+            format!("No GPU that runs {} is switched on. Choose some under \"GPUs to compare\".", study.engine.name());
+        return Some(Answer { headline, ..Answer::default() });
+    }
     let offers = ranked_offers(&searched, ranking);
     let workloads = sweep::block(search, &|search| {
-        let top = *ranked_offers(&search_each_device(search), ranking).first()?;
+        let top = *ranked_offers(&search_each(&GpuShortlist::new(search, ranking)), ranking).first()?;
         Some(Winner { search: top.search, deployment: top.best })
     });
     let Some(top) = offers.first() else {
         let mut blocks = Vec::from_iter(workloads);
         blocks.extend([relax::block(search, form.scenario, &searched, MODES), rejected(search, &searched)]);
+        blocks.extend(shortlist.left_out());
         let headline = format!("No GPU runs {} inside these limits.", study.model.name);
         return Some(Answer { headline, blocks, ..Answer::default() });
     };
@@ -36,10 +44,14 @@ pub fn answer(search: Search, form: &mut FormReader) -> Option<Answer> {
     blocks.push(comparison.charts());
     blocks.extend(comparison.tables());
     blocks.push(rejected(search, &searched));
+    blocks.extend(shortlist.left_out());
     let mut warnings = summary::device_warnings(top.search, &top.best.decode.instance.setup);
     warnings.extend(comparison.close_call_warning());
     warnings.extend(comparison.mixed_prices_warning());
     let claim = match top.figure(ranking) {
+        _ if study.traffic.is_some() && (ranking == Ranking::TokensPerSecond || top.figure(ranking).is_none()) => {
+            "serves the requests with the fewest GPUs".into()
+        }
         Some(_) => format!("gives the {}", ranking.superlative()),
         None => "is the fastest (none that fits has a price or power to rank by)".into(),
     };
@@ -54,15 +66,16 @@ pub fn answer(search: Search, form: &mut FormReader) -> Option<Answer> {
     })
 }
 
-fn search_each_device(search: Search<'_>) -> Vec<Searched<'_>> {
-    search.on_each_device().map(|search| Searched::run(search, MODES)).collect()
+fn search_each<'a>(shortlist: &GpuShortlist<'a>) -> Vec<Searched<'a>> {
+    shortlist.searches.iter().map(|search| Searched::run(*search, MODES)).collect()
 }
 
 fn ranked_offers<'a>(searched: &[Searched<'a>], ranking: Ranking) -> Vec<Offer<'a>> {
     let offer = |searched: &Searched<'a>| Some(Offer { search: searched.search, best: *searched.best()? });
     let mut offers: Vec<_> = searched.iter().filter_map(offer).collect();
     offers.sort_by(|a, b| {
-        b.score(ranking).total_cmp(&a.score(ranking)).then(b.best.tokens_per_s.total_cmp(&a.best.tokens_per_s))
+        let by_throughput = b.best.tokens_per_s.total_cmp(&a.best.tokens_per_s);
+        b.score(ranking).total_cmp(&a.score(ranking)).then(by_throughput).then(a.best.gpus.total_cmp(&b.best.gpus))
     });
     offers
 }
@@ -77,9 +90,9 @@ fn rejected(search: Search, searched: &[Searched]) -> Block {
         reasons.push((device, format!("{} does not run on it.", engine.name())));
     }
     table("Rejected", "", reasons)
-        .column("GPU", |(device, _)| &*device.name)
-        .column("Reason", |(_, reason)| Cell::Prose(reason.clone()))
-        .csv("gpus")
+        .keyed("gpu", "GPU", |(device, _)| &*device.name)
+        .keyed("reason", "Reason", |(_, reason)| Cell::Prose(reason.clone()))
+        .csv("rejected")
         .block()
 }
 
@@ -134,34 +147,34 @@ impl<'a> OfferComparison<'a> {
         let about_not_compared = "These meet the limits, but their price or power is unknown. Prices can be typed in \
             the form.";
         [
-            self.table("Pareto set", about_pareto, self.pareto()).csv("gpus").block(),
+            self.table("Pareto set", about_pareto, self.pareto()).csv("pareto_set").block(),
             self.table("Best of each vendor", "", Vendor::ALL.into_iter().filter_map(best_of)).block(),
-            self.table("Dominated", about_dominated, self.dominated()).csv("gpus").block(),
-            self.table("Not compared", about_not_compared, not_compared).csv("gpus").block(),
+            self.table("Dominated", about_dominated, self.dominated()).csv("dominated").block(),
+            self.table("Not compared", about_not_compared, not_compared).csv("not_compared").block(),
         ]
     }
 
     fn table(&self, title: &str, about: &str, offers: impl Iterator<Item = &'a Offer<'a>>) -> TableOf<&'a Offer<'a>> {
         let ranking = self.ranking;
         table(title, about, offers)
-            .column("GPU", |offer| offer.name())
-            .column("Basis", |offer| offer.trust().basis)
-            .column("Beaten by", |offer| match offer.standing(self.offers) {
+            .keyed("gpu", "GPU", |offer| offer.name())
+            .keyed("basis", "Basis", |offer| offer.trust().basis)
+            .keyed("beaten_by", "Beaten by", |offer| match offer.standing(self.offers) {
                 Standing::DominatedBy(rival) => rival.into(),
                 Standing::Pareto | Standing::NotCompared => Cell::Empty,
             })
-            .column("Deployment", |offer| words::deployment(offer.search.study, &offer.best))
-            .column(ranking.title(), |offer| match ranking {
+            .keyed("deployment", "Deployment", |offer| words::deployment(offer.search.study, &offer.best))
+            .keyed(ranking.key(), ranking.title(), |offer| match ranking {
                 // The next column has this figure.
                 Ranking::TokensPerSecond => Cell::Empty,
                 _ => ranking.unit().of(offer.figure(ranking)),
             })
-            .column("Tokens/s", |offer| Unit::Estimate.of(offer.best.tokens_per_s))
-            .column("Likely range", |offer| offer.range(Ranking::TokensPerSecond))
-            .column("Per hour", |offer| Unit::Dollars.of(offer.usd_per_hour()))
-            .column("Watts", |offer| Unit::Count.of(offer.watts()))
-            .column("TPOT", |offer| offer.best.tpot)
-            .column("Memory used", |offer| Unit::Percent.of(offer.memory_used_percent()))
+            .keyed("tokens_per_s", "Tokens/s", |offer| Unit::Estimate.of(offer.best.tokens_per_s))
+            .keyed("likely_range", "Likely range", |offer| offer.range(Ranking::TokensPerSecond))
+            .keyed("per_hour", "Per hour", |offer| Unit::Dollars.of(offer.usd_per_hour()))
+            .keyed("watts", "Watts", |offer| Unit::Count.of(offer.watts()))
+            .keyed("tpot", &words::latency_name(self.offers[0].search.study, "TPOT"), |offer| offer.best.tpot)
+            .keyed("memory_used", "Memory used", |offer| Unit::Percent.of(offer.memory_used_percent()))
             .picks("Size", |offer| offer.sizing().to_query())
     }
 
@@ -183,7 +196,8 @@ impl<'a> OfferComparison<'a> {
                 Standing::DominatedBy(_) => part("Dominated", "glue"),
                 Standing::NotCompared => part("Not compared", "idle"),
             };
-            let note = format!("{} ({})", ranking.unit().format(value), offer.range(ranking).unwrap_or_default());
+            let range = offer.range(ranking).map(|range| format!(" ({range})"));
+            let note = ranking.unit().format(value) + &range.unwrap_or_default();
             Some(bar(offer.name(), [part], note))
         };
         let rows = self.offers.iter().filter_map(row).take(MOST_BARS);

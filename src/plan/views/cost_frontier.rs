@@ -21,6 +21,13 @@ impl CostMeasure {
         }
     }
 
+    pub fn key(self) -> &'static str {
+        match self {
+            Self::GpuHours => "gpu_hours_per_1000_requests",
+            Self::Dollars { .. } => "cost_per_1000_requests",
+        }
+    }
+
     pub fn unit(self) -> Unit {
         match self {
             Self::GpuHours => Unit::Estimate,
@@ -76,19 +83,19 @@ pub fn with_deployment_columns<T>(
     cost: CostMeasure,
     deployment: impl Fn(&T) -> Deployment,
 ) -> TableOf<T> {
-    rows.column("Mode", |row| deployment(row).mode.name())
-        .column("Deployment", |row| words::deployment(search.study, &deployment(row)))
-        .column("GPUs", |row| match deployment(row).mode {
+    rows.keyed("mode", "Mode", |row| deployment(row).mode.name())
+        .keyed("deployment", "Deployment", |row| words::deployment(search.study, &deployment(row)))
+        .keyed("gpus", "GPUs", |row| match deployment(row).mode {
             Mode::Aggregated | Mode::Disaggregated => Cell::from(deployment(row).gpus as u32),
             Mode::Ratio => Cell::Empty,
         })
-        .column("Batch", |row| Unit::Count.of(deployment(row).decode.instance.concurrency))
-        .column("TTFT", |row| deployment(row).ttft)
-        .column("TPOT", |row| deployment(row).tpot)
-        .column("Tokens/s per GPU", |row| Unit::Estimate.of(deployment(row).tokens_per_gpu_s()))
-        .column("Likely range", |row| rate_range(search, &deployment(row)))
-        .column(cost.title(), |row| cost.unit().of(cost.of(&deployment(row))))
-        .column("Basis", |row| Trust::of(search, &deployment(row)).basis)
+        .keyed("batch", "Batch", |row| Unit::Count.of(deployment(row).decode.instance.concurrency))
+        .keyed("ttft", "TTFT", |row| deployment(row).ttft)
+        .keyed("tpot", "TPOT", |row| deployment(row).tpot)
+        .keyed("tokens_per_s_per_gpu", "Tokens/s per GPU", |row| Unit::Estimate.of(deployment(row).tokens_per_gpu_s()))
+        .keyed("likely_range", "Likely range", |row| rate_range(search, &deployment(row)))
+        .keyed(cost.key(), cost.title(), |row| cost.unit().of(cost.of(&deployment(row))))
+        .keyed("basis", "Basis", |row| Trust::of(search, &deployment(row)).basis)
         .picks("Pick", |row| picks::deployment(&deployment(row)).to_query())
 }
 
@@ -136,8 +143,9 @@ pub fn blocks(search: Search, deployments: &[Deployment], cost: CostMeasure) -> 
         series: marks::rings(&entries).into_iter().chain(lines).collect(),
     };
     let about = "P and D are the prefill and decode replicas. The batch is that of one replica that decodes.";
-    let rows = table("Deployments", about, marks::table_order(&entries))
-        .column("Limits", |row| row.highlight_tag().unwrap_or_else(|| words::limits_tag(search, row.entry.item)));
+    let rows = table("Deployments", about, marks::table_order(&entries)).keyed("limits", "Limits", |row| {
+        row.highlight_tag().unwrap_or_else(|| words::limits_tag(search, row.entry.item))
+    });
     let table = with_deployment_columns(rows, search, cost, |row| *row.entry.item);
     vec![Block::Plot(plot), table.csv("deployments").block()]
 }

@@ -32,7 +32,7 @@ impl Highlight {
     fn tag(self) -> Cell {
         let text = match self {
             Self::BestInside => "best per GPU",
-            Self::BestOverall => "best, but over",
+            Self::BestOverall => "best, over a limit",
             Self::QuickestInside => "quickest",
         };
         Cell::Tag(text.into(), self.tone().into())

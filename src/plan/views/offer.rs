@@ -31,6 +31,15 @@ impl Ranking {
         }
     }
 
+    pub fn key(self) -> &'static str {
+        match self {
+            Self::TokensPerDollar => "tokens_per_dollar",
+            Self::TokensPerSecond => "tokens_per_second",
+            Self::TokensPerWatt => "tokens_per_s_per_watt",
+            Self::CostPerMillion => "cost_per_million_tokens",
+        }
+    }
+
     pub fn superlative(self) -> &'static str {
         match self {
             Self::TokensPerDollar => "most tokens per dollar",
@@ -112,12 +121,19 @@ impl<'a> Offer<'a> {
     }
 
     pub fn range(&self, ranking: Ranking) -> Option<String> {
+        // Under an arrival rate, the throughput is given.
+        if ranking == Ranking::TokensPerSecond && self.search.study.traffic.is_some() {
+            return None;
+        }
         let band = if ranking == Ranking::CostPerMillion { self.trust().cost() } else { self.trust().throughput };
         range(band, ranking.unit(), self.figure(ranking)?)
     }
 
     /// A figure that orders offers as the ranking does, and of which more is always better.
     pub fn score(&self, ranking: Ranking) -> f64 {
+        if ranking == Ranking::TokensPerSecond && self.search.study.traffic.is_some() {
+            return self.best.tokens_per_gpu_s();
+        }
         let rising = if ranking == Ranking::CostPerMillion { Ranking::TokensPerDollar } else { ranking };
         self.figure(rising).unwrap_or(0.0)
     }
@@ -140,7 +156,10 @@ impl<'a> Offer<'a> {
 
     /// The edits that open this deployment in "Size a deployment".
     pub fn sizing(&self) -> Edits {
-        Edits::setting(Key::Device, &self.search.device.id)
+        // There, a floor would cut the deployment down to the replicas that just reach it.
+        let floor: &[Key] = if self.search.study.wants_most { &[Key::ThroughputFloor] } else { &[] };
+        Edits::resetting(floor)
+            .and_set(Key::Device, &self.search.device.id)
             .and_set(Key::View, PlanView::Size.key())
             .and_set(Key::Mode, Mode::Aggregated.key())
             .and(picks::deployment(&self.best))

@@ -34,11 +34,11 @@ pub fn verdict(operators: &[Operator]) -> String {
 }
 
 /// Every category, and last `None`, which stands for the time in which the GPU waits.
-pub fn categories_and_idle() -> impl Iterator<Item = Option<Category>> {
+fn categories_and_idle() -> impl Iterator<Item = Option<Category>> {
     Category::ALL.into_iter().map(Some).chain([None])
 }
 
-pub fn category_tone(category: Option<Category>) -> Tone {
+fn category_tone(category: Option<Category>) -> Tone {
     category.map_or("idle".into(), Tone::from)
 }
 
@@ -111,15 +111,15 @@ fn operator_table(operators: &[Operator]) -> Block {
     let mut longest_first = operators.to_vec();
     longest_first.sort_by(|a, b| b.time.0.total_cmp(&a.time.0));
     table("Operators", "On one GPU, over all layers. The floor is the time at the data sheet's rates.", longest_first)
-        .column("Operator", |operator| operator.name)
-        .column("Category", |operator| category_tag(operator.category))
-        .column("Bound by", |operator| bound_tag(operator.bound))
-        .column("Runs", |operator| unless_zero(Unit::Count, operator.count))
-        .column("GFLOP", |operator| unless_zero(Unit::Number, operator.flops.0 / 1e9))
-        .column("Data moved", |operator| unless_zero(Unit::Bytes, operator.bytes.0))
-        .column("Floor", |operator| operator.floor)
-        .column("Time", |operator| operator.time)
-        .column("Share", |operator| share_of_step(operator.time, operators))
+        .keyed("operator", "Operator", |operator| operator.name)
+        .keyed("category", "Category", |operator| category_tag(operator.category))
+        .keyed("bound_by", "Bound by", |operator| bound_tag(operator.bound))
+        .keyed("runs", "Runs", |operator| unless_zero(Unit::Count, operator.count))
+        .keyed("gflop", "GFLOP", |operator| unless_zero(Unit::Number, operator.flops.0 / 1e9))
+        .keyed("data_moved", "Data moved", |operator| unless_zero(Unit::Bytes, operator.bytes.0))
+        .keyed("floor", "Floor", |operator| operator.floor)
+        .keyed("time", "Time", |operator| operator.time)
+        .keyed("share", "Share", |operator| share_of_step(operator.time, operators))
         .csv("operators")
         .block()
 }
@@ -128,11 +128,11 @@ fn category_table(operators: &[Operator]) -> Block {
     let mut groups: Vec<_> = by_category(operators).collect();
     groups.sort_by(|a, b| total_time(&b.operators).0.total_cmp(&total_time(&a.operators).0));
     table("Categories", "", groups)
-        .column("Category", |group| category_tag(group.category))
-        .column("Verdict", |group| verdict(&group.operators))
-        .column("Floor", |group| total_floor(&group.operators))
-        .column("Time", |group| total_time(&group.operators))
-        .column("Share", |group| share_of_step(total_time(&group.operators), operators))
+        .keyed("category", "Category", |group| category_tag(group.category))
+        .keyed("verdict", "Verdict", |group| verdict(&group.operators))
+        .keyed("floor", "Floor", |group| total_floor(&group.operators))
+        .keyed("time", "Time", |group| total_time(&group.operators))
+        .keyed("share", "Share", |group| share_of_step(total_time(&group.operators), operators))
         .csv("categories")
         .block()
 }

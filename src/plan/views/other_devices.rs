@@ -41,20 +41,20 @@ pub fn block(search: Search, deployment: &Deployment) -> Block {
     let rate = |row: &DeviceRow| row.figure(Deployment::tokens_per_gpu_s);
     rows.sort_by(|a, b| rate(b).unwrap_or(0.0).total_cmp(&rate(a).unwrap_or(0.0)));
     table("The same replicas on other GPUs", "At the same batch. Prefill and decode replicas are matched anew.", rows)
-        .column("GPU", |row| &*row.search.device.name)
-        .column("Limits", |row| match &row.moved {
+        .keyed("gpu", "GPU", |row| &*row.search.device.name)
+        .keyed("limits", "Limits", |row| match &row.moved {
             Ok(moved) => words::limits_tag(row.search, moved),
             Err(reason) => words::missed_tag(reason),
         })
-        .column("Deployment", |row| row.figure(|moved| words::deployment(search.study, moved)))
-        .column("TTFT", |row| row.figure(|moved| moved.ttft))
-        .column("TPOT", |row| row.figure(|moved| moved.tpot))
-        .column("Tokens/s per GPU", |row| Unit::Estimate.of(rate(row)))
-        .column("Likely range", |row| row.figure(|moved| rate_range(row.search, moved)))
-        .column("Per million", |row| {
+        .keyed("deployment", "Deployment", |row| row.figure(|moved| words::deployment(search.study, moved)))
+        .keyed("ttft", "TTFT", |row| row.figure(|moved| moved.ttft))
+        .keyed("tpot", "TPOT", |row| row.figure(|moved| moved.tpot))
+        .keyed("tokens_per_s_per_gpu", "Tokens/s per GPU", |row| Unit::Estimate.of(rate(row)))
+        .keyed("likely_range", "Likely range", |row| row.figure(|moved| rate_range(row.search, moved)))
+        .keyed("per_million", "Per million", |row| {
             row.figure(|moved| Unit::Dollars.of(summary::usd_per_million_tokens(row.search, moved)))
         })
-        .column("Basis", |row| row.figure(|moved| Trust::of(row.search, moved).basis))
-        .csv("devices")
+        .keyed("basis", "Basis", |row| row.figure(|moved| Trust::of(row.search, moved).basis))
+        .csv("the_same_replicas_on_other_gpus")
         .block()
 }

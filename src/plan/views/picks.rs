@@ -1,5 +1,6 @@
 //! How a scenario records what the user picked from the results, and how that is found again.
 
+use crate::plan::form::FormReader;
 use crate::plan::key::Key;
 use crate::plan::scenario::{Edits, Scenario};
 use crate::plan::search::{Candidates, Deployment, EngineInstance, Mode, Role, Search};
@@ -17,8 +18,17 @@ pub fn no_instance() -> Edits {
     Edits::resetting(&[Key::PickBoth, Key::PickPrefill, Key::PickDecode])
 }
 
+pub fn no_deployment() -> Edits {
+    no_instance().and(Edits::resetting(&[Key::PickMode]))
+}
+
 pub fn case(index: usize) -> Edits {
     no_instance().and_set(Key::Case, index)
+}
+
+/// The picked one of so many swept cases, or else the first.
+pub fn case_index(form: &FormReader, cases: usize) -> usize {
+    form.text(Key::Case).parse().ok().filter(|index| *index < cases).unwrap_or(0)
 }
 
 /// A picked prefill instance keeps a picked decode one as its partner, and the other way round.

@@ -4,6 +4,7 @@
 //! other changes a setting, such as the weights' format. Each is tried in a new search before it is shown. If none is
 //! enough by itself, each is tried again together with a loosening of whatever limits are still in its way.
 
+use super::answer::Answer;
 use super::words;
 use crate::knowledge::precision::NumberFormat;
 use crate::plan::form::{self, FormReader};
@@ -11,7 +12,7 @@ use crate::plan::key::Key;
 use crate::plan::scenario::{Edits, Scenario};
 use crate::plan::search::{Breach, Deployment, Limit, Mode, Role, Search};
 use crate::plan::study::Study;
-use crate::text::{capitalised, listed};
+use crate::text::{capitalised, count, listed};
 use crate::view::{Block, Cell, Unit, table};
 
 /// The form accepts no more than this.
@@ -74,15 +75,34 @@ pub fn reason(searched: &Searched) -> String {
     if let Some(nearest) = searched.deployments.iter().min_by(|a, b| excess(search, a).total_cmp(&excess(search, b))) {
         return format!("At best, {}.", words::breaches(search, nearest));
     }
-    let lightest_load = search.study.concurrencies.iter().copied().reduce(f64::min).unwrap_or(1.0);
-    let free_bytes = |setup| search.memory(setup, Role::Both, lightest_load).free().0;
+    let study = search.study;
+    if search.setups_for(Role::Both).next().is_none() {
+        return search.objection(&study.setups[0], Role::Both).unwrap_or_default().into();
+    }
+    let lightest_load = study.concurrencies.iter().copied().reduce(f64::min).unwrap_or(1.0);
+    let free_bytes = |setup| {
+        let load = if study.traffic.is_some() { 1.0 } else { lightest_load };
+        let workload = search.case.workload_under(setup);
+        study.replica(search.device, setup).memory(&workload, load, search.longest_context(Role::Both)).free().0
+    };
     match search.study.setups.iter().max_by(|a, b| free_bytes(a).total_cmp(&free_bytes(b))) {
         Some(roomiest) if free_bytes(roomiest) < 0.0 => {
             let deficit = Unit::Memory.format(-free_bytes(roomiest));
             format!("Each GPU is {deficit} short of memory, even at {}.", words::setup(search.study, roomiest))
         }
+        _ if search.setups_for(Role::Decode).next().is_none() => {
+            search.objection(&study.setups[0], Role::Decode).unwrap_or_default().into()
+        }
+        _ if study.traffic.is_some() => format!("Not even {} GPUs keep up with the requests.", count(MOST_GPUS.into())),
         _ => "The concurrency is more than one step's tokens allow.".into(),
     }
+}
+
+pub fn describe_failure(searched: &Searched) -> Answer {
+    let model = &searched.search.study.model.name;
+    let device = &searched.search.device.name;
+    let headline = format!("{model} does not meet these limits on the {device}. {}", reason(searched));
+    Answer { headline, ..Answer::default() }
 }
 
 /// Writes a new limit to two digits. `round` goes in the direction that keeps it loose enough.

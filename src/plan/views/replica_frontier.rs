@@ -90,22 +90,27 @@ fn chart(search: Search, role: Role, entries: &[InstanceEntry]) -> Block {
 fn listing(search: Search, role: Role, entries: &[InstanceEntry]) -> Block {
     let Wording { title, latency, rate, about } = wording(role);
     let trust = |instance| Trust::of_instance(search, instance);
+    let [table_key, latency_key, rate_key] = match role {
+        Role::Prefill => ["prefill_replicas", "ttft", "input_tokens_per_s_per_gpu"],
+        Role::Decode => ["decode_replicas", "tpot", "output_tokens_per_s_per_gpu"],
+        Role::Both => ["aggregated_replicas", "tpot", "output_tokens_per_s_per_gpu"],
+    };
     table(&format!("{title} replicas"), about, marks::table_order(entries))
-        .column("Limits", |row| match row.highlight_tag() {
+        .keyed("limits", "Limits", |row| match row.highlight_tag() {
             Some(tag) => tag,
             None if row.entry.is_inside_limits => words::met_tag(),
             None => words::missed_tag("over"),
         })
-        .column("Replica", |row| words::instance(search.study, row.entry.item))
-        .column("GPUs", |row| row.entry.item.gpus())
-        .column("Batch", |row| Unit::Count.of(row.entry.item.concurrency))
-        .column(latency, |row| row.entry.item.latency())
-        .column(rate, |row| Unit::Estimate.of(row.entry.item.tokens_per_gpu_s))
-        .column("Likely range", |row| {
+        .keyed("replica", "Replica", |row| words::instance(search.study, row.entry.item))
+        .keyed("gpus", "GPUs", |row| row.entry.item.gpus())
+        .keyed("batch", "Batch", |row| Unit::Count.of(row.entry.item.concurrency))
+        .keyed(latency_key, latency, |row| row.entry.item.latency())
+        .keyed(rate_key, rate, |row| Unit::Estimate.of(row.entry.item.tokens_per_gpu_s))
+        .keyed("likely_range", "Likely range", |row| {
             range(trust(row.entry.item).throughput, Unit::Estimate, row.entry.item.tokens_per_gpu_s)
         })
-        .column("Basis", |row| trust(row.entry.item).basis)
+        .keyed("basis", "Basis", |row| trust(row.entry.item).basis)
         .picks("Pick", |row| picks::instance(row.entry.item).to_query())
-        .csv("replicas")
+        .csv(table_key)
         .block()
 }

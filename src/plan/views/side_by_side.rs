@@ -52,14 +52,14 @@ pub fn block(mut steps: Vec<DeviceStep>) -> Block {
 
 fn step_times(steps: &[DeviceStep]) -> Block {
     table("Step times", "", steps)
-        .column("GPU", |step| &*step.device.name)
-        .column("Basis", |step| step.basis)
-        .column("Time", |step| step.time())
-        .column("Likely range", |step| step.likely_range())
-        .column("Floor", |step| total_floor(&step.operators))
-        .column("Free memory", |step| Unit::Memory.of(step.memory.free().0))
-        .column("Verdict", |step| operators::verdict(&step.operators))
-        .csv("devices")
+        .keyed("gpu", "GPU", |step| &*step.device.name)
+        .keyed("basis", "Basis", |step| step.basis)
+        .keyed("time", "Time", |step| step.time())
+        .keyed("likely_range", "Likely range", |step| step.likely_range())
+        .keyed("floor", "Floor", |step| total_floor(&step.operators))
+        .keyed("free_memory", "Free memory", |step| Unit::Memory.of(step.memory.free().0))
+        .keyed("verdict", "Verdict", |step| operators::verdict(&step.operators))
+        .csv("step_times")
         .block()
 }
 

@@ -101,7 +101,9 @@ pub fn answer(search: Search, form: &mut FormReader) -> Option<Answer> {
     let kind = form.choice(Key::Phase)?;
     let study = search.study;
     let options = replica_options(search);
-    let instance = picked_instance(search, form.scenario, kind).or(options.first().map(|option| option.instance))?;
+    let instance = picked_instance(search, form.scenario, kind)
+        .or_else(|| sized_for_traffic(search))
+        .or(options.first().map(|option| option.instance))?;
     let step =
         ReplicaStep { search, setup: instance.setup, role: instance.role, concurrency: instance.concurrency, kind };
     let predicted = step.predict();
@@ -149,6 +151,12 @@ pub fn answer(search: Search, form: &mut FormReader) -> Option<Answer> {
 fn picked_instance(search: Search, scenario: &Scenario, kind: StepKind) -> Option<EngineInstance> {
     let picked = |role| search.instance_with_id(scenario.get(picks::key_for(role))?, role);
     picked(Role::Both).or_else(|| picked(if kind == StepKind::Prefill { Role::Prefill } else { Role::Decode }))
+}
+
+/// Under an arrival rate, this is the best aggregated replica at its mean batch.
+fn sized_for_traffic(search: Search) -> Option<EngineInstance> {
+    search.under_traffic()?;
+    Some(Searched::run(search, &[Mode::Aggregated]).best()?.decode.instance)
 }
 
 fn meets_latency_limits(search: Search, instance: &EngineInstance) -> bool {

@@ -21,6 +21,7 @@ struct CaseRow<'a> {
 
 fn title(field: CaseField) -> &'static str {
     match field {
+        CaseField::Rate => "Requests/s",
         CaseField::Input => "Input",
         CaseField::Output => "Output",
         CaseField::PrefixHit => "Cache hits, %",
@@ -28,6 +29,19 @@ fn title(field: CaseField) -> &'static str {
         CaseField::Acceptance => "Acceptance, %",
         CaseField::Ttft => "TTFT limit, ms",
         CaseField::Tpot => "TPOT limit, ms",
+    }
+}
+
+fn column_key(field: CaseField) -> &'static str {
+    match field {
+        CaseField::Rate => "requests_per_s",
+        CaseField::Input => "input",
+        CaseField::Output => "output",
+        CaseField::PrefixHit => "cache_hits",
+        CaseField::Images => "images",
+        CaseField::Acceptance => "acceptance",
+        CaseField::Ttft => "ttft_limit_ms",
+        CaseField::Tpot => "tpot_limit_ms",
     }
 }
 
@@ -41,21 +55,25 @@ pub fn block<'a>(search: Search<'a>, winner: &dyn Fn(Search<'a>) -> Option<Winne
     // Cases are a product of lists, so the first and the last differ in every list that is swept.
     for (field, first_value) in first.typed {
         if first_value != last.typed[field] {
-            table = table.column(title(field), |row| Unit::Id.of(row.case.typed[field]));
+            table = table.keyed(column_key(field), title(field), |row| Unit::Id.of(row.case.typed[field]));
         }
     }
     let table = table
-        .column("GPU", |row| row.winner.map(|best| &*best.search.device.name))
-        .column("Basis", |row| row.winner.map(|best| Trust::of(best.search, &best.deployment).basis))
-        .column("Deployment", |row| match row.winner {
+        .keyed("gpu", "GPU", |row| row.winner.map(|best| &*best.search.device.name))
+        .keyed("basis", "Basis", |row| row.winner.map(|best| Trust::of(best.search, &best.deployment).basis))
+        .keyed("deployment", "Deployment", |row| match row.winner {
             Some(best) => words::deployment(study, &best.deployment),
             None => "Nothing meets the limits".into(),
         })
-        .column("Tokens/s per GPU", |row| Unit::Estimate.of(row.winner.map(|best| best.deployment.tokens_per_gpu_s())))
-        .column("Likely range", |row| row.winner.and_then(|best| rate_range(best.search, &best.deployment)))
-        .column("TTFT", |row| row.winner.map(|best| best.deployment.ttft))
-        .column("TPOT", |row| row.winner.map(|best| best.deployment.tpot))
-        .column("Per million", |row| {
+        .keyed("tokens_per_s_per_gpu", "Tokens/s per GPU", |row| {
+            Unit::Estimate.of(row.winner.map(|best| best.deployment.tokens_per_gpu_s()))
+        })
+        .keyed("likely_range", "Likely range", |row| {
+            row.winner.and_then(|best| rate_range(best.search, &best.deployment))
+        })
+        .keyed("ttft", &words::latency_name(study, "TTFT"), |row| row.winner.map(|best| best.deployment.ttft))
+        .keyed("tpot", &words::latency_name(study, "TPOT"), |row| row.winner.map(|best| best.deployment.tpot))
+        .keyed("per_million", "Per million", |row| {
             Unit::Dollars.of(row.winner.and_then(|best| summary::usd_per_million_tokens(best.search, &best.deployment)))
         });
     Some(table.picks("Pick", |row| picks::case(row.index).to_query()).csv("workloads").block())

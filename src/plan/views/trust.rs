@@ -3,6 +3,7 @@
 use super::answer::{Basis, Grounds};
 use crate::plan::fitted::{ErrorBand, FITTED, Preset};
 use crate::plan::search::{Deployment, EngineInstance, Role, Search};
+use crate::plan::study::{Calibration, Setup};
 use crate::view::{Tile, Unit, rounded, tile};
 
 const ABOUT_RANGES: &str = "Four in five held-out measurements fell inside ranges like these.";
@@ -13,6 +14,8 @@ const RANGE_DIGITS: i32 = 2;
 #[derive(Clone, Copy)]
 pub struct Trust {
     pub basis: Basis,
+    /// What the deployment does that no measurement in the fit did.
+    unfitted: Option<&'static str>,
     pub throughput: Option<ErrorBand>,
     pub ttft: Option<ErrorBand>,
     pub tpot: Option<ErrorBand>,
@@ -20,21 +23,28 @@ pub struct Trust {
 
 impl Trust {
     pub fn of(search: Search, deployment: &Deployment) -> Self {
-        Self::new(search, deployment.mode.is_split(), deployment.is_measured())
+        Self::new(search, &deployment.decode.instance.setup, deployment.mode.is_split(), deployment.is_measured())
     }
 
     pub fn of_instance(search: Search, instance: &EngineInstance) -> Self {
-        Self::new(search, instance.role != Role::Both, instance.is_measured)
+        Self::new(search, &instance.setup, instance.role != Role::Both, instance.is_measured)
     }
 
-    fn new(Search { study, device, .. }: Search, is_split: bool, is_measured: bool) -> Self {
+    fn new(search: Search, setup: &Setup, is_split: bool, is_measured: bool) -> Self {
+        let Search { study, device, .. } = search;
         if is_measured {
-            return Self { basis: Basis::Measured, throughput: None, ttft: None, tpot: None };
+            return Self { basis: Basis::Measured, unfitted: None, throughput: None, ttft: None, tpot: None };
         }
         let bands = &FITTED.bands;
-        let is_calibrated = study.correction(device).is_some() || study.preset.was_fitted_on(&device.id);
+        let is_calibrated = study.calibration(device).is_some() || study.preset.was_fitted_on(&device.id);
+        let unfitted = unfitted_feature(search, setup, is_split);
         Self {
-            basis: if is_calibrated { Basis::Calibrated } else { Basis::SpecsOnly },
+            basis: match unfitted {
+                _ if !is_calibrated => Basis::SpecsOnly,
+                Some(_) => Basis::Extrapolated,
+                None => Basis::Calibrated,
+            },
+            unfitted,
             throughput: Some(match study.preset {
                 Preset::Tuned => bands.mlperf,
                 Preset::Serving if is_split => bands.disaggregated_throughput,
@@ -52,27 +62,60 @@ impl Trust {
     pub fn grounds(self, Search { study, device, .. }: Search) -> Grounds {
         let name = &device.name;
         let is_tuned = study.preset == Preset::Tuned;
+        let source = match study.calibration(device) {
+            Some(calibration) => calibration_source(calibration),
+            None if is_tuned => format!("Fitted to MLPerf results that include the {name}."),
+            None => format!("Fitted to serving benchmarks that include the {name}."),
+        };
         let mut explanation = match self.basis {
             Basis::Measured => "Latencies and rates are from the imported profile, interpolated between its points. \
                 Replicas, queueing and cost are computed from them."
                 .into(),
-            Basis::Calibrated if study.correction(device).is_some() => format!(
-                "Scaled to the step times of your trace. The ranges are those of the uncalibrated model. {ABOUT_RANGES}"
-            ),
-            Basis::Calibrated if is_tuned => {
-                format!("Fitted to MLPerf results that include the {name}. {ABOUT_RANGES}")
+            Basis::Calibrated => format!("{source} {ABOUT_RANGES}"),
+            Basis::Extrapolated => {
+                format!(
+                    "{source} Nothing in the fit had {}, so that part is computed.",
+                    self.unfitted.unwrap_or_default()
+                )
             }
-            Basis::Calibrated => format!("Fitted to serving benchmarks that include the {name}. {ABOUT_RANGES}"),
             Basis::SpecsOnly => format!(
                 "No such benchmark of the {name} was in the fit. The ranges come from other GPUs, and the real error \
                  may be larger."
             ),
         };
+        if study.traffic.is_some() {
+            explanation += " The tails are simulated, and have been checked only against queueing theory and bursts.";
+        }
         if is_tuned && self.basis != Basis::Measured {
             explanation += " MLPerf tests only throughput, so these latencies are untested.";
         }
         Grounds { basis: self.basis, explanation }
     }
+}
+
+/// The first thing, if any, that no measurement in the fit had.
+fn unfitted_feature(Search { study, case, device }: Search, setup: &Setup, is_split: bool) -> Option<&'static str> {
+    let is_serving = study.preset == Preset::Serving;
+    let features = [
+        (study.traffic.is_some(), "an arrival rate"),
+        (is_split, "separate prefill and decode replicas"),
+        (is_serving && setup.drafts > 0.0, "speculation"),
+        (is_serving && setup.layout.pp > 1, "pipeline stages"),
+        (setup.layout.gpus() > device.per_node.max(device.link_domain), "a replica on several nodes"),
+        (case.workload.prefix_hit > 0.0, "a prefix cache"),
+        (case.workload.images > 0.0, "images"),
+    ];
+    features.into_iter().find(|(applies, _)| *applies).map(|(_, feature)| feature)
+}
+
+fn calibration_source(calibration: &Calibration) -> String {
+    let correction = calibration.correction;
+    let steps = match [correction.decode.host, correction.prefill.host] {
+        [Some(_), None] => "decode steps of your trace, which had no prompts",
+        [None, Some(_)] => "prefill steps of your trace, which had no decoding",
+        [Some(_), Some(_)] | [None, None] => "step times of your trace",
+    };
+    format!("Scaled to the {steps}. The ranges are those of the uncalibrated model.")
 }
 
 /// The likely range of a value, such as "15 to 26 ms".

@@ -1,91 +1,21 @@
 //! Inside a video step: one denoising step, and the whole video.
 
-use std::ops::Range;
-
 use super::answer::{Answer, Basis, Grounds};
 use super::side_by_side::{self, DeviceStep};
 use super::trust::tile_with_range;
-use super::{operators, words};
+use super::{operators, picks, words};
 use crate::knowledge::hardware::Device;
-use crate::knowledge::models::video::{VIDEO_MODELS, VideoModel, WAN_2_2};
+use crate::knowledge::models::video::WAN_2_2;
 use crate::knowledge::units::Seconds;
 use crate::plan::fitted::FITTED;
 use crate::plan::form::FormReader;
-use crate::plan::key::{DROPPED_MODEL, Key};
-use crate::plan::study::Devices;
-use crate::plan::video::{Guidance, StepCache, Video, pricer};
+use crate::plan::key::Key;
+use crate::plan::study::{Devices, read_videos};
+use crate::plan::video::{Guidance, Video, pricer};
 use crate::text::{count, counted};
-use crate::view::{Block, Mark, Plot, Point, Unit, axis, point, series, tile};
+use crate::view::{Block, Mark, Plot, Point, Unit, axis, point, series, table, tile};
 
 const MOST_CHARTED_ULYSSES: u32 = 16;
-
-fn read_model(form: &mut FormReader) -> Option<VideoModel> {
-    let id = form.chosen_id(Key::VideoModel);
-    if id != DROPPED_MODEL {
-        return VIDEO_MODELS.into_iter().find(|model| model.id == id);
-    }
-    let json = serde_json::from_str(form.text(Key::VideoConfig)).ok();
-    match json.and_then(|json| VideoModel::from_config(&json)).unwrap_or_else(|| Err("it was cut short".into())) {
-        Ok(model) => Some(model),
-        Err(reason) => {
-            form.refuse(Key::VideoModel, format!("The config cannot be used: {reason}."));
-            None
-        }
-    }
-}
-
-/// Reads a text such as "5-18", which counts from 1 and includes both ends. A blank means all.
-fn read_range(form: &mut FormReader, key: Key, most: u32) -> Range<u32> {
-    let text = form.text(key);
-    let (first, last) = text.split_once(['-', '–']).unwrap_or((text, text));
-    if let Ok(first @ 1..) = first.trim().parse::<u32>()
-        && let Ok(last) = last.trim().parse()
-        && (first..=most).contains(&last)
-    {
-        return first - 1..last;
-    }
-    if !text.is_empty() {
-        form.refuse(key, format!("Enter a range inside `1-{most}`."));
-    }
-    0..most
-}
-
-fn read_video(form: &mut FormReader) -> Option<Video> {
-    let batch = form.number(Key::VideoBatch);
-    let width = form.number(Key::Width);
-    let height = form.number(Key::Height);
-    let frames = form.number(Key::Frames);
-    let prompt_tokens = form.number(Key::VideoPrompt);
-    let steps = form.whole_number(Key::Steps);
-    let ulysses = form.whole_number(Key::Ulysses);
-    let interval = form.whole_number(Key::CacheInterval);
-    let format = form.choice(Key::VideoWeights)?;
-    let attention_format = form.choice(Key::VideoAttention)?;
-    let guidance = form.choice(Key::Guidance)?;
-    let model = read_model(form)?;
-    if !model.heads.is_multiple_of(ulysses) {
-        form.refuse(Key::Ulysses, format!("{ulysses} does not divide the {} attention heads.", model.heads));
-    }
-    let cache = StepCache {
-        interval,
-        steps: read_range(form, Key::CacheSteps, steps),
-        blocks: read_range(form, Key::CacheBlocks, model.blocks),
-    };
-    Some(Video {
-        model,
-        batch,
-        width,
-        height,
-        frames,
-        prompt_tokens,
-        steps,
-        format,
-        attention_format,
-        ulysses,
-        guidance,
-        cache,
-    })
-}
 
 fn full_step<'a>(video: &Video, device: &'a Device, reserved: f64) -> DeviceStep<'a> {
     let was_fitted = FITTED.video_devices.contains(&device.id) && video.model.heads == WAN_2_2.heads;
@@ -101,10 +31,37 @@ fn full_step<'a>(video: &Video, device: &'a Device, reserved: f64) -> DeviceStep
 
 pub fn answer(form: &mut FormReader) -> Option<Answer> {
     // All fields are read before any failure returns, so that every problem is noted.
-    let video = read_video(form);
+    let videos = read_videos(form);
     let devices = Devices::read(form);
     let reserved = form.number(Key::VideoReserved) / 100.0;
-    Some(describe(&video?, &devices?, reserved))
+    let videos = videos?;
+    let devices = devices?;
+    let picked = picks::case_index(form, videos.len());
+    let mut answer = describe(videos.get(picked)?, &devices, reserved);
+    if videos.len() > 1 {
+        answer.blocks.insert(1, sweep_table(&videos, &devices.main, reserved));
+        answer.picked.push(picks::case(picked).to_query());
+    }
+    Some(answer)
+}
+
+fn sweep_table(videos: &[Video], device: &Device, reserved: f64) -> Block {
+    table(
+        "Videos",
+        "One for each value of the lists. The rest of the page is about the picked one.",
+        videos.iter().enumerate(),
+    )
+    .keyed("size", "Size", |(_, video)| format!("{} × {}", video.width, video.height))
+    .keyed("frames", "Frames", |(_, video)| Unit::Count.of(video.frames))
+    .keyed("steps", "Steps", |(_, video)| video.steps)
+    .keyed("cached_steps", "Cached steps", |(_, video)| video.cached_steps())
+    .keyed("batch", "Batch", |(_, video)| Unit::Count.of(video.batch))
+    .keyed("gpus", "GPUs", |(_, video)| video.gpus())
+    .keyed("time", "All steps", |(_, video)| video.time(&pricer(device)))
+    .keyed("free_memory", "Free memory", |(_, video)| Unit::Memory.of(video.memory(device, reserved).free().0))
+    .picks("Pick", |(index, _)| picks::case(*index).to_query())
+    .csv("videos")
+    .block()
 }
 
 fn describe(video: &Video, devices: &Devices, reserved: f64) -> Answer {

@@ -1,7 +1,7 @@
 //! Deployments, as people read them.
 
 use crate::knowledge::units::Seconds;
-use crate::plan::search::{Breach, Deployment, EngineInstance, Pool, Role, Search};
+use crate::plan::search::{Breach, Deployment, EngineInstance, Mode, Pool, Role, Search};
 use crate::plan::study::{Setup, Study};
 use crate::text::{count, counted, listed, significant};
 use crate::view::{Cell, Unit};
@@ -68,15 +68,59 @@ pub fn spelled_out(study: &Study, deployment: &Deployment) -> String {
     listed(&deployment.pools().map(phrase).collect::<Vec<_>>())
 }
 
+pub fn headline(Search { study, device, .. }: Search, deployment: &Deployment) -> String {
+    let model = &study.model.name;
+    let device = &device.name;
+    match &deployment.prefill {
+        Some(prefill) if deployment.mode == Mode::Ratio => format!(
+            "For {model} on the {device}, run {} prefill replicas ({}) for each decode replica ({}).",
+            significant(prefill.replicas),
+            instance(study, &prefill.instance),
+            instance(study, &deployment.decode.instance)
+        ),
+        _ => format!(
+            "{} × {device} serve {model} at {} requests/s, as {}.",
+            count(deployment.gpus as u64),
+            significant(deployment.requests_per_s),
+            spelled_out(study, deployment)
+        ),
+    }
+}
+
+/// Under an arrival rate, a latency is named with its percentile, as in "p99 TTFT".
+pub fn latency_name(study: &Study, latency: &str) -> String {
+    match &study.traffic {
+        Some(traffic) => format!("{} {latency}", traffic.statistic.name()),
+        None => latency.into(),
+    }
+}
+
 /// A clause for each limit that the deployment breaks.
 pub fn breaches(search: Search, deployment: &Deployment) -> String {
+    let Search { study, case, .. } = search;
+    let over = |name, latency, limit: Option<Seconds>| {
+        format!(
+            "{} is {} against a limit of {}",
+            latency_name(study, name),
+            time(latency),
+            time(limit.unwrap_or_default())
+        )
+    };
     let clause = |breach| match breach {
-        Breach::Ttft(ttft) => format!("TTFT is {}", time(ttft)),
-        Breach::Tpot(tpot) => format!("TPOT is {}", time(tpot)),
-        Breach::Gpus(gpus) => format!("it takes {}", counted(gpus as u64, "GPU")),
-        Breach::Budget(cost) => format!("it costs {} an hour", Unit::Dollars.format(cost)),
+        Breach::Ttft(ttft) => over("TTFT", ttft, case.ttft_limit),
+        Breach::Tpot(tpot) => over("TPOT", tpot, case.tpot_limit),
+        Breach::Gpus(gpus) => {
+            format!("it takes {} against a limit of {}", counted(gpus as u64, "GPU"), study.most_gpus)
+        }
+        Breach::Budget(cost) => {
+            let budget = Unit::Dollars.format(study.most_usd_per_hour.unwrap_or_default());
+            format!("it costs {} an hour against a budget of {budget}", Unit::Dollars.format(cost))
+        }
         Breach::NoPrice => "it has no price to hold against the budget".into(),
-        Breach::Throughput(rate) => format!("it gives {} tokens/s", significant(rate)),
+        Breach::Throughput(rate) => {
+            let floor = count(study.least_tokens_per_s.unwrap_or_default() as u64);
+            format!("it gives {} tokens/s against a floor of {floor}", significant(rate))
+        }
     };
     listed(&search.breaches(deployment).map(clause).collect::<Vec<_>>())
 }

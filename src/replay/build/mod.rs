@@ -6,6 +6,7 @@
 //! 4. Each call is tied to the one before it on its thread (`threads`).
 //! 5. Each start is tied to its launch, its stream and the events that it waits for (`starts`).
 //! 6. Each end is tied to its start or, in a collective, to the starts of all ranks (`ends`).
+//! 7. Hosts that wait for each other in a collective on the CPU are tied together (`meetings`).
 //!
 //! Where a node has several edges, the one that came last in the recording gets the recorded delay, and the others get
 //! the usual delay of their kind. Giving all of them their recorded delay would be simpler, but then no edit could ever
@@ -13,6 +14,7 @@
 
 mod calls;
 mod ends;
+mod meetings;
 mod pieces;
 mod starts;
 mod targets;
@@ -63,7 +65,9 @@ pub fn build(trace: &Trace, structure: &Structure, stretch: Span) -> Result<Segm
     let gpus: Vec<_> = trace.gpu_ids().map(|gpu| GpuPieces::new(trace, gpu, stretch, &mut graph)).collect();
     let mut links = LinkCounts::default();
     let mut is_call_cost_measured = true;
-    for siblings in gpus.chunk_by(|a, b| a.gpu.process == b.gpu.process) {
+    let mut visits = Vec::new();
+    let by_process: Vec<_> = gpus.chunk_by(|a, b| a.gpu.process == b.gpu.process).collect();
+    for &siblings in &by_process {
         let process = trace.process_of(siblings[0].gpu);
         let launching = siblings.iter().filter_map(|gpu| gpu.launching).reduce(Span::hull).unwrap_or_default();
         let calls = HostCalls::new(trace, process, siblings, launching, &mut graph, &mut links);
@@ -73,7 +77,8 @@ pub fn build(trace: &Trace, structure: &Structure, stretch: Span) -> Result<Segm
         let targets = Targets::new(trace, process, siblings, &calls);
         let waited = waits::tie(&calls, &targets, siblings, &mut graph);
         let paces = &structure.paces[siblings[0].gpu.process.index()];
-        Threads { trace, structure, paces, calls: &calls, costs, waited }.tie(&mut graph);
+        let stays = if by_process.len() > 1 { meetings::stays_of(trace, process, launching) } else { Vec::new() };
+        Threads { trace, structure, paces, calls: &calls, costs, waited, stays }.tie(&mut graph, &mut visits);
         let event_waits = targets.of_streams();
         for gpu in siblings {
             let steps = &structure.steps[gpu.id.index()];
@@ -81,6 +86,7 @@ pub fn build(trace: &Trace, structure: &Structure, stretch: Span) -> Result<Segm
         }
     }
     ends::tie(trace, &gpus, structure, stretch, &mut graph);
+    meetings::tie(visits, by_process.len(), &mut graph);
     graph.order()?;
     for piece in gpus.iter().flat_map(|gpu| &gpu.pieces) {
         links.work += 1;

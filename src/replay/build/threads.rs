@@ -5,6 +5,7 @@
 //! shortly before it went on. Without that, its silence would stay as long as it was, whatever else got faster.
 
 use super::calls::{Chain, HostCalls, Stop};
+use super::meetings::Visit;
 use super::waits::Waited;
 use crate::replay::cost::UnitCosts;
 use crate::replay::graph::{EdgeKind, Graph, HostSpan, NodeId};
@@ -27,6 +28,8 @@ pub struct Threads<'a> {
     pub paces: &'a [Pace],
     pub costs: UnitCosts,
     pub waited: Waited,
+    /// When the process was in a collective on the CPU, in order.
+    pub stays: Vec<Span>,
 }
 
 /// A moment after which another thread may have work to do: a launch, or the return of a sync that had to wait.
@@ -38,10 +41,14 @@ struct Signal {
 }
 
 impl Threads<'_> {
-    pub fn tie(&self, graph: &mut Graph) {
+    /// Adds to `visits` the stays in which the main launcher was silent, and leaves their ends for the caller to tie.
+    pub fn tie(&self, graph: &mut Graph, visits: &mut Vec<Visit>) {
         let signals = self.signals(graph);
-        for (number, chain) in self.calls.chains.iter().enumerate() {
-            self.tie_chain(number, chain, &signals, graph);
+        let chains = &self.calls.chains;
+        let main = (0..chains.len()).max_by_key(|number| chains[*number].stops.len());
+        for number in 0..chains.len() {
+            let stays = if Some(number) == main { &self.stays[..] } else { &[] };
+            self.tie_chain(number, &signals, stays, graph, visits);
         }
     }
 
@@ -63,10 +70,19 @@ impl Threads<'_> {
         self.waited.get(&node).copied().unwrap_or_default()
     }
 
-    fn tie_chain(&self, number: usize, chain: &Chain, signals: &[Signal], graph: &mut Graph) {
+    fn tie_chain(&self, number: usize, signals: &[Signal], stays: &[Span], graph: &mut Graph, visits: &mut Vec<Visit>) {
+        let chain = &self.calls.chains[number];
+        let mut stays = stays.iter().peekable();
         let only_waits = chain.stops.iter().all(|stop| stop.piece.is_none());
         let mut previous = NodeId::ORIGIN;
         for stop in &chain.stops {
+            while let Some(&stay) = stays.next_if(|stay| stay.start < stop.call.span.start) {
+                if graph.recorded(previous) <= stay.start && stay.end <= stop.call.span.start {
+                    let visit = self.tie_arrival(chain, previous, stay, stop, graph);
+                    previous = visit.left;
+                    visits.push(visit);
+                }
+            }
             let mut span = Span::new(graph.recorded(previous), graph.recorded(stop.issued));
             if previous == NodeId::ORIGIN && stop.call.span.start <= span.start {
                 graph.add_edge(previous, stop.issued, span.end - span.start, EdgeKind::Anchor);
@@ -94,6 +110,16 @@ impl Threads<'_> {
             }
             previous = stop.returned;
         }
+    }
+
+    /// The stay lies between the node `previous` and the call `next`.
+    fn tie_arrival(&self, chain: &Chain, previous: NodeId, stay: Span, next: &Stop, graph: &mut Graph) -> Visit {
+        let working = Span::new(graph.recorded(previous), stay.start);
+        let costs = self.costs.within(chain.thread, working, Ns::ZERO);
+        let kind = graph.add_host_span(HostSpan { costs, ..HostSpan::default() });
+        let arrived = graph.add_node(stay.start, next.gpu.id);
+        graph.add_edge(previous, arrived, working.duration(), kind);
+        Visit { process: next.gpu.gpu.process, span: stay, arrived, left: graph.add_node(stay.end, next.gpu.id) }
     }
 
     fn describe(&self, chain: &Chain, stop: &Stop, span: Span) -> HostSpan {

@@ -9,11 +9,17 @@ use crate::knowledge::kernels::{ALL_TO_ALL, SEND_RECV};
 use crate::report::collectives::RankCoverage;
 use crate::structure::ownership::Owner;
 use crate::structure::scope::Scope;
-use crate::trace::{Category, Column, GpuId, Id, Message, Ns, Origin, Process, Span, Trace, Work, WorkId};
+use crate::trace::{Category, Column, GpuId, Id, Message, Ns, Origin, Process, Span, Trace, Work, WorkId, WorkName};
 
 /// A place in `Matching::kinds`.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct KindId(u16);
+
+impl KindId {
+    pub fn index(self) -> usize {
+        self.0.into()
+    }
+}
 
 /// A place in one of the columns of a `Matching`. It counts from one, so that an `Option` of it takes no more room.
 #[derive(Clone, Copy)]
@@ -32,8 +38,9 @@ impl Id for Slot {
 /// One collective kernel.
 pub struct Member {
     pub work: WorkId,
-    /// A copy of the work's span, which matching reads too often to look it up.
+    /// Copies of the work's span and name, which are read too often to look them up.
     pub span: Span,
+    pub name: WorkName,
     pub kind: KindId,
     instance: Option<Slot>,
     message: Option<Slot>,
@@ -102,7 +109,7 @@ impl Matching {
     }
 
     pub fn kind(&self, id: KindId) -> CollectiveKind {
-        self.kinds[usize::from(id.0)]
+        self.kinds[id.index()]
     }
 
     pub fn instance_of(&self, member: &Member) -> Option<&CollectiveInstance> {
@@ -152,7 +159,7 @@ impl Matching {
                 .entry((work.name, host_operation))
                 .or_insert_with(|| self.intern_kind(classify(scope.trace, work.name, host_operation)));
             let message = message.map(|message| self.store_message(message));
-            members.push(Member { work: id, span: work.span, kind, instance: None, message });
+            members.push(Member { work: id, span: work.span, name: work.name, kind, instance: None, message });
         });
         self.members.push(members);
     }
@@ -209,7 +216,7 @@ impl Matching {
 
 fn message_of_launch(process: &Process, work: &Work) -> Option<Message> {
     // A graph's launch stands for many kernels, so nothing that was said of it is about this one.
-    if work.origin != Origin::Single {
+    if work.origin != Origin::Single || process.messages.is_empty() {
         return None;
     }
     let correlation = Owner::of(process, work)?.call.correlation?;

@@ -20,6 +20,7 @@ mod members;
 mod pairs;
 mod queues;
 
+pub use self::kinds::CollectiveKind;
 pub use self::members::{CollectiveInstance, Matching, Member, MemberId};
 use self::pairs::Endings;
 use self::queues::{MatchKey, Queue, QueueSplit};

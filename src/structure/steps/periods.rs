@@ -22,7 +22,7 @@ impl Periods {
         Some(self.periods.first()?.hull(*self.periods.last()?))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn step_at(&mut self, moment: Ns) -> Option<usize> {
         if !self.current.holds(moment) {
             self.current_index = self.periods.partition_point(|period| period.end <= moment);
@@ -32,7 +32,7 @@ impl Periods {
     }
 
     /// Calls `credit` with the index of each step whose period overlaps `span`, and with the time that they share.
-    #[inline]
+    #[inline(always)]
     pub fn divide(&mut self, span: Span, mut credit: impl FnMut(usize, Ns)) {
         if let Some(index) = self.step_at(span.start)
             && span.end <= self.current.end

@@ -36,7 +36,7 @@ impl Step {
         Self { batch, span: Span::new(Ns::MAX, Ns::MIN), first_launch: Ns::MAX, ..Self::default() }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn include(&mut self, work: &Work, launch: Option<&Call>) {
         self.span = self.span.hull(work.span);
         self.kernel_count += u32::from(work.category.is_kernel());
@@ -50,7 +50,7 @@ impl Step {
         self.kernel_count + self.graph_launches > 0
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn period(&self) -> Span {
         Span::new(self.span.start, self.span.start + self.period_ns)
     }

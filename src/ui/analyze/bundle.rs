@@ -2,6 +2,7 @@
 
 use leptos::prelude::*;
 
+use crate::bundle::{HTML, JSON, MARKDOWN};
 use crate::run::Options;
 use crate::text::bytes;
 use crate::ui::analyzer::Analyzer;
@@ -14,8 +15,14 @@ const ABOUT: &str = "The bundle never holds environment variables, user or host 
 pub fn page(analyzer: Analyzer) -> AnyView {
     let preview = analyzer.fetch(ShowBundle {});
     let files = move || {
-        let items = preview.get()?.files.into_iter().map(|file| file_item(analyzer, file));
-        Some(view! { <ul class="files">{items.collect_view()}</ul> })
+        let (reports, tables): (Vec<_>, Vec<_>) =
+            preview.get()?.files.into_iter().partition(|file| purpose_of(&file.path).is_some());
+        let reports = reports.into_iter().map(|file| report_item(analyzer, file));
+        let tables = tables.into_iter().map(|file| file_item(analyzer, file));
+        Some(view! {
+            <div class="reports">{reports.collect_view()}</div>
+            <ul class="files">{tables.collect_view()}</ul>
+        })
     };
     // `markdown::to_html` lets none of the text's own tags through, so its HTML is safe to insert.
     let report =
@@ -24,9 +31,17 @@ pub fn page(analyzer: Analyzer) -> AnyView {
 }
 
 fn redact_switch(analyzer: Analyzer) -> AnyView {
-    let options = analyzer.options.get_untracked();
-    let is_redacted = options.redact;
-    let toggle = move |event| analyzer.configure(Options { redact: event_target_checked(&event), ..options.clone() });
+    let is_redacted = RwSignal::new(analyzer.options.get_untracked().redact);
+    // The box runs ahead of the options while they are being applied, and comes back to them if that is cancelled.
+    Effect::new(move || {
+        if analyzer.progress.with(Option::is_none) {
+            is_redacted.set(analyzer.options.read().redact);
+        }
+    });
+    let toggle = move |event| {
+        is_redacted.set(event_target_checked(&event));
+        analyzer.configure(Options { redact: is_redacted.get_untracked(), ..analyzer.options.get_untracked() });
+    };
     view! {
         <label class="check">
             <input id="redact" type="checkbox" prop:checked=is_redacted on:change=toggle />
@@ -34,6 +49,27 @@ fn redact_switch(analyzer: Analyzer) -> AnyView {
         </label>
     }
     .into_any()
+}
+
+fn purpose_of(path: &str) -> Option<&'static str> {
+    match path {
+        HTML => Some("To send: the answer, with pictures, in one file that needs no network"),
+        JSON => Some("To reopen here, to use as a baseline, or for scripts"),
+        MARKDOWN => Some("To paste into an issue. It is shown below"),
+        _ => None,
+    }
+}
+
+fn report_item(analyzer: Analyzer, file: ListedFile) -> impl IntoView {
+    let path = file.path.clone();
+    let purpose = purpose_of(&path);
+    view! {
+        <button on:click=move |_| analyzer.download(Download { path: Some(path.clone()) })>
+            <strong>{file.path}</strong>
+            <span>{bytes(file.bytes as f64)}</span>
+            <small>{purpose}</small>
+        </button>
+    }
 }
 
 fn file_item(analyzer: Analyzer, file: ListedFile) -> impl IntoView {

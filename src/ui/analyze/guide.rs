@@ -28,14 +28,24 @@ struct Choices {
     interconnect: RwSignal<bool>,
 }
 
-pub fn card(detected: Option<Engine>) -> AnyView {
+/// The choices that the guide opens with.
+#[derive(Clone, Copy)]
+pub struct GuideStart {
+    /// `None` for a plain script.
+    pub engine: Option<Engine>,
+    pub format: TraceFormat,
+    pub focus: Focus,
+}
+
+pub fn card(title: &str, GuideStart { engine, format, focus }: GuideStart) -> AnyView {
+    let program = Engine::ALL.iter().position(|listed| Some(*listed) == engine).unwrap_or(Engine::ALL.len());
     let choices = Choices {
-        program: RwSignal::new(Engine::ALL.iter().position(|engine| Some(*engine) == detected).unwrap_or(0)),
-        profiler: RwSignal::new(0),
-        cpu: RwSignal::new(false),
-        compute: RwSignal::new(false),
-        memory: RwSignal::new(false),
-        interconnect: RwSignal::new(false),
+        program: RwSignal::new(program),
+        profiler: RwSignal::new(FORMATS.iter().position(|listed| *listed == format).unwrap_or(0)),
+        cpu: RwSignal::new(focus.cpu),
+        compute: RwSignal::new(focus.compute),
+        memory: RwSignal::new(focus.memory),
+        interconnect: RwSignal::new(focus.interconnect),
     };
     let programs = Engine::ALL.map(Engine::name).into_iter().chain(["Plain script"]).map(Into::into).collect();
     let profilers = FORMATS.into_iter().map(|format| profiler_name(format).into()).collect();
@@ -55,7 +65,7 @@ pub fn card(detected: Option<Engine>) -> AnyView {
             {move || instructions(choices)}
         </div>
     };
-    widgets::card("How to capture a trace", "", None, body.into_any())
+    widgets::card(title, "", None, body.into_any())
 }
 
 fn instructions(choices: Choices) -> impl IntoView {

@@ -1,12 +1,19 @@
 //! The Analyze workspace.
 
 mod bundle;
+mod capture;
 mod compare;
+mod corrections;
 mod findings;
 mod guide;
 mod options;
+mod outline;
+mod panel;
 mod report_page;
+mod scroll;
+mod sharing;
 mod sql;
+mod stretch;
 mod tabs;
 mod top_bar;
 mod welcome;
@@ -14,8 +21,7 @@ mod what_if;
 
 use leptos::prelude::*;
 
-pub use self::compare::BASELINE_ZONE;
-use self::tabs::LastingViews;
+use self::panel::LastingViews;
 pub use self::top_bar::actions;
 pub use super::analyzer::Analyzer;
 
@@ -23,7 +29,7 @@ pub use super::analyzer::Analyzer;
 pub fn workspace(analyzer: Analyzer) -> impl Fn() -> AnyView + Copy {
     let start_afresh = move |_: Option<&LastingViews>| {
         analyzer.runs_opened.track();
-        LastingViews::new()
+        LastingViews::default()
     };
     // The memo owns the views' signals, so a new run disposes of them. Each new value counts as a change.
     let lasting = Memo::new_with_compare(start_afresh, |_, _| true);

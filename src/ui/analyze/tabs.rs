@@ -1,98 +1,58 @@
-//! The list of a report's views, and the one that is chosen.
+//! The list of a report's tabs, and the panel beside it.
 
 use leptos::prelude::*;
 use web_sys::KeyboardEvent;
 
-use super::sql::ConsoleState;
-use super::what_if::WhatIfForm;
-use super::{bundle, compare, findings, guide, options, report_page, sql, what_if};
-use crate::pages::Page;
-use crate::ui::analyzer::{Analyzer, Tab};
-use crate::ui::timeline::Camera;
-use crate::ui::{dom, plan, timeline};
-use crate::worker::messages::Overview;
+use super::outline::{Arrangement, TABS, absence_of, tab_of};
+use super::panel::{self, LastingViews};
+use super::scroll;
+use crate::ui::analyzer::{Analyzer, Topic};
+use crate::ui::dom;
 
-struct TabEntry {
-    tab: Tab,
-    title: &'static str,
-    /// A heading that stands above it in the list.
-    heading: Option<&'static str>,
+fn button_id(tab: usize) -> String {
+    format!("tab-{tab}")
 }
 
-const fn entry(tab: Tab, title: &'static str) -> TabEntry {
-    TabEntry { tab, title, heading: None }
-}
-
-impl TabEntry {
-    const fn under(self, heading: &'static str) -> Self {
-        Self { heading: Some(heading), ..self }
+/// The topic that the panel is drawn for: the first of a stacked tab, and the nearest there is to an unavailable one.
+fn drawn_topic(analyzer: Analyzer) -> Topic {
+    let topic = analyzer.topic();
+    let tab = &TABS[tab_of(topic)];
+    let Some(overview) = analyzer.overview.get() else { return topic };
+    if !tab.is_listed(analyzer, &overview) {
+        Topic::Findings
+    } else if tab.arrangement == Arrangement::Stacked {
+        tab.topics[0]
+    } else if absence_of(topic, analyzer, &overview).is_some() {
+        tab.first_filled(analyzer, &overview).unwrap_or(tab.topics[0])
+    } else {
+        topic
     }
-}
-
-const TABS: &[TabEntry] = &[
-    entry(Tab::Findings, "Findings"),
-    entry(Tab::WhatIf, "What if"),
-    entry(Tab::Timeline, "Timeline"),
-    entry(Tab::Page(Page::Steps), "Steps"),
-    entry(Tab::Page(Page::Triage), "Triage"),
-    entry(Tab::Compare, "Compare"),
-    entry(Tab::Roofline, "Roofline"),
-    entry(Tab::Page(Page::Idle), "Idle time").under("Detail"),
-    entry(Tab::Page(Page::Host), "Host"),
-    entry(Tab::Page(Page::Kernels), "Kernels"),
-    entry(Tab::Page(Page::Collectives), "Collectives"),
-    entry(Tab::Page(Page::Barriers), "Barriers"),
-    entry(Tab::Page(Page::Launches), "Launches"),
-    entry(Tab::Page(Page::Memory), "Copies and memory"),
-    entry(Tab::Page(Page::Ranges), "NVTX"),
-    entry(Tab::Page(Page::Counters), "NVLink and counters"),
-    entry(Tab::Page(Page::Capture), "Capture").under("Source"),
-    entry(Tab::Sql, "SQL"),
-    entry(Tab::Bundle, "Report and files"),
-    entry(Tab::Options, "Options"),
-];
-
-/// The state that lasts as long as the run, so that coming back to a tab finds it as it was left.
-#[derive(Clone, Copy)]
-pub struct LastingViews {
-    console: ConsoleState,
-    camera: Camera,
-    what_if: WhatIfForm,
-}
-
-impl LastingViews {
-    pub fn new() -> Self {
-        Self { console: ConsoleState::new(), camera: Camera::new(), what_if: WhatIfForm::default() }
-    }
-}
-
-fn position(tab: Tab) -> usize {
-    TABS.iter().position(|entry| entry.tab == tab).unwrap_or(0)
-}
-
-fn button_id(position: usize) -> String {
-    format!("tab-{position}")
 }
 
 pub fn report(analyzer: Analyzer, lasting: LastingViews) -> AnyView {
-    let chosen = Memo::new(move |_| analyzer.tab.get());
-    let buttons = TABS.iter().map(|entry| tab_button(analyzer, entry, chosen));
-    let on_key = move |event| move_with_key(analyzer, &event);
-    let is_wide = move || matches!(chosen.get(), Tab::Timeline | Tab::Sql);
+    let drawn = Memo::new(move |_| drawn_topic(analyzer));
+    let chosen = Memo::new(move |_| tab_of(drawn.get()));
+    let listed = Memo::new(move |_| {
+        let Some(overview) = analyzer.overview.get() else { return Vec::new() };
+        (0..TABS.len()).filter(|tab| TABS[*tab].is_listed(analyzer, &overview)).collect()
+    });
+    let in_view = scroll::follow(analyzer, lasting.scrolls);
     let panel = move || {
-        let tab = chosen.get();
+        let topic = drawn.get();
         // The console does not depend on the report, and a query must outlive a change to it.
-        let overview = if tab == Tab::Sql { analyzer.overview.get_untracked() } else { analyzer.overview.get() }?;
-        window().scroll_to_with_x_and_y(0.0, 0.0);
-        Some(untrack(|| content(analyzer, tab, &overview, lasting)))
+        let overview = if topic == Topic::Sql { analyzer.overview.get_untracked() } else { analyzer.overview.get() }?;
+        keep_focus();
+        Some(untrack(|| panel::draw(analyzer, topic, &overview, lasting, in_view)))
     };
+    let on_key = move |event| move_with_key(analyzer, &listed.get_untracked(), chosen.get_untracked(), &event);
     view! {
         <div class="report">
-            <nav role="tablist" aria-orientation="vertical" aria-label="Views" on:keydown=on_key>
-                {buttons.collect_view()}
+            <nav role="tablist" aria-label="Views" on:keydown=on_key>
+                {move || buttons(analyzer, &listed.get(), chosen)}
             </nav>
-            <main id="panel" role="tabpanel" aria-labelledby=move || button_id(position(chosen.get()))
-                class:wide=is_wide>
+            <main id="panel" role="tabpanel" aria-labelledby=move || button_id(chosen.get())
+                aria-busy=move || (analyzer.fetches_due.get() > 0).to_string()
+                class:wide=move || drawn.get() == Topic::Timeline>
                 {panel}
             </main>
         </div>
@@ -100,46 +60,48 @@ pub fn report(analyzer: Analyzer, lasting: LastingViews) -> AnyView {
     .into_any()
 }
 
-fn tab_button(analyzer: Analyzer, entry: &'static TabEntry, chosen: Memo<Tab>) -> impl IntoView {
-    let is_chosen = move || chosen.get() == entry.tab;
-    view! {
-        {entry.heading.map(|heading| view! { <span role="presentation">{heading}</span> })}
-        <button role="tab" id=button_id(position(entry.tab)) aria-controls="panel"
-            aria-selected=move || is_chosen().to_string()
-            tabindex=move || if is_chosen() { 0 } else { -1 }
-            on:click=move |_| analyzer.tab.set(entry.tab)>
-            {entry.title}
-        </button>
+/// A control that is about to be drawn anew hands the keyboard's focus to its successor.
+fn keep_focus() {
+    if let Some(focused) = document().active_element()
+        && matches!(focused.closest("#panel"), Ok(Some(_)))
+    {
+        request_animation_frame(move || dom::focus(&focused.id()));
     }
 }
 
-fn content(analyzer: Analyzer, tab: Tab, overview: &Overview, lasting: LastingViews) -> AnyView {
-    match tab {
-        Tab::Findings => findings::page(analyzer, overview),
-        Tab::WhatIf => what_if::page(analyzer, overview, lasting.what_if, lasting.camera),
-        Tab::Timeline => timeline::page(analyzer, overview, lasting.camera),
-        Tab::Page(Page::Capture) => {
-            view! { {report_page::page(analyzer, Page::Capture)}{guide::card(overview.trace.engine)} }.into_any()
-        }
-        Tab::Page(page) => report_page::page(analyzer, page),
-        Tab::Compare => compare::page(analyzer, overview),
-        Tab::Roofline => plan::floor_page(analyzer),
-        Tab::Sql => sql::page(analyzer, lasting.console),
-        Tab::Bundle => bundle::page(analyzer),
-        Tab::Options => options::page(analyzer, overview),
-    }
+fn buttons(analyzer: Analyzer, listed: &[usize], chosen: Memo<usize>) -> AnyView {
+    let entries = TABS.iter().enumerate().map(|(index, tab)| {
+        let is_chosen = move || chosen.get() == index;
+        let button = listed.contains(&index).then(|| {
+            view! {
+                <button role="tab" id=button_id(index) aria-controls="panel"
+                    aria-selected=move || is_chosen().to_string()
+                    tabindex=move || if is_chosen() { 0 } else { -1 }
+                    on:click=move |_| analyzer.go_to(tab.topics[0])>
+                    {tab.title}
+                    {(!tab.hint.is_empty()).then(|| view! { " "<small>{tab.hint}</small> })}
+                </button>
+            }
+        });
+        view! { {tab.heading.map(|heading| view! { <span role="presentation">{heading}</span> })}{button} }
+    });
+    entries.collect_view().into_any()
 }
 
-fn move_with_key(analyzer: Analyzer, event: &KeyboardEvent) {
-    let current = position(analyzer.tab.get_untracked());
+fn move_with_key(analyzer: Analyzer, listed: &[usize], chosen: usize, event: &KeyboardEvent) {
+    let Some(current) = listed.iter().position(|tab| *tab == chosen) else { return };
+    // Alt and an arrow is the browser's Back or Forward.
+    if event.alt_key() || event.meta_key() {
+        return;
+    }
     let next = match event.key().as_str() {
-        "ArrowDown" | "ArrowRight" => (current + 1) % TABS.len(),
-        "ArrowUp" | "ArrowLeft" => (current + TABS.len() - 1) % TABS.len(),
+        "ArrowDown" | "ArrowRight" => (current + 1) % listed.len(),
+        "ArrowUp" | "ArrowLeft" => (current + listed.len() - 1) % listed.len(),
         "Home" => 0,
-        "End" => TABS.len() - 1,
+        "End" => listed.len() - 1,
         _ => return,
     };
     event.prevent_default();
-    analyzer.tab.set(TABS[next].tab);
-    dom::focus(&button_id(next));
+    analyzer.go_to(TABS[listed[next]].topics[0]);
+    dom::focus(&button_id(listed[next]));
 }

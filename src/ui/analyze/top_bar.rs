@@ -5,17 +5,20 @@ use leptos::prelude::*;
 use crate::text::duration;
 use crate::ui::analyzer::Analyzer;
 use crate::ui::dom;
-use crate::worker::messages::{Download, Overview};
+use crate::worker::messages::Overview;
 
 pub fn actions(analyzer: Analyzer) -> impl IntoView {
-    let download = move |_| analyzer.download(Download { path: None });
+    let download = move |_| analyzer.download_bundle();
     let label = move || if analyzer.options.read().redact { "Download redacted bundle" } else { "Download bundle" };
     move || {
         let overview = analyzer.overview.get()?;
         Some(view! {
             {describe_run(&overview)}
             <button on:click=|_| dom::click("open")>"Open…"</button>
-            <button id="download-bundle" class="primary" on:click=download>{label}</button>
+            <button id="download-bundle" class="primary" on:click=download
+                aria-busy=move || (analyzer.downloads_due.get() > 0).to_string()>
+                {label}
+            </button>
         })
     }
 }

@@ -2,12 +2,16 @@
 
 use leptos::prelude::*;
 
-use super::guide;
+use super::guide::{self, GuideStart};
+use crate::knowledge::capture::Focus;
+use crate::knowledge::engines::Engine;
+use crate::trace::TraceFormat;
 use crate::ui::analyzer::Analyzer;
 use crate::ui::dom;
 use crate::worker::messages::RunSource;
 
 pub fn page(analyzer: Analyzer) -> AnyView {
+    let start = GuideStart { engine: Some(Engine::Vllm), format: TraceFormat::Nsight, focus: Focus::BASICS };
     view! {
         <main class="welcome">
             <h2>"Why is it slow, and what do I change?"</h2>
@@ -25,7 +29,7 @@ pub fn page(analyzer: Analyzer) -> AnyView {
                 </div>
             </div>
             {promises()}
-            {guide::card(None)}
+            {guide::card("How to capture a trace", start)}
         </main>
     }
     .into_any()

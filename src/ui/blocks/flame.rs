@@ -58,6 +58,7 @@ fn draw_box(frame: FlameBox, state: FlameState) -> impl IntoView {
             tabindex=move || if width() < NARROWEST_LABELLED { -1 } else { 0 }
             style:top=format!("calc({depth} * var(--flame-row))") style:left=left
             style:width=move || format!("{}%", 100.0 * width()) style:background-color=colour(&tone)
+            style:color=format!("var(--on-{}, white)", tone.0)
             on:click=move |_| state.zoom.set(extent)
             on:mouseenter=move |_| state.detail.set(detail.get_value())
             on:focus=move |_| state.detail.set(detail.get_value())>

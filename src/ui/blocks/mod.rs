@@ -3,15 +3,14 @@
 mod bars;
 mod cell;
 mod flame;
-mod frame;
 mod links;
 mod plot;
-pub mod scale;
 mod table;
 
 use leptos::prelude::*;
 
 pub use self::links::Links;
+pub use self::table::BriefTables;
 use super::widgets::{self, prose};
 use crate::view::{Alternative, Block, Tile};
 

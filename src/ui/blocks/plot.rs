@@ -3,14 +3,16 @@
 use leptos::prelude::*;
 use web_sys::MouseEvent;
 
-use super::frame::{DRAWING_SIZE, FramePlace, PlotFrame, PointId, all_points};
 use super::links::Links;
 use crate::ui::widgets::{card, colour, legend};
-use crate::view::{Axis, AxisLimit, Mark, Plot};
+use crate::view::frame::{FrameSize, PlotFrame, PointId, PointerInFrame, all_points, axis_title};
+use crate::view::point_names::{self, PointName};
+use crate::view::{Axis, AxisLimit, Plot};
 
-/// The room that a point's name takes, as shares of the frame.
-const NAME_WIDTH: f64 = 0.1;
-const NAME_HEIGHT: f64 = 0.045;
+/// The drawing's own units. It is stretched to its box, and strokes and text are not.
+const DRAWING: FrameSize = FrameSize { width: 1000.0, height: 1000.0 };
+/// Names are arranged for a frame of this many pixels. In a larger one they only move apart.
+const SMALL_FRAME: FrameSize = FrameSize { width: 520.0, height: 240.0 };
 /// Right of this share of the frame, the tip goes to the left of its point.
 const TIP_FLIPS_FROM: f64 = 0.6;
 
@@ -23,7 +25,7 @@ pub fn draw(mut plot: Plot, links: Links) -> Option<AnyView> {
     if plot.series.is_empty() {
         return None;
     }
-    let frame = PlotFrame::around(&plot);
+    let frame = PlotFrame::around(&plot, DRAWING);
     let stored = StoredValue::new(plot);
     let plot = stored.read_value();
 
@@ -41,12 +43,12 @@ pub fn draw(mut plot: Plot, links: Links) -> Option<AnyView> {
             <div class="frame">
                 {grid(frame)}
                 {limits(&plot, frame)}
-                {point_names(&plot, frame)}
-                <svg viewBox=format!("0 0 {DRAWING_SIZE} {DRAWING_SIZE}") preserveAspectRatio="none" role="img"
+                <svg viewBox=format!("0 0 {} {}", DRAWING.width, DRAWING.height) preserveAspectRatio="none" role="img"
                     aria-label=plot.title.clone()>
                     {series_paths(&plot, frame)}
                     <path class="dots picked" d=picked_dots style:color="var(--ink)" />
                 </svg>
+                {point_names::arrange(&plot, frame, SMALL_FRAME).into_iter().map(point_name).collect_view()}
                 {tip}
                 <div class="sensor" on:click=click on:mouseleave=move |_| hovered.set(None) on:mousemove=hover></div>
             </div>
@@ -55,10 +57,6 @@ pub fn draw(mut plot: Plot, links: Links) -> Option<AnyView> {
         {legend(plot.series.iter().map(|series| (series.name.clone(), series.tone.clone())))}
     };
     Some(card(&plot.title, &plot.about, None, body.into_any()))
-}
-
-fn axis_title(axis: &Axis) -> String {
-    if axis.is_log { format!("{} (log scale)", axis.title) } else { axis.title.clone() }
 }
 
 fn grid(frame: PlotFrame) -> AnyView {
@@ -91,28 +89,32 @@ fn series_paths(plot: &Plot, frame: PlotFrame) -> Vec<AnyView> {
     paths
 }
 
-/// A name that would cover an earlier one is left to the tip.
-fn point_names(plot: &Plot, frame: PlotFrame) -> Vec<AnyView> {
-    let mut taken: Vec<FramePlace> = Vec::new();
-    let mut names = Vec::new();
-    for point in plot.series.iter().filter(|series| series.mark == Mark::Named).flat_map(|series| &series.points) {
-        let place = frame.place(point);
-        if taken.iter().all(|other| (other.x - place.x).abs() > NAME_WIDTH || (other.y - place.y).abs() > NAME_HEIGHT) {
-            taken.push(place);
-            let name = view! {
-                <span class="point-name" style:left=css_percent(place.x) style:bottom=css_percent(place.y)>
-                    {point.label.clone()}
-                </span>
-            };
-            names.push(name.into_any());
-        }
-    }
-    names
+fn point_name(name: PointName) -> AnyView {
+    let at_point = format!("left: {}; bottom: {};", css_percent(name.place.x), css_percent(name.place.y));
+    let PointName { right_px, down_px, .. } = name;
+    let back = css_percent(name.anchor.share_of_width());
+    let moved = format!("{at_point} transform: translate(calc({right_px}px - {back}), calc({down_px}px + 50%))");
+    let leader = name.has_leader.then(|| {
+        let style = format!(
+            "{at_point} position: absolute; width: {}px; border-top: 1px solid var(--muted); transform-origin: 0 0; \
+             transform: rotate({}rad)",
+            right_px.hypot(down_px),
+            down_px.atan2(right_px)
+        );
+        view! { <span style=style></span> }
+    });
+    view! { {leader}<span class="point-name" style=moved>{name.text}</span> }.into_any()
 }
 
 fn point_under(plot: &Plot, frame: PlotFrame, event: &MouseEvent) -> Option<PointId> {
     let bounds = event_target::<web_sys::Element>(event).get_bounding_client_rect();
-    frame.nearest(plot, &bounds, event.client_x().into(), event.client_y().into())
+    let pointer = PointerInFrame {
+        x_px: f64::from(event.client_x()) - bounds.left(),
+        y_px: bounds.bottom() - f64::from(event.client_y()),
+        width_px: bounds.width(),
+        height_px: bounds.height(),
+    };
+    frame.nearest(plot, &pointer)
 }
 
 fn follow_point(plot: StoredValue<Plot>, frame: PlotFrame, event: &MouseEvent, links: Links) {

@@ -12,8 +12,16 @@ use crate::ui::widgets::card;
 use crate::view::{Cell, Row, Table};
 
 const FIRST_ROWS: usize = 12;
+const FIRST_BRIEF_ROWS: usize = 6;
 /// "Show more" adds so many, which are few enough to draw without holding the page up.
 const MORE_ROWS: usize = 100;
+/// Longer text may wrap, so that a table fits a narrow window.
+const MOST_UNBROKEN_CHARS: usize = 20;
+const MOST_UNBROKEN_NAME_CHARS: usize = 12;
+
+/// Says, in the context, whether long tables start with fewer rows, as they do on a page of several topics.
+#[derive(Clone, Copy)]
+pub struct BriefTables(pub bool);
 
 #[derive(Clone, Copy)]
 struct ShownColumn {
@@ -71,7 +79,8 @@ pub fn draw(table: Table, links: Links) -> Option<AnyView> {
     }
     let sorting = RwSignal::new(None);
     let filter = RwSignal::new(String::new());
-    let limit = RwSignal::new(FIRST_ROWS);
+    let is_brief = use_context().is_some_and(|BriefTables(is_brief)| is_brief) && table.rows.len() > FIRST_ROWS;
+    let limit = RwSignal::new(if is_brief { FIRST_BRIEF_ROWS } else { FIRST_ROWS });
 
     let columns = shown_columns(&table);
     let headings = columns.iter().map(|column| heading(&table.columns[column.index], *column, sorting)).collect_view();
@@ -159,13 +168,18 @@ fn draw_cell(value: &Cell, is_numeric: bool) -> AnyView {
     if let Cell::Name { short, full } = value {
         return name_cell(short.clone(), full.clone());
     }
-    let is_prose = matches!(value, Cell::Prose(_));
+    let is_prose = match value {
+        Cell::Prose(_) => true,
+        Cell::Text(text) | Cell::Tag(text, _) => text.len() > MOST_UNBROKEN_CHARS,
+        _ => false,
+    };
     view! { <td class:number=is_numeric class:prose=is_prose>{cell::draw(value)}</td> }.into_any()
 }
 
 fn name_cell(short: String, full: String) -> AnyView {
     let is_whole = RwSignal::new(false);
     let title = full.clone();
+    let is_short = full.len() <= MOST_UNBROKEN_NAME_CHARS;
     let text = move || if is_whole.get() { full.clone() } else { short.clone() };
     // A second click would undo the selecting of the name, so only Enter folds it again.
     let on_key = move |event: KeyboardEvent| {
@@ -174,9 +188,9 @@ fn name_cell(short: String, full: String) -> AnyView {
         }
     };
     view! {
-        <td class="name" class:whole=is_whole title=title tabindex="0" on:click=move |_| is_whole.set(true)
-            on:keydown=on_key>
-            {text}
+        <td class="name" class:whole=is_whole class:short=is_short title=title tabindex="0"
+            on:click=move |_| is_whole.set(true) on:keydown=on_key>
+            <span>{text}</span>
         </td>
     }
     .into_any()

@@ -1,4 +1,4 @@
-//! The Plan workspace, and the Roofline tab that it lends to Analyze.
+//! The Plan workspace, and the button in Analyze that leads to it.
 
 mod floor;
 mod form;

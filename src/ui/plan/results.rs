@@ -4,6 +4,7 @@ use leptos::prelude::*;
 
 use super::pane::{Pane, slots};
 use crate::plan::form::Problem;
+use crate::plan::scenario::Edits;
 use crate::plan::views::{Action, Answer, Screen};
 use crate::ui::blocks::{self, Links};
 use crate::ui::widgets::{bullets, colour, prose};
@@ -15,7 +16,7 @@ pub fn results(pane: Pane, act: Callback<String>) -> AnyView {
     let block_count = from_answer(pane, |answer| answer.blocks.len());
     let has_problems = move || !pane.screen.read().problems.is_empty();
     view! {
-        {move || problem_list(&pane.screen.read())}
+        {move || problem_list(pane, &pane.screen.read())}
         <div class="results" class:stale=has_problems inert=has_problems>
             {move || pane.screen.read().answer.as_ref().map(|answer| heading(answer, act))}
             {slots(block_count, Callback::new(move |index| block_slot(pane, index, links)))}
@@ -33,21 +34,27 @@ fn block_slot(pane: Pane, index: usize, links: Links) -> AnyView {
     (move || block.get().map(|block| untrack(|| blocks::draw(vec![block], links)))).into_any()
 }
 
-fn problem_list(screen: &Screen) -> Option<AnyView> {
+fn problem_list(pane: Pane, screen: &Screen) -> Option<AnyView> {
     if screen.problems.is_empty() {
         return None;
     }
-    let sentence = |problem: &Problem| match screen
-        .groups
-        .iter()
-        .flat_map(|group| &group.fields)
-        .find(|field| field.key == problem.key)
-    {
-        Some(field) => format!("{}: {}", field.label, problem.message),
-        None => problem.message.clone(),
-    };
-    let sentences: Vec<_> = screen.problems.iter().map(sentence).collect();
-    Some(view! { <div class="alert problems" role="alert">{bullets(&sentences)}</div> }.into_any())
+    let mut sentences = Vec::new();
+    // What a dropped file put in has no field to correct it in.
+    let mut removals = Edits::default();
+    for Problem { key, message } in &screen.problems {
+        match screen.groups.iter().flat_map(|group| &group.fields).find(|field| field.key == *key) {
+            Some(field) => sentences.push(format!("{}: {message}", field.label)),
+            None => {
+                sentences.push(message.clone());
+                removals = removals.and(Edits::removing(*key));
+            }
+        }
+    }
+    let remedy = (removals != Edits::default()).then(|| {
+        let remove = move |_| pane.scenario.update(|scenario| scenario.apply(&removals));
+        view! { <button on:click=remove>"Go on without it"</button> }
+    });
+    Some(view! { <div class="alert problems" role="alert">{bullets(&sentences)}{remedy}</div> }.into_any())
 }
 
 fn heading(answer: &Answer, act: Callback<String>) -> AnyView {
@@ -64,7 +71,7 @@ fn heading(answer: &Answer, act: Callback<String>) -> AnyView {
         view! { <button class:primary=index == 0 on:click=move |_| act.run(query.clone())>{label}</button> }
     };
     view! {
-        <header class="answer">
+        <header class="plan-answer">
             <div><h2 id="answer">{prose(&answer.headline)}</h2>{grounds}</div>
             <div class="controls">{answer.actions.iter().cloned().enumerate().map(button).collect_view()}</div>
         </header>

@@ -1,26 +1,19 @@
-//! The scenario that is being edited, its place in the URL, and the worker that answers it.
+//! The scenario that is being edited, and the worker that answers it.
 
-use leptos::ev;
 use leptos::prelude::*;
 use leptos::task::spawn_local;
-use wasm_bindgen::prelude::*;
 
 use super::pane::Pane;
 use crate::error::Error;
 use crate::plan::export::FileKind;
+use crate::plan::files::in_reading_order;
 use crate::plan::scenario::Scenario;
-use crate::ui::client::Client;
 use crate::ui::dom;
+use crate::worker::client::Client;
 use crate::worker::messages::{AddToPlan, ExportPlan, NamedBlob, Question, ShowPlan};
 
 /// A search that has run this long is not waited for once the scenario has changed.
 const PATIENCE_MS: f64 = 400.0;
-
-#[wasm_bindgen(js_namespace = history)]
-extern "C" {
-    #[wasm_bindgen(js_name = replaceState, catch)]
-    fn replace_state(state: JsValue, unused: &str, url: &str) -> Result<(), JsValue>;
-}
 
 #[derive(Clone, Copy)]
 pub struct Planner {
@@ -31,6 +24,10 @@ pub struct Planner {
     pub is_private: RwSignal<bool>,
     /// What the user said of the open trace, in Analyze.
     pub of_trace: RwSignal<Scenario>,
+    /// The plan that was open before a trace's figures went into it.
+    pub earlier: RwSignal<Option<Scenario>>,
+    /// What the plan took from the trace, and with what doubt.
+    pub trace_caveats: RwSignal<Vec<String>>,
     /// When the running search began.
     searching_since: RwSignal<Option<f64>>,
     /// How many files the worker is opening or exporting.
@@ -47,17 +44,16 @@ impl Planner {
             error: RwSignal::new(None),
             is_private: RwSignal::new(false),
             of_trace: RwSignal::default(),
+            earlier: RwSignal::new(None),
+            trace_caveats: RwSignal::default(),
             searching_since: RwSignal::new(None),
             file_jobs: RwSignal::new(0),
             worker: StoredValue::new_local(None),
         };
-        planner.read_url();
-        dom::on_window(ev::hashchange, move |_| planner.read_url());
         Effect::new(move || {
             runs_opened.track();
             planner.of_trace.set(Scenario::default());
         });
-        Effect::new(move || planner.write_url());
         Effect::new(move || {
             if planner.is_shown.get() {
                 planner.pane.scenario.track();
@@ -83,12 +79,19 @@ impl Planner {
     }
 
     pub fn show(self, scenario: Scenario) {
+        self.earlier.set(None);
         self.replace_scenario(scenario, false);
     }
 
-    /// Shows a scenario that has figures from a trace.
-    pub fn show_private(self, scenario: Scenario) {
-        self.replace_scenario(scenario, true);
+    /// Puts the figures from a trace into the open plan.
+    pub fn show_private(self, scenario: Scenario, caveats: Vec<String>) {
+        self.trace_caveats.set(caveats);
+        let open = self.pane.scenario.get_untracked();
+        let merged = open.with_trace(&scenario);
+        if !self.is_private.get_untracked() && open != Scenario::default() {
+            self.earlier.set(Some(open));
+        }
+        self.replace_scenario(merged, true);
     }
 
     fn replace_scenario(self, scenario: Scenario, is_private: bool) {
@@ -107,21 +110,6 @@ impl Planner {
                 self.error.set(Some(error));
             }
             None => {}
-        }
-    }
-
-    fn read_url(self) {
-        self.open_fragment(&window().location().hash().unwrap_or_default());
-    }
-
-    fn write_url(self) {
-        let is_public = self.is_shown.get() && !self.is_private.get();
-        let address = window().location().href().unwrap_or_default();
-        let page = address.split('#').next().unwrap_or_default();
-        let url = if is_public { format!("{page}#{}", self.pane.scenario.read().to_fragment()) } else { page.into() };
-        if url != address {
-            // Browsers limit how often this may be called. The next edit then catches up.
-            let _ = replace_state(JsValue::NULL, "", &url);
         }
     }
 
@@ -176,6 +164,7 @@ impl Planner {
 
     pub fn open(self, files: Vec<NamedBlob>) {
         let scenario = self.pane.scenario;
+        let files = in_reading_order(files, |file| &file.name);
         self.run_file_job(AddToPlan { scenario: scenario.get_untracked(), files }, move |opened| scenario.set(opened));
     }
 

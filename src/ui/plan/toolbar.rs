@@ -37,7 +37,8 @@ pub fn actions(planner: Planner) -> AnyView {
     };
     view! {
         <button class="quiet" on:click=move |_| reset(planner)>"Reset"</button>
-        <button title="A config.json, a Dynamo profile or an exported scenario" on:click=|_| dom::click("plan-open")>
+        <button title="A config.json, a request log, a Dynamo profile or an exported scenario"
+            on:click=|_| dom::click("plan-open")>
             "Open…"
         </button>
         {menu("History", planner, history::list)}

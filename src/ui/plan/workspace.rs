@@ -10,6 +10,7 @@ use super::state::Planner;
 use crate::plan::key::Key;
 use crate::plan::scenario::PlanView;
 use crate::ui::dom;
+use crate::ui::widgets::prose;
 
 const PRIVATE: &str =
     "This scenario has figures from your trace. They stay out of the address and the history until you press Save.";
@@ -33,13 +34,22 @@ pub fn workspace(planner: Planner) -> AnyView {
             <aside class="form" aria-label="Scenario">{form::inputs(pane)}</aside>
             <main id="plan" role="tabpanel" aria-labelledby=move || tab_id(chosen.get())
                 aria-busy=move || planner.is_searching().to_string()>
-                {move || planner.is_private.get().then(|| view! { <p class="warnings">{PRIVATE}</p> })}
+                {move || planner.is_private.get().then(|| privacy_note(planner))}
                 <div class="controls options">{form::options(pane)}</div>
                 {results(pane, apply)}
             </main>
         </div>
     }
     .into_any()
+}
+
+fn privacy_note(planner: Planner) -> AnyView {
+    let way_back = planner.earlier.get().map(|earlier| {
+        let go_back = move |_| planner.show(earlier.clone());
+        view! { " " <button class="link" on:click=go_back>"Back to the earlier plan"</button> }
+    });
+    let caveats = prose(&planner.trace_caveats.get().join(" "));
+    view! { <div class="warnings"><p>{caveats}</p><p>{PRIVATE}{way_back}</p></div> }.into_any()
 }
 
 fn tab_id(index: usize) -> String {

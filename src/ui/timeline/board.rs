@@ -4,20 +4,23 @@
 //! when its answer comes, the next is asked about the state as it is by then. Leaving the tab disposes of the signals
 //! while answers are still due, which is why the tasks use the `try_` methods.
 
+use enum_map::EnumMap;
 use leptos::html;
 use leptos::prelude::*;
 use leptos::task::spawn_local;
 
-use super::camera::Camera;
+use super::camera::{Camera, SearchPosition};
 use super::canvas::Canvas;
 use super::paint::{self, Picture};
-use crate::timeline::layout::{LaneLayout, RowId};
-use crate::timeline::{Anchor, Hit, SearchDirection, Viewport};
+use crate::timeline::layout::HEADING_PX;
+use crate::timeline::layout::{LaneLayout, PATH_GROUP, RowId};
+use crate::timeline::{Anchor, Hit, Paint, SearchDirection, Viewport};
 use crate::trace::{Ns, Span};
 use crate::ui::analyzer::Analyzer;
+use crate::ui::dom;
 use crate::ui::task::SingleTask;
 use crate::ui::theme::Theme;
-use crate::worker::messages::{Draw, LanesOverview, Probe, Search};
+use crate::worker::messages::{Draw, FindCulprit, LanesOverview, Probe, Search};
 
 /// How far from an event the pointer may be.
 const SLACK_PX: f64 = 2.0;
@@ -35,13 +38,6 @@ pub struct Spot {
     pub y: f64,
 }
 
-/// Which match is chosen, and of how many.
-#[derive(Clone, Copy)]
-pub struct SearchPosition {
-    pub number: u64,
-    pub count: u64,
-}
-
 #[derive(Clone, Copy)]
 pub struct Board {
     pub analyzer: Analyzer,
@@ -55,9 +51,8 @@ pub struct Board {
     pub strip: NodeRef<html::Canvas>,
     pub pointer: RwSignal<Option<Spot>>,
     pub hovered: RwSignal<Option<Hit>>,
-    pub chosen: RwSignal<Option<Hit>>,
-    pub search: RwSignal<String>,
-    pub search_position: RwSignal<Option<SearchPosition>>,
+    /// The colours that have been drawn on the open lanes so far, which the legend explains.
+    pub paints: RwSignal<EnumMap<Paint, bool>>,
     /// Fires on a scroll or a change of size.
     pub moved: Trigger,
     /// The view that is on the canvas.
@@ -85,9 +80,7 @@ impl Board {
             strip: NodeRef::new(),
             pointer: RwSignal::default(),
             hovered: RwSignal::default(),
-            chosen: RwSignal::default(),
-            search: RwSignal::default(),
-            search_position: RwSignal::default(),
+            paints: RwSignal::default(),
             moved: Trigger::new(),
             drawn: RwSignal::default(),
             drawing: SingleTask::default(),
@@ -99,9 +92,58 @@ impl Board {
             board.drawn.set(None);
             board.moved.notify();
         });
+        board.scroller.on_load(move |scroller| {
+            dom::on_resize(&scroller, move || board.moved.notify());
+            request_animation_frame(move || scroller.set_scroll_top(camera.top_px.try_get_value().unwrap_or(0)));
+        });
+        board.keep_choice_in_sight();
         Effect::new(move || board.follow_view(&activity));
         Effect::new(move || board.paint_marks(partial_window));
         board
+    }
+
+    /// The details of a chosen event take room from the lanes, and must not push the event out of sight.
+    fn keep_choice_in_sight(self) {
+        Effect::new(move |earlier: Option<()>| {
+            // On coming back to the tab, the lanes stay where they were scrolled to.
+            if let Some(hit) = self.camera.chosen.get()
+                && earlier.is_some()
+                && let Some(top_px) = self.layout.read_value().top_of(&self.camera.open.get_untracked(), hit.at.row)
+            {
+                // Neither the details nor lanes that have just opened are laid out yet.
+                request_animation_frame(move || self.scroll_into_view(top_px));
+            }
+        });
+    }
+
+    pub fn follow_scroll(self) {
+        if let Some(scroller) = self.scroller.get_untracked() {
+            self.camera.top_px.set_value(scroller.scroll_top());
+        }
+        self.moved.notify();
+    }
+
+    /// Leaves open only the summary of all GPUs and the lanes of the one that the place is about.
+    pub fn open_culprit(self, place: Span, words: String) {
+        spawn_local(async move {
+            let Some(row) = self.analyzer.ask(FindCulprit { place, words }).await.flatten() else { return };
+            let Some(layout) = self.layout.try_read_value() else { return };
+            let culprit = layout.lanes[row.lane].group;
+            let has_rivals = layout.lanes.iter().filter(|lane| lane.group == PATH_GROUP).count() > 1;
+            let is_open = |group| group == 0 || group == culprit || (group == PATH_GROUP && !has_rivals);
+            self.camera.open.set((0..layout.groups.len()).map(is_open).collect());
+            self.camera.culprit_group.set(Some(culprit));
+            let top_px = layout.top_of(&self.camera.open.get_untracked(), row).unwrap_or(0);
+            request_animation_frame(move || self.scroll_to_upper_half(top_px));
+        });
+    }
+
+    /// Keeps in sight as much as it can of what lies above.
+    fn scroll_to_upper_half(self, top_px: i32) {
+        let Some(scroller) = self.scroller.try_get_untracked().flatten() else { return };
+        let hidden_px = top_px - scroller.client_height() / 2;
+        // So little would only cut the first heading in two.
+        scroller.set_scroll_top(if hidden_px < 2 * HEADING_PX { 0 } else { hidden_px });
     }
 
     pub fn width(self) -> f64 {
@@ -121,7 +163,7 @@ impl Board {
             top_px: self.scroller.get_untracked()?.scroll_top(),
             height_px: canvas.client_height(),
             open: self.camera.open.get_untracked(),
-            search: self.search.get_untracked(),
+            search: self.camera.search.get_untracked(),
         })
     }
 
@@ -131,7 +173,7 @@ impl Board {
         self.moved.track();
         self.camera.span.track();
         self.camera.open.track();
-        self.search.track();
+        self.camera.search.track();
         self.drawing.start_unless_running(self.draw_until_current());
         if let Some(canvas) = blank(self.strip) {
             paint::strip(&canvas, activity, self.camera.extent.get_untracked(), self.camera.span.get_untracked());
@@ -150,7 +192,15 @@ impl Board {
     fn paint_lanes(self, picture: &Picture) {
         let Some(lanes) = blank(self.lanes) else { return };
         let span = picture.view.span;
+        let has_other_lanes = self.drawn.read_untracked().as_ref().is_some_and(|last| last.open != picture.view.open);
         self.drawn.set(Some(picture.view.clone()));
+        let mut paints = if has_other_lanes { EnumMap::default() } else { self.paints.get_untracked() };
+        for rect in &picture.rects {
+            paints[rect.paint] = true;
+        }
+        if paints != self.paints.get_untracked() {
+            self.paints.set(paints);
+        }
         paint::lanes(&lanes, &self.layout.read_value(), picture);
         if let Some(ruler) = blank(self.ruler) {
             paint::ruler(&ruler, span);
@@ -164,7 +214,7 @@ impl Board {
     /// Runs as an effect. Marks follow the view that is drawn, and not the camera, so that they stay on their events.
     fn paint_marks(self, partial_window: Option<Span>) {
         let selection = self.camera.selection.get();
-        let chosen = self.chosen.get();
+        let chosen = self.camera.chosen.get();
         let Some(view) = self.drawn.get() else { return };
         let Some(canvas) = blank(self.marks) else { return };
         if let Some(window) = partial_window {
@@ -202,28 +252,28 @@ impl Board {
 
     pub fn choose(self, spot: Spot) {
         spawn_local(async move {
-            self.chosen.try_set(self.probe(spot).await);
+            self.camera.chosen.try_set(self.probe(spot).await);
         });
     }
 
     /// Goes to the next match: from the chosen event, or else from the left edge of the view.
     pub fn find(self, direction: SearchDirection) {
         let edge = self.camera.span.get_untracked().start;
-        let from = match self.chosen.get_untracked() {
+        let from = match self.camera.chosen.get_untracked() {
             Some(hit) => hit.at,
             None => Anchor { span: Span::new(edge, edge), row: RowId::default() },
         };
-        let question = Search { text: self.search.get_untracked(), from, direction };
+        let question = Search { text: self.camera.search.get_untracked(), from, direction };
         spawn_local(async move {
             let Some(matches) = self.analyzer.ask(question).await else { return };
             if self.viewport().is_none() {
                 return;
             }
-            self.search_position.set(Some(SearchPosition { number: matches.number, count: matches.count }));
+            self.camera.search_position.set(Some(SearchPosition { number: matches.number, count: matches.count }));
             if let Some(hit) = &matches.hit {
                 self.reveal(hit.at);
             }
-            self.chosen.set(matches.hit);
+            self.camera.chosen.set(matches.hit);
         });
     }
 
@@ -237,9 +287,6 @@ impl Board {
         }
         let layout = self.layout.read_value();
         self.camera.open.update(|open| open[layout.lanes[at.row.lane].group] = true);
-        let top_px = layout.top_of(&self.camera.open.get_untracked(), at.row).unwrap_or(0);
-        // The lanes that have just opened are not laid out yet.
-        request_animation_frame(move || self.scroll_into_view(top_px));
     }
 
     fn scroll_into_view(self, top_px: i32) {

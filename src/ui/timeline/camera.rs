@@ -2,6 +2,7 @@
 
 use leptos::prelude::*;
 
+use crate::timeline::Hit;
 use crate::trace::{Ns, Span};
 
 const SHORTEST_VIEW: Ns = Ns(200);
@@ -10,7 +11,14 @@ const OVERSHOOT: f64 = 0.02;
 /// The room on either side of something framed, as a share of its length.
 const FRAME_MARGIN: f64 = 0.04;
 
+/// Which match is chosen, and of how many.
 #[derive(Clone, Copy)]
+pub struct SearchPosition {
+    pub number: u64,
+    pub count: u64,
+}
+
+#[derive(Clone, Copy, Default)]
 pub struct Camera {
     /// The time that is in view.
     pub span: RwSignal<Span>,
@@ -19,18 +27,18 @@ pub struct Camera {
     pub selection: RwSignal<Option<Span>>,
     /// The whole trace.
     pub extent: RwSignal<Span>,
+    /// How far the lanes are scrolled.
+    pub top_px: StoredValue<i32>,
+    pub chosen: RwSignal<Option<Hit>>,
+    pub search: RwSignal<String>,
+    pub search_position: RwSignal<Option<SearchPosition>>,
+    /// The group of the GPU that the last place shown is about.
+    pub culprit_group: RwSignal<Option<usize>>,
+    /// Another window may have other lanes, among which the chosen event's row would mean something else.
+    pub lane_count: StoredValue<usize>,
 }
 
 impl Camera {
-    pub fn new() -> Self {
-        Self {
-            span: RwSignal::default(),
-            open: RwSignal::default(),
-            selection: RwSignal::default(),
-            extent: RwSignal::default(),
-        }
-    }
-
     /// A span that passes an end of the trace is moved back, and is shortened only if it is longer than the trace.
     pub fn look_at(self, span: Span) {
         let extent = self.extent.get_untracked();
@@ -38,13 +46,6 @@ impl Camera {
         let length = span.duration().clamp(SHORTEST_VIEW, bounds.duration());
         let start = (span.middle() - length.scaled(0.5)).min(bounds.end - length).max(bounds.start);
         self.span.set(Span::new(start, start + length));
-    }
-
-    /// Does nothing before the first visit, which opens the groups that start open.
-    pub fn open_group(self, group: usize) {
-        if let Some(is_open) = self.open.write().get_mut(group) {
-            *is_open = true;
-        }
     }
 
     /// Looks at a span with a margin around it.

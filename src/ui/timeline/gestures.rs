@@ -143,7 +143,7 @@ impl Gestures {
             "KeyD" => camera.pan(KEY_PAN),
             "KeyF" => camera.frame(self.span_to_frame()),
             "Escape" => {
-                board.chosen.set(None);
+                camera.chosen.set(None);
                 camera.selection.set(None);
             }
             _ => return,
@@ -155,7 +155,7 @@ impl Gestures {
     /// The chosen event with its launch, or else the selection, or else the whole trace.
     fn span_to_frame(self) -> Span {
         let camera = self.board.camera;
-        match self.board.chosen.get_untracked() {
+        match camera.chosen.get_untracked() {
             Some(hit) => hit.arrow.map_or(hit.at.span, LaunchArrow::span),
             None => camera.selection.get_untracked().unwrap_or(camera.extent.get_untracked()),
         }

@@ -7,8 +7,8 @@ use crate::text::truncated;
 use crate::timeline::layout::{HEADING_PX, LaneLayout, StripContent};
 use crate::timeline::{Anchor, Caption, Hit, Paint, Rect, Viewport};
 use crate::trace::{Ns, Span};
-use crate::ui::blocks::scale::{moment_label, multiples, round_step};
 use crate::view::Tone;
+use crate::view::scale::{moment_label, multiples, round_step};
 
 /// Far outside the canvas, coordinates lose their precision.
 const FARTHEST_PX: f64 = 1e5;
@@ -64,7 +64,10 @@ pub fn ruler(canvas: &Canvas, span: Span) {
     canvas.use_colour("muted");
     for tick in ticks(canvas, span) {
         canvas.pen.fill_rect(tick.x, canvas.height - TICK_LENGTH_PX, 1.0, TICK_LENGTH_PX);
-        canvas.text(&tick.label, tick.x + TICK_LABEL_INDENT_PX, canvas.height / 2.0);
+        let left = tick.x + TICK_LABEL_INDENT_PX;
+        if left + LETTER_PX * tick.label.len() as f64 <= canvas.width {
+            canvas.text(&tick.label, left, canvas.height / 2.0);
+        }
     }
 }
 
@@ -151,7 +154,9 @@ fn captions(canvas: &Canvas, captions: &[Caption]) {
         let text = if text.chars().count() > room { &truncated(text, room - 1) } else { text };
         let middle = f64::from(rect.y) + f64::from(rect.height) / 2.0 + 0.5;
         canvas.pen.set_fill_style_str(&inks[rect.paint]);
-        canvas.text(text, f64::from(rect.x) + CAPTION_INDENT_PX, middle);
+        // Wide letters are squeezed, and do not spill onto the neighbour.
+        let most_px = f64::from(rect.width) - CAPTION_PADDING_PX;
+        let _ = canvas.pen.fill_text_with_max_width(text, f64::from(rect.x) + CAPTION_INDENT_PX, middle, most_px);
     }
 }
 

@@ -3,15 +3,14 @@
 use leptos::prelude::*;
 use web_sys::KeyboardEvent;
 
-use super::board::{Board, SearchPosition};
-use crate::report::replay::PathCause;
-use crate::run::Options;
+use super::board::Board;
+use super::camera::SearchPosition;
 use crate::structure::window::WindowChoice;
 use crate::text::{count, duration};
-use crate::timeline::layout::{LaneLayout, PATH_GROUP};
 use crate::timeline::{Hit, Paint, SearchDirection};
-use crate::trace::{Category, Span};
+use crate::trace::Span;
 use crate::ui::widgets::legend;
+use crate::view::Tone;
 use crate::worker::messages::ExportRange;
 
 /// The room on either side of a launch and its work, as a share of the time from one to the other.
@@ -34,8 +33,8 @@ pub fn toolbar(board: Board) -> AnyView {
 
 fn search_tools(board: Board) -> impl IntoView {
     let edit = move |event| {
-        board.search.set(event_target_value(&event));
-        board.search_position.set(None);
+        board.camera.search.set(event_target_value(&event));
+        board.camera.search_position.set(None);
     };
     let on_key = move |event: KeyboardEvent| {
         if event.key() == "Enter" {
@@ -43,12 +42,12 @@ fn search_tools(board: Board) -> impl IntoView {
         }
     };
     view! {
-        <input id="search" type="search" placeholder="Search by name" aria-label="Search by name" on:input=edit
-            on:keydown=on_key />
+        <input id="search" type="search" placeholder="Search by name" aria-label="Search by name"
+            prop:value=board.camera.search on:input=edit on:keydown=on_key />
         <button aria-label="Previous match" on:click=move |_| board.find(SearchDirection::Back)>"‹"</button>
         <button aria-label="Next match" on:click=move |_| board.find(SearchDirection::Forward)>"›"</button>
         <span id="found" class="about" aria-live="polite">
-            {move || board.search_position.get().map(describe_position)}
+            {move || board.camera.search_position.get().map(describe_position)}
         </span>
     }
 }
@@ -60,17 +59,22 @@ fn describe_position(position: SearchPosition) -> String {
     format!("{} of {}", count(position.number), count(position.count))
 }
 
-fn analyse_window(board: Board, window: WindowChoice) {
-    board.camera.selection.set(None);
-    board.analyzer.configure(Options { window, ..board.analyzer.options.get_untracked() });
-}
-
 fn selection_tools(board: Board, span: Span) -> AnyView {
-    let analyse = move |_| analyse_window(board, WindowChoice::Range { start_ns: span.start.0, end_ns: span.end.0 });
-    let export = move |_| board.analyzer.download(ExportRange { span });
+    let analyzer = board.analyzer;
+    let range = WindowChoice::Range { start_ns: span.start.0, end_ns: span.end.0 };
+    let analyse = (analyzer.options.get_untracked().window != range).then(|| {
+        view! {
+            <button id="analyse-range" class="primary" on:click=move |_| analyzer.choose_window(range)>
+                "Analyse these "{duration(span.duration())}
+            </button>
+        }
+    });
     view! {
-        <button id="analyse-range" class="primary" on:click=analyse>"Analyse these "{duration(span.duration())}</button>
-        <button id="export-range" title="As Chrome trace JSON" on:click=export>"Export for Perfetto"</button>
+        {analyse}
+        <button id="export-range" title="As Chrome trace JSON" on:click=move |_| analyzer.download(ExportRange { span })
+            aria-busy=move || (analyzer.downloads_due.get() > 0).to_string()>
+            "Export for Perfetto"
+        </button>
     }
     .into_any()
 }
@@ -79,12 +83,13 @@ fn drop_range_button(board: Board) -> Option<AnyView> {
     if !matches!(board.analyzer.options.get_untracked().window, WindowChoice::Range { .. }) {
         return None;
     }
-    let drop_range = move |_| analyse_window(board, WindowChoice::Steady);
+    let drop_range = move |_| board.analyzer.drop_range();
     Some(view! { <button id="reset-range" on:click=drop_range>"Drop the range"</button> }.into_any())
 }
 
 fn facts(hit: &Hit) -> AnyView {
-    let facts = hit.facts.iter().map(|fact| view! { <dt>{fact.label.clone()}</dt><dd>{fact.value.clone()}</dd> });
+    let facts =
+        hit.facts.iter().map(|fact| view! { <div><dt>{fact.label.clone()}</dt><dd>{fact.value.clone()}</dd></div> });
     view! { <strong>{hit.title.clone()}</strong><dl>{facts.collect_view()}</dl> }.into_any()
 }
 
@@ -103,15 +108,15 @@ pub fn tip(board: Board) -> Option<impl IntoView> {
 }
 
 pub fn details(board: Board) -> Option<impl IntoView> {
-    let hit = board.chosen.get()?;
+    let hit = board.camera.chosen.get()?;
     let show_both = hit.arrow.map(|arrow| {
         let span = arrow.span();
         let look = move |_| board.camera.look_at(span.padded(span.duration().scaled(ARROW_MARGIN)));
         view! { <button class="link" on:click=look>"Show launch and work together"</button> }
     });
     Some(view! {
-        <aside id="details" class="card" aria-live="polite">
-            <button class="quiet" aria-label="Close" on:click=move |_| board.chosen.set(None)>"×"</button>
+        <aside id="details" aria-live="polite">
+            <button class="quiet" aria-label="Close" on:click=move |_| board.camera.chosen.set(None)>"×"</button>
             {facts(&hit)}
             {show_both}
             {hit.full_name.map(|name| view! { <code>{name}</code> })}
@@ -119,34 +124,28 @@ pub fn details(board: Board) -> Option<impl IntoView> {
     })
 }
 
-/// The causes that have no colour yet among the categories, and compute, whose colour stands for all of it here.
-const PATH_CAUSES: [PathCause; 6] = [
-    PathCause::Compute,
-    PathCause::Launching,
-    PathCause::HostWork,
-    PathCause::Profiler,
-    PathCause::Latency,
-    PathCause::Unexplained,
-];
+/// Lists only the colours that have been drawn. One that the critical path shares with other lanes is theirs.
+fn drawn_legend(board: Board) -> AnyView {
+    let paints = board.paints.get();
+    let mut entries: Vec<(String, Tone)> = Vec::new();
+    for (paint, _) in paints.iter().filter(|(_, is_drawn)| **is_drawn) {
+        let Some(title) = paint.title() else { continue };
+        if entries.iter().all(|(_, tone)| *tone != paint.tone()) {
+            entries
+                .push((if matches!(paint, Paint::Path(_)) { format!("Path: {title}") } else { title }, paint.tone()));
+        }
+    }
+    legend(entries)
+}
 
-pub fn footer(layout: &LaneLayout) -> AnyView {
-    let path_legend = layout.lanes.iter().any(|lane| lane.group == PATH_GROUP).then(|| {
-        let entries = PATH_CAUSES.map(|cause| (cause.title().into(), Paint::Path(cause).tone()));
-        view! { <div class="path-legend"><span>"On the critical path:"</span>{legend(entries)}</div> }
-    });
-    let mut entries = vec![
-        ("Waiting for a late rank".into(), Paint::Wait.tone()),
-        ("Idle: the host is late".into(), Paint::Starved.tone()),
-    ];
-    entries.extend(Category::ALL.map(|category| (category.title().into(), Paint::Work(category).tone())));
+pub fn footer(board: Board) -> AnyView {
     view! {
-        {legend(entries)}
-        {path_legend}
+        {move || drawn_legend(board)}
         <p class="about">
             <kbd>"W"</kbd><kbd>"S"</kbd>" or the wheel zooms. "
             <kbd>"A"</kbd><kbd>"D"</kbd>" or a drag pans. "
-            <kbd>"Shift"</kbd>" and a drag, or a drag on the ruler, selects a range. "
-            <kbd>"F"</kbd>" frames it. A click shows a kernel's launch."
+            <kbd>"Shift"</kbd>" and a drag selects. "
+            <kbd>"F"</kbd>" frames. A click shows details."
         </p>
     }
     .into_any()

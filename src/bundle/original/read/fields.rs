@@ -1,4 +1,4 @@
-//! Reads the original tool's JSON forgivingly: what is missing or of another type reads as empty or zero.
+//! Reads the original tool's JSON forgivingly: what is missing or is no number reads as empty or zero.
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -37,15 +37,17 @@ impl<'a> Fields<'a> {
     }
 
     pub fn count(self, key: &str) -> u64 {
-        self.0[key].as_u64().unwrap_or(0)
+        self.0[key].as_u64().unwrap_or_else(|| self.number(key).unwrap_or(0.0) as u64)
     }
 
     pub fn id(self, key: &str) -> Option<i64> {
-        self.0[key].as_i64()
+        self.0[key].as_i64().or_else(|| Some(self.number(key)? as i64))
     }
 
+    /// A report that went through a spreadsheet or another language may have its numbers as text.
     pub fn number(self, key: &str) -> Option<f64> {
-        self.0[key].as_f64()
+        let value = &self.0[key];
+        value.as_f64().or_else(|| value.as_str()?.trim().parse().ok()).filter(|number| number.is_finite())
     }
 
     /// The key's ending gives the unit that the value is in.

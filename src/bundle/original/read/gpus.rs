@@ -92,6 +92,8 @@ fn kernel_row(name: KernelName, gpus: Vec<GpuDurations>) -> KernelRow {
     };
     KernelRow {
         category: category(&name),
+        purposes: Vec::new(),
+        shapes: Vec::new(),
         name,
         durations,
         own_ns: Ns::ZERO,

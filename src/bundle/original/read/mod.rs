@@ -52,6 +52,7 @@ pub fn import(mut json: Value) -> Result<Report, Problem> {
         analysis,
         kernel_limit: DEFAULT_KERNEL_LIMIT,
         advice_as_of: None,
+        pictures: Vec::new(),
         comparison: None,
         imported_from: Some(serde_json::from_value(json["tool"].take()).unwrap_or_default()),
         original_metrics: Some(OriginalMetrics(json["metrics"].take())),

@@ -6,7 +6,7 @@ use super::json::{list, merged, notes, ns_to_us};
 use crate::report::Report;
 use crate::report::analysis::Analysis;
 use crate::report::counters::CounterRow;
-use crate::report::kernels::{Durations, KernelRow};
+use crate::report::kernels::{Durations, KernelRow, ShapeRow};
 use crate::stats::ranked;
 use crate::trace::{GpuId, Ns, ratio};
 
@@ -52,8 +52,23 @@ impl<'a> KernelOnGpu<'a> {
             "category": self.kernel.category,
             "blocked_ns": blocked_ns,
         });
-        merged(self.short_row(analysis), details)
+        merged(merged(self.short_row(analysis), details), launch(self.kernel.shapes.first()))
     }
+}
+
+/// How the kernel was launched for most of its time.
+fn launch(row: Option<&ShapeRow>) -> Value {
+    let shape = row.map(|row| row.shape);
+    let occupancy = row.and_then(|row| row.occupancy);
+    json!({
+        "grid": shape.map(|shape| shape.grid.to_string()),
+        "block": shape.map(|shape| shape.block.to_string()),
+        "registers_per_thread": shape.and_then(|shape| shape.registers_per_thread),
+        "shared_bytes": shape.and_then(|shape| shape.shared_bytes),
+        "occupancy_pct": occupancy.map(|found| found.pct),
+        "occupancy_limit": occupancy.map(|found| found.limit),
+        "waves": occupancy.map(|found| found.waves),
+    })
 }
 
 pub fn total_kernel_time(analysis: &Analysis) -> Ns {

@@ -6,7 +6,9 @@ mod gpus;
 mod json;
 mod kernels;
 mod launches;
+mod layers;
 mod nvlink;
+mod operators;
 mod processes;
 mod ranges;
 mod replay;
@@ -25,11 +27,13 @@ pub fn metrics(report: &Report) -> Value {
         "gpu_idle": gpus::gpu_idle(report),
         "steps": gpus::steps(report),
         "replay": replay::replay(report),
+        "layers": layers::layers(report),
         "copy_engine": gpus::copy_engine(report),
         "stream_overlap": timeline::stream_overlap(report),
         "timeline": timeline::timeline(report),
         "top_kernels": kernels::top_kernels(report),
         "roofline": kernels::roofline(report),
+        "operators": operators::operators(report),
         "launch_storm": launches::launch_storm(report),
         "launch_latency": launches::launch_latency(report),
         "sync": barriers::sync(report),

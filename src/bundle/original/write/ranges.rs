@@ -212,13 +212,18 @@ fn longest_first(phases: &[PhaseRow], time: impl Fn(&PhaseRow) -> Ns) -> Vec<&Ph
     ranked(with_time, usize::MAX, |row| if row.phase == UNMAPPED { Ns::MIN } else { time(row) }, |row| &row.phase)
 }
 
-/// Splits the GPU's time where any of it lies in a range, and otherwise the host's.
+/// Splits the GPU's time where any of it lies in a range, and otherwise the host's. The phases are those that the
+/// ranges name or, where they name none, those of the user's map.
 pub fn phase_split(report: &Report) -> Value {
     let totals = overall(report);
     let has_gpu_time = totals.is_some_and(|totals| totals.covered.count > 0);
     let source = if has_gpu_time { "nvtx_kernel_time" } else { "nvtx_range_time" };
     let time = |row: &PhaseRow| if has_gpu_time { row.gpu_ns } else { row.host_ns };
-    let phases = report.analysis.ranges.rows(|ranges| &ranges.overall.worded_phases);
+    let worded = report.analysis.ranges.rows(|ranges| &ranges.overall.worded_phases);
+    let phases = match totals.and_then(|totals| totals.phases.as_deref()) {
+        Some(mapped) if worded.iter().all(|row| row.phase == UNMAPPED || time(row) == Ns::ZERO) => mapped,
+        _ => worded,
+    };
     let total: Ns = phases.iter().map(time).sum();
     let mut rows = Vec::new();
     for row in longest_first(phases, time) {

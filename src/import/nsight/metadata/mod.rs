@@ -10,7 +10,9 @@ use super::export::OpenExport;
 use crate::import::builder::ShardBuilder;
 use crate::knowledge::engines::settings::VARIABLES;
 use crate::text::truncated;
-use crate::trace::{Counter, Defect, Diagnostic, DiagnosticSeverity, Hardware, Ns, TraceFile};
+use crate::trace::{
+    ComputeCapability, Counter, Defect, Diagnostic, DiagnosticSeverity, Hardware, Ns, SmLimits, TraceFile,
+};
 
 const SETTINGS_TABLES: [&str; 4] =
     ["META_DATA_EXPORT", "EXPORT_META_DATA", "META_DATA_CAPTURE", "TARGET_INFO_SYSTEM_ENV"];
@@ -40,16 +42,27 @@ pub fn read_settings(export: &OpenExport, file: &mut TraceFile) {
             }
         });
     }
+    let start = read_start(export);
+    file.epoch = start.epoch;
+    file.local_start = start.local;
+    file.log = streams::read_log(export, file.local_start.as_deref());
+    file.diagnostics = read_diagnostics(export);
+}
+
+#[derive(Default)]
+pub struct SessionStart {
+    pub epoch: Option<Ns>,
+    local: Option<String>,
+}
+
+pub fn read_start(export: &OpenExport) -> SessionStart {
+    let mut start = SessionStart::default();
     if let Some(mut query) = export.query(&["TARGET_INFO_SESSION_START_TIME"]) {
         let epoch = query.column("utcEpochNs");
         let local = query.column("localTime");
-        export.each_row(&query, |row| {
-            file.epoch = row.int(epoch).map(Ns);
-            file.local_start = row.text(local);
-        });
+        export.each_row(&query, |row| start = SessionStart { epoch: row.int(epoch).map(Ns), local: row.text(local) });
     }
-    file.log = streams::read_log(export, file.local_start.as_deref());
-    file.diagnostics = read_diagnostics(export);
+    start
 }
 
 fn apply_setting(file: &mut TraceFile, name: &str, value: String) {
@@ -62,6 +75,9 @@ fn apply_setting(file: &mut TraceFile, name: &str, value: String) {
             file.environment.push(truncated(&value, VARIABLE_CHARS));
         }
         key if IDENTITIES.contains(&key) => {
+            if key == "Hostname" {
+                file.host = Some(value.clone());
+            }
             let without_domain = value.split('.').next().unwrap_or_default().to_owned();
             file.identities.extend([value, without_domain]);
         }
@@ -126,14 +142,36 @@ impl Devices {
         let memory = query.column("totalMemory");
         let bandwidth = query.column("memoryBandwidth");
         let ordinal = query.column("cuDevice");
+        let sm_count = query.column("smCount");
+        let major = query.column("computeMajor");
+        let minor = query.column("computeMinor");
+        let clock = query.column("clockRate");
+        let warp_size = query.column("threadsPerWarp");
+        let warps = query.column("maxWarpsPerSm");
+        let blocks = query.column("maxBlocksPerSm");
+        let registers = query.column("maxRegistersPerSm");
+        let shared = query.column("maxShmemPerSm");
         export.each_row(&query, |row| {
             let Some(number) = row.int(number) else { return };
             let unsigned = |column| row.int(column).and_then(|value| u64::try_from(value).ok());
+            // Nsight writes 0 for what it does not know.
+            let amount = |column| unsigned(column).filter(|value| *value > 0);
+            let count = |column| u32::try_from(amount(column)?).ok();
             let hardware = Hardware {
                 name: row.text(name),
                 memory_bytes: unsigned(memory),
                 memory_bytes_per_s: unsigned(bandwidth),
-                counters: Vec::new(),
+                sm_count: count(sm_count),
+                capability: count(major).map(|major| ComputeCapability { major, minor: count(minor).unwrap_or(0) }),
+                peak_clock_hz: amount(clock),
+                sm_limits: SmLimits {
+                    threads_per_warp: count(warp_size),
+                    threads: count(warps).zip(count(warp_size)).and_then(|(warps, size)| warps.checked_mul(size)),
+                    blocks: count(blocks),
+                    registers: count(registers),
+                    shared_bytes: count(shared),
+                },
+                ..Hardware::default()
             };
             self.by_number.insert(number, hardware);
             if let Some(ordinal) = row.int(ordinal) {

@@ -12,13 +12,10 @@ pub use self::state::ConsoleState;
 use crate::console::TableInfo;
 use crate::text::count;
 use crate::ui::analyzer::Analyzer;
-use crate::ui::widgets::{absent, alert, switch};
+use crate::ui::widgets::{alert, switch};
 
 pub fn page(analyzer: Analyzer, console: ConsoleState) -> AnyView {
     let files = analyzer.databases();
-    if files.is_empty() {
-        return absent("SQL needs an Nsight Systems export.", Some("PyTorch traces and saved reports hold no tables."));
-    }
     let names = files.iter().map(|file| file.name.clone()).collect();
     let chooser = (files.len() > 1).then(|| switch("File", names, console.chosen_file));
     let open_file = move |index: usize| {
@@ -94,7 +91,8 @@ fn schema_entry(console: ConsoleState, table: TableInfo) -> AnyView {
         Some(None) => "cut".into(),
         Some(Some(rows)) => count(*rows),
     };
-    let columns = table.columns.into_iter().map(|(name, kind)| view! { <li>{name}<span>{kind}</span></li> });
+    let columns =
+        table.columns.into_iter().map(|column| view! { <li>{column.name}<span>{column.declared_type}</span></li> });
     view! {
         <details>
             <summary><code title=table.name.clone()>{table.name.clone()}</code><span>{row_count}</span></summary>

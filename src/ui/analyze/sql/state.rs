@@ -7,8 +7,8 @@ use leptos::task::spawn_local;
 
 use crate::console::{Rows, TableInfo};
 use crate::error::Error;
-use crate::ui::client::{Client, Failure};
 use crate::ui::dom;
+use crate::worker::client::{Client, Failure};
 use crate::worker::messages::{CountRows, ExportQuery, NamedBlob, OpenConsole, Question, RunQuery};
 
 #[derive(Clone, Copy)]
@@ -56,8 +56,8 @@ impl Drop for OpenFile {
     }
 }
 
-impl ConsoleState {
-    pub fn new() -> Self {
+impl Default for ConsoleState {
+    fn default() -> Self {
         Self {
             text: RwSignal::default(),
             chosen_file: RwSignal::default(),
@@ -69,7 +69,9 @@ impl ConsoleState {
             open_file: StoredValue::new_local(None),
         }
     }
+}
 
+impl ConsoleState {
     pub fn open(self, index: usize, file: NamedBlob) {
         if self.open_file.read_value().as_ref().is_some_and(|open| open.index == index) {
             return;
@@ -82,7 +84,9 @@ impl ConsoleState {
             querying: None,
         }));
         self.row_counts.set(BTreeMap::new());
+        self.tables.set(Vec::new());
         self.result.set(None);
+        self.error.set(None);
         self.is_running.set(false);
         self.spawn(self.list_and_count_tables(worker, file));
     }

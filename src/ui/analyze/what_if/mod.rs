@@ -9,21 +9,16 @@ pub use self::state::WhatIfForm;
 use super::report_page;
 use crate::pages::Page;
 use crate::run::what_if::Supposition;
-use crate::timeline::layout::PATH_GROUP;
-use crate::ui::analyzer::Analyzer;
+use crate::ui::analyzer::{Analyzer, TimelineAim};
 use crate::ui::blocks::{self, Links};
 use crate::ui::task::SingleTask;
-use crate::ui::timeline::{Camera, offer_to_read_again};
+use crate::ui::timeline::offer_to_read_again;
 use crate::ui::widgets::absent;
 use crate::view::Block;
 use crate::worker::messages::{FindPath, Overview, ShowLevers, Suppose};
 
-pub fn page(analyzer: Analyzer, overview: &Overview, form: WhatIfForm, camera: Camera) -> AnyView {
+pub fn page(analyzer: Analyzer, overview: &Overview, form: WhatIfForm) -> AnyView {
     let replay = report_page::page(analyzer, Page::Replay);
-    // The page says why there is no replay.
-    if overview.paces.is_empty() {
-        return replay;
-    }
     let trial = if analyzer.has_lost_events() {
         offer_to_read_again(analyzer)
     } else if overview.has_events {
@@ -36,21 +31,18 @@ pub fn page(analyzer: Analyzer, overview: &Overview, form: WhatIfForm, camera: C
         <div class="controls section">
             <h2>"The run without the profiler"</h2>
             <span class="spacer"></span>
-            {overview.has_events.then(|| path_button(analyzer, camera))}
+            {overview.has_events.then(|| path_button(analyzer))}
         </div>
         {replay}
     }
     .into_any()
 }
 
-fn path_button(analyzer: Analyzer, camera: Camera) -> impl IntoView {
+fn path_button(analyzer: Analyzer) -> impl IntoView {
     let place = analyzer.fetch(FindPath {});
     move || {
         let place = place.get().flatten()?;
-        let show = move |_| {
-            camera.open_group(PATH_GROUP);
-            analyzer.show_on_timeline(place);
-        };
+        let show = move |_| analyzer.show_on_timeline(TimelineAim::CriticalPath(place), None);
         Some(view! { <button id="show-path" on:click=show>"Show the critical path on the timeline"</button> })
     }
 }

@@ -1,0 +1,1 @@
+"""Checks the flags that Stallscope writes against those that the engines define."""

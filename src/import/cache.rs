@@ -1,0 +1,111 @@
+//! Turns many small reads into few large ones.
+
+use std::cell::{Cell, RefCell};
+use std::io;
+use std::ops::Range;
+use std::rc::Rc;
+
+use super::source::{CHUNK_BYTES, Source, read_chunks};
+
+/// A reader seldom strays far from its own part of a file, so it loads only this much at a time out there.
+const STRAY_CHUNK_BYTES: usize = CHUNK_BYTES / 16;
+const CACHED_CHUNKS: usize = 2;
+const CACHED_STRAY_CHUNKS: usize = 8;
+/// This many small reads take as long as reading one whole chunk.
+const READS_PER_CHUNK: u32 = 16;
+const READS_PER_STRAY_CHUNK: u32 = 3;
+
+/// Also remembers where the reader is.
+pub struct Cached {
+    source: Rc<dyn Source>,
+    size: u64,
+    home: Range<u64>,
+    at_home: RefCell<Chunks>,
+    elsewhere: RefCell<Chunks>,
+    last_read: Cell<u64>,
+}
+
+impl Cached {
+    pub fn new(source: Rc<dyn Source>) -> Self {
+        Self::for_part(source, 0..u64::MAX)
+    }
+
+    /// For a reader that will want all of the bytes in `home`, and few others.
+    pub fn for_part(source: Rc<dyn Source>, home: Range<u64>) -> Self {
+        Self {
+            size: source.size(),
+            source,
+            home,
+            at_home: Chunks::new(CHUNK_BYTES, CACHED_CHUNKS, READS_PER_CHUNK).into(),
+            elsewhere: Chunks::new(STRAY_CHUNK_BYTES, CACHED_STRAY_CHUNKS, READS_PER_STRAY_CHUNK).into(),
+            last_read: Cell::new(0),
+        }
+    }
+
+    /// The offset of the latest read.
+    #[inline]
+    pub fn last_read(&self) -> u64 {
+        self.last_read.get()
+    }
+}
+
+impl Source for Cached {
+    fn size(&self) -> u64 {
+        self.size
+    }
+
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
+        self.last_read.set(offset);
+        let mut chunks = if self.home.contains(&offset) { &self.at_home } else { &self.elsewhere }.borrow_mut();
+        read_chunks(chunks.chunk_bytes, offset, buffer, |number, inside, part| {
+            chunks.copy(&*self.source, number, inside, part)
+        })
+    }
+}
+
+struct Chunks {
+    chunk_bytes: usize,
+    most: usize,
+    reads_per_chunk: u32,
+    /// The most recently used comes last.
+    loaded: Vec<Chunk>,
+    /// For each chunk, the reads that went past the cache since it was last loaded.
+    misses: foldhash::HashMap<u64, u32>,
+}
+
+struct Chunk {
+    number: u64,
+    bytes: Vec<u8>,
+}
+
+impl Chunks {
+    fn new(chunk_bytes: usize, most: usize, reads_per_chunk: u32) -> Self {
+        Self { chunk_bytes, most, reads_per_chunk, loaded: Vec::new(), misses: foldhash::HashMap::default() }
+    }
+
+    /// Counts a read that goes past the cache, and says whether loading its chunk would by now have paid off.
+    fn count_miss(&mut self, number: u64) -> bool {
+        let count = self.misses.entry(number).or_default();
+        *count = (*count + 1) % self.reads_per_chunk;
+        *count == 0
+    }
+
+    fn copy(&mut self, source: &dyn Source, number: u64, inside: u64, part: &mut [u8]) -> io::Result<()> {
+        let start = number * self.chunk_bytes as u64;
+        let chunk = if let Some(index) = self.loaded.iter().rposition(|chunk| chunk.number == number) {
+            self.loaded.remove(index)
+        } else if self.loaded.iter().any(|chunk| chunk.number + 1 == number) || self.count_miss(number) {
+            let length = source.size().saturating_sub(start).min(self.chunk_bytes as u64) as usize;
+            let mut bytes = if self.loaded.len() < self.most { vec![0; length] } else { self.loaded.remove(0).bytes };
+            bytes.resize(length, 0);
+            source.read_at(start, &mut bytes)?;
+            Chunk { number, bytes }
+        } else {
+            // A sparse table, or an index of pages, leads far ahead for one page. That is not worth a chunk.
+            return source.read_at(start + inside, part);
+        };
+        let copied = chunk.bytes.read_at(inside, part);
+        self.loaded.push(chunk);
+        copied
+    }
+}

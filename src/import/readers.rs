@@ -1,0 +1,90 @@
+//! The work that other workers can take on: opening a file, or reading a part of an export.
+
+use futures_util::future::LocalBoxFuture;
+use serde::{Deserialize, Serialize};
+
+use super::contents::{Contents, FailedFile};
+use super::nsight::{ExportPart, RowBatch};
+use super::open;
+use super::source::{Host, Input};
+use crate::error::Problem;
+
+/// Workers that do jobs side by side.
+pub trait Readers {
+    fn count(&self) -> usize;
+
+    /// Has one of them call `ReadJob::run`.
+    fn start(&self, job: ReadJob) -> LocalBoxFuture<'_, Result<Delivery, FailedFile>>;
+
+    /// Ends them, which frees their memory for the analysis.
+    fn dismiss(&self);
+}
+
+pub struct ReadJob {
+    pub input: Input,
+    pub task: ReadTask,
+    /// Its share of the progress bar.
+    pub weight: f64,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub enum ReadTask {
+    OpenFile,
+    ReadPart(ExportPart),
+}
+
+/// Workers share no memory, so what a job gives is packed.
+pub struct Delivery {
+    pub bytes: Vec<u8>,
+    pub exports: Vec<Input>,
+}
+
+impl ReadJob {
+    /// The host is told how much of the job's weight is done.
+    pub fn run(self, host: &dyn Host) -> Result<Delivery, FailedFile> {
+        self.try_run(host).map_err(|problem| FailedFile::new(&self.input.name, &problem))
+    }
+
+    fn try_run(&self, host: &dyn Host) -> Result<Delivery, Problem> {
+        let progress = |done: f64| host.progress("", done * self.weight);
+        match &self.task {
+            ReadTask::OpenFile => {
+                let contents = open::open_input(&self.input, host, &progress);
+                Ok(Delivery { bytes: postcard::to_allocvec(&contents).map_err(lost)?, exports: contents.exports })
+            }
+            ReadTask::ReadPart(part) => {
+                let mut bytes = Vec::new();
+                part.read(self.input.source.clone(), &progress, |batch| {
+                    bytes.append(&mut postcard::to_allocvec(&batch).map_err(lost)?);
+                    Ok(())
+                })?;
+                Ok(Delivery { bytes, exports: Vec::new() })
+            }
+        }
+    }
+}
+
+impl Delivery {
+    pub(super) fn into_contents(self) -> Result<Contents, Problem> {
+        Ok(Contents { exports: self.exports, ..postcard::from_bytes(&self.bytes).map_err(lost)? })
+    }
+
+    pub(super) fn each_batch(
+        &self,
+        progress: &dyn Fn(f64),
+        mut add: impl FnMut(RowBatch) -> Result<(), Problem>,
+    ) -> Result<(), Problem> {
+        let mut bytes = &self.bytes[..];
+        while !bytes.is_empty() {
+            let (batch, rest) = postcard::take_from_bytes(bytes).map_err(lost)?;
+            add(batch)?;
+            bytes = rest;
+            progress(1.0 - bytes.len() as f64 / self.bytes.len() as f64);
+        }
+        Ok(())
+    }
+}
+
+fn lost(error: postcard::Error) -> Problem {
+    Problem::Unreadable(format!("its events were lost between two workers ({error})"))
+}

@@ -1,0 +1,102 @@
+//! The readers of a worker that opens a run. They are workers of its own, so they end when it does.
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+
+use futures_util::FutureExt;
+use futures_util::future::LocalBoxFuture;
+
+use super::client::{Client, Failure};
+use super::files::{self, BrowserHost};
+use super::messages::{DoJob, NamedBlob, SentDelivery};
+use super::port;
+use crate::error::Error;
+use crate::import::{Delivery, FailedFile, ReadJob, ReadTask, Readers};
+
+/// More would only wait for the worker that takes in their results, and each takes about 80 MB.
+const MOST_READERS: usize = 6;
+
+pub struct ReaderPool {
+    host: Rc<BrowserHost>,
+    most: usize,
+    /// Each is started when there is a job and all others are busy.
+    readers: RefCell<Vec<Rc<Reader>>>,
+}
+
+struct Reader {
+    client: Client,
+    jobs: Cell<usize>,
+    /// What it has done of its present job.
+    done: Rc<Cell<f64>>,
+}
+
+impl ReaderPool {
+    /// One core is better off without.
+    pub fn for_this_machine(host: Rc<BrowserHost>) -> Option<Self> {
+        let cores = port::cores();
+        (cores > 1).then(|| Self { host, most: cores.min(MOST_READERS), readers: RefCell::default() })
+    }
+
+    fn least_busy(&self) -> Rc<Reader> {
+        let mut readers = self.readers.borrow_mut();
+        if let Some(reader) = readers.iter().min_by_key(|reader| reader.jobs.get())
+            && (reader.jobs.get() == 0 || readers.len() == self.most)
+        {
+            return reader.clone();
+        }
+        let done = Rc::new(Cell::new(0.0));
+        let client = Client::start({
+            let host = self.host.clone();
+            let done = done.clone();
+            move |progress| host.add_done_by_readers(progress.done - done.replace(progress.done))
+        });
+        let reader = Rc::new(Reader { client, jobs: Cell::new(0), done });
+        readers.push(reader.clone());
+        reader
+    }
+
+    async fn run(&self, ReadJob { input, task, weight }: ReadJob) -> Result<Delivery, FailedFile> {
+        let file = NamedBlob::of_input(&input).map_err(FailedFile::fatal)?;
+        let reader = self.least_busy();
+        reader.jobs.set(reader.jobs.get() + 1);
+        let answer = reader.client.ask(DoJob { file, task, weight }).await;
+        reader.jobs.set(reader.jobs.get() - 1);
+        self.host.add_done_by_readers(-reader.done.take());
+        let SentDelivery { bytes, exports } = answer.map_err(lost_reader)??;
+        let delivery =
+            Delivery { bytes: bytes.to_vec(), exports: exports.into_iter().map(NamedBlob::into_input).collect() };
+        // If this fails, the collector frees the buffer later.
+        let _ = files::discard(&bytes.buffer());
+        Ok(delivery)
+    }
+}
+
+fn lost_reader(failure: Failure) -> FailedFile {
+    FailedFile::fatal(failure.error().unwrap_or_else(|| Error::new("The reading was stopped.")))
+}
+
+impl Readers for ReaderPool {
+    fn count(&self) -> usize {
+        self.most
+    }
+
+    fn start(&self, job: ReadJob) -> LocalBoxFuture<'_, Result<Delivery, FailedFile>> {
+        self.run(job).boxed_local()
+    }
+
+    fn dismiss(&self) {
+        self.readers.take();
+    }
+}
+
+/// What a reader does when it is asked.
+pub fn do_job(file: NamedBlob, task: ReadTask, weight: f64) -> Result<Result<SentDelivery, FailedFile>, Error> {
+    let delivery = match (ReadJob { input: file.into_input(), task, weight }).run(&BrowserHost::default()) {
+        Ok(delivery) => delivery,
+        Err(failure) => return Ok(Err(failure)),
+    };
+    let exports = delivery.exports.iter().map(NamedBlob::of_input).collect::<Result<_, _>>()?;
+    let bytes = js_sys::Uint8Array::from(&delivery.bytes[..]);
+    port::hand_over_with_next_answer(&bytes.buffer());
+    Ok(Ok(SentDelivery { bytes, exports }))
+}
