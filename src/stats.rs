@@ -62,10 +62,15 @@ impl<T> Longest<T> {
         Self { kept: Vec::new(), most, floor: Ns::MIN }
     }
 
+    #[inline(always)]
+    pub fn may_keep(&self, length: Ns) -> bool {
+        length > self.floor
+    }
+
     /// Most items are too short to keep, and those are never made.
     #[inline]
     pub fn offer(&mut self, length: Ns, make_item: impl FnOnce() -> T) {
-        if length > self.floor {
+        if self.may_keep(length) {
             self.kept.push(Measured { length, item: make_item() });
             if self.kept.len() >= 2 * self.most {
                 self.prune();

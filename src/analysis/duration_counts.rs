@@ -2,8 +2,7 @@
 //! its percentiles come from these few, exactly.
 
 use crate::report::tally::Tally;
-use crate::stats::for_each_value;
-use crate::trace::Ns;
+use crate::trace::{Column, Ns};
 
 /// Durations below this many nanoseconds are counted in a table. Longer ones are too few to be worth it.
 const TABLE_LENGTH: usize = if cfg!(test) { 1 << 12 } else { 1 << 20 };
@@ -30,9 +29,9 @@ impl DurationCounter {
     }
 
     /// In no order. A long duration may come more than once.
-    pub fn count(&mut self, durations: &[Ns]) -> Vec<DurationCount> {
+    pub fn count(&mut self, durations: &Column<Ns>) -> Vec<DurationCount> {
         let mut counts = Vec::new();
-        for_each_value(durations, |duration| {
+        durations.iter().for_each(|&duration| {
             let is_new = self.slot(duration).is_none_or(|count| {
                 *count += 1;
                 *count == 1
@@ -81,7 +80,7 @@ mod tests {
     #[test]
     fn percentiles_of_several_lists_are_those_of_all_their_values() {
         // The squares of 0 to 1,000, dealt out to three lists.
-        let lists = [0, 1, 2].map(|first| Vec::from_iter((first..=1000).step_by(3).map(|root| Ns(root * root))));
+        let lists = [0, 1, 2].map(|first| Column::from_iter((first..=1000).step_by(3).map(|root| Ns(root * root))));
         let mut counter = DurationCounter::new();
         let mut counts = lists.map(|list| counter.count(&list)).concat();
         let found = percentiles(&mut counts, [0.0, 0.0625, 0.5, 1.0]);
@@ -91,8 +90,8 @@ mod tests {
     #[test]
     fn a_duration_weighs_as_often_as_it_occurs() {
         let mut counter = DurationCounter::new();
-        counter.count(&[Ns(7); 100]);
-        let mut counts = counter.count(&[7, 90_000, 7, 3, 7, 90_000].map(Ns));
+        counter.count(&Column::from_iter([Ns(7); 100]));
+        let mut counts = counter.count(&Column::from_iter([7, 90_000, 7, 3, 7, 90_000].map(Ns)));
         // In order they are 3, 7, 7, 7, 90,000 and 90,000.
         assert_eq!(percentiles(&mut counts, [0.1, 0.6, 0.8]), Some([5.0, 7.0, 90_000.0]));
         assert_eq!(counts.iter().map(DurationCount::tally).sum::<Tally>().total_ns, Ns(180_024));

@@ -13,7 +13,7 @@ use crate::report::tally::Tally;
 use crate::stats::ranked;
 use crate::structure::blocked::Blocking;
 use crate::structure::scope::Scope;
-use crate::trace::{Category, FirstClaim, GpuId, Id, Ns, ProcessId, Span, Trace, WorkName, ratio};
+use crate::trace::{Category, Column, FirstClaim, GpuId, Id, Ns, ProcessId, Span, Trace, WorkName, ratio};
 
 const LISTED_TINY_KERNELS: usize = 10;
 
@@ -57,16 +57,16 @@ struct GpuRuns {
 }
 
 impl GpuRuns {
-    /// A counting sort puts the durations of each name side by side. Its first pass also fills `sums`.
+    /// Also fills `sums`.
     fn collect(scope: Scope, id: GpuId, sums: &mut [KernelSums], counter: &mut DurationCounter) -> Self {
         let gpu = scope.trace.gpu(id);
         let kernels = scope.work(gpu).filter(|work| work.category != Category::Copy);
-        let mut offsets = vec![0; sums.len() + 1];
+        let mut durations: Vec<_> = sums.iter().map(|_| Column::default()).collect();
         let mut claims = FirstClaim::default();
         let mut blocking = Blocking::default();
         let mut blocked = vec![Ns::ZERO; sums.len()];
-        kernels.clone().for_each(|work| {
-            offsets[work.name.index() + 1] += 1;
+        kernels.for_each(|work| {
+            durations[work.name.index()].push(work.span.duration());
             let sums = &mut sums[work.name.index()];
             if work.span.duration() > sums.longest.duration() {
                 sums.longest = work.span;
@@ -82,18 +82,7 @@ impl GpuRuns {
                 sums.wall_time += claims.claim(running).clip(scope.window).duration();
             }
         });
-        for index in 1..offsets.len() {
-            offsets[index] += offsets[index - 1];
-        }
-
-        let mut durations = vec![Ns::ZERO; offsets[sums.len()]];
-        let mut next_free = offsets.clone();
-        kernels.for_each(|work| {
-            let slot = &mut next_free[work.name.index()];
-            durations[*slot] = work.span.duration();
-            *slot += 1;
-        });
-        let durations = offsets.windows(2).map(|ends| counter.count(&durations[ends[0]..ends[1]])).collect();
+        let durations = durations.into_iter().map(|durations| counter.count(&durations)).collect();
         Self { gpu: id, process: gpu.process, durations, blocked }
     }
 

@@ -2,7 +2,6 @@
 
 use std::cell::{Cell, RefCell};
 use std::io;
-use std::ops::Range;
 use std::rc::Rc;
 
 use super::source::{CHUNK_BYTES, Source, read_chunks};
@@ -15,31 +14,39 @@ const CACHED_STRAY_CHUNKS: usize = 8;
 const READS_PER_CHUNK: u32 = 16;
 const READS_PER_STRAY_CHUNK: u32 = 3;
 
+/// Bytes of a file that are in memory.
+#[derive(Default)]
+pub struct Loaded {
+    pub start: u64,
+    pub bytes: Vec<u8>,
+}
+
+impl Loaded {
+    fn get(&self, offset: u64, length: usize) -> Option<&[u8]> {
+        let inside = usize::try_from(offset.checked_sub(self.start)?).ok()?;
+        self.bytes.get(inside..)?.get(..length)
+    }
+}
+
 /// Also remembers where the reader is.
 pub struct Cached {
     source: Rc<dyn Source>,
     size: u64,
-    home: Range<u64>,
-    at_home: RefCell<Chunks>,
-    elsewhere: RefCell<Chunks>,
+    home: Loaded,
+    chunks: RefCell<Chunks>,
     last_read: Cell<u64>,
 }
 
 impl Cached {
     pub fn new(source: Rc<dyn Source>) -> Self {
-        Self::for_part(source, 0..u64::MAX)
+        let chunks = Chunks::new(CHUNK_BYTES, CACHED_CHUNKS, READS_PER_CHUNK).into();
+        Self { chunks, ..Self::around(source, Loaded::default()) }
     }
 
-    /// For a reader that will want all of the bytes in `home`, and few others.
-    pub fn for_part(source: Rc<dyn Source>, home: Range<u64>) -> Self {
-        Self {
-            size: source.size(),
-            source,
-            home,
-            at_home: Chunks::new(CHUNK_BYTES, CACHED_CHUNKS, READS_PER_CHUNK).into(),
-            elsewhere: Chunks::new(STRAY_CHUNK_BYTES, CACHED_STRAY_CHUNKS, READS_PER_STRAY_CHUNK).into(),
-            last_read: Cell::new(0),
-        }
+    /// For a reader that will want few bytes besides those in `home`.
+    pub fn around(source: Rc<dyn Source>, home: Loaded) -> Self {
+        let chunks = Chunks::new(STRAY_CHUNK_BYTES, CACHED_STRAY_CHUNKS, READS_PER_STRAY_CHUNK).into();
+        Self { size: source.size(), source, home, chunks, last_read: Cell::new(0) }
     }
 
     /// The offset of the latest read.
@@ -56,7 +63,11 @@ impl Source for Cached {
 
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
         self.last_read.set(offset);
-        let mut chunks = if self.home.contains(&offset) { &self.at_home } else { &self.elsewhere }.borrow_mut();
+        if let Some(bytes) = self.home.get(offset, buffer.len()) {
+            buffer.copy_from_slice(bytes);
+            return Ok(());
+        }
+        let mut chunks = self.chunks.borrow_mut();
         read_chunks(chunks.chunk_bytes, offset, buffer, |number, inside, part| {
             chunks.copy(&*self.source, number, inside, part)
         })

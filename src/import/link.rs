@@ -127,7 +127,8 @@ fn is_duplicate(outer: &Call, inner: &Call) -> bool {
 
 /// Returns how many calls were dropped.
 fn drop_duplicates(calls: &mut Column<Call>, labels: &Names<Label>) -> u64 {
-    if !calls.iter().zip(calls.iter().skip(1)).any(|(outer, inner)| is_duplicate(outer, inner)) {
+    let mut previous = None;
+    if calls.iter().filter(|call| previous.replace(*call).is_some_and(|outer| is_duplicate(outer, call))).count() == 0 {
         return 0;
     }
     let count_before = calls.len();

@@ -39,6 +39,7 @@ use std::cell::Cell;
 use futures_util::FutureExt;
 use serde::{Deserialize, Serialize};
 
+pub use self::cache::Loaded;
 pub use self::contents::FailedFile;
 pub use self::found::Imported;
 pub use self::readers::{Delivery, ReadJob, ReadTask, Readers};

@@ -3,6 +3,7 @@
 use futures_util::future::LocalBoxFuture;
 use serde::{Deserialize, Serialize};
 
+use super::cache::Loaded;
 use super::contents::{Contents, FailedFile};
 use super::nsight::{ExportPart, RowBatch};
 use super::open;
@@ -40,12 +41,12 @@ pub struct Delivery {
 }
 
 impl ReadJob {
-    /// The host is told how much of the job's weight is done.
-    pub fn run(self, host: &dyn Host) -> Result<Delivery, FailedFile> {
-        self.try_run(host).map_err(|problem| FailedFile::new(&self.input.name, &problem))
+    /// The host is told how much of the job's weight is done. What a part wants is read here unless it is `loaded`.
+    pub fn run(self, host: &dyn Host, loaded: Option<Loaded>) -> Result<Delivery, FailedFile> {
+        self.try_run(host, loaded).map_err(|problem| FailedFile::new(&self.input.name, &problem))
     }
 
-    fn try_run(&self, host: &dyn Host) -> Result<Delivery, Problem> {
+    fn try_run(&self, host: &dyn Host, loaded: Option<Loaded>) -> Result<Delivery, Problem> {
         let progress = |done: f64| host.progress("", done * self.weight);
         match &self.task {
             ReadTask::OpenFile => {
@@ -54,8 +55,9 @@ impl ReadJob {
             }
             ReadTask::ReadPart(part) => {
                 let mut bytes = Vec::new();
-                part.read(self.input.source.clone(), &progress, |batch| {
-                    bytes.append(&mut postcard::to_allocvec(&batch).map_err(lost)?);
+                let loaded = loaded.map_or_else(|| part.load(&*self.input.source), Ok)?;
+                part.read(self.input.source.clone(), loaded, &progress, |batch| {
+                    postcard::to_io(&batch, &mut bytes).map_err(lost)?;
                     Ok(())
                 })?;
                 Ok(Delivery { bytes, exports: Vec::new() })

@@ -156,7 +156,8 @@ impl Reading<'_> {
             for part in parts {
                 let weight = weight_of(&part);
                 let progress = |done: f64| self.show(&stage, weight * done);
-                part.read(source.clone(), &progress, |batch| importer.add(batch)).map_err(failure)?;
+                let loaded = part.load(&**source).map_err(|error| failure(error.into()))?;
+                part.read(source.clone(), loaded, &progress, |batch| importer.add(batch)).map_err(failure)?;
                 self.finish(&stage, weight);
             }
         }

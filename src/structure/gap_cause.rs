@@ -52,7 +52,8 @@ impl<'a> Explainer<'a> {
         let process = trace.process_of(gpu);
         let calls = process.threads.iter().flat_map(|thread| thread.calls.iter());
         let unrecorded = calls.filter(|call| call.kind == CallKind::GraphLaunch && !call.has_work);
-        let mut unrecorded_graphs: Vec<_> = unrecorded.map(|call| call.span.end).collect();
+        let mut unrecorded_graphs = Vec::new();
+        unrecorded.for_each(|call| unrecorded_graphs.push(call.span.end));
         unrecorded_graphs.sort();
         Self {
             telling: TellingRanges::new(trace),
@@ -62,6 +63,16 @@ impl<'a> Explainer<'a> {
             first_work_start: gpu.work.get(0).map(|work| work.span.start),
             unrecorded_graphs,
         }
+    }
+
+    /// Tells most of the gaps for which `explain` would give `Cause::Dispatch`, and much sooner.
+    #[inline(always)]
+    pub fn is_plain_dispatch(&self, idle: Span, next: Option<&Work>) -> bool {
+        let Some(next) = next else { return false };
+        Span::new(idle.start, next.span.start).duration() < LONG_GAP
+            && Some(next.span.start) != self.first_work_start
+            && Owner::of(self.process, next).is_some_and(|owner| owner.call.span.end <= idle.start)
+            && (self.unrecorded_graphs.is_empty() || !self.hides_graph(idle))
     }
 
     #[inline]

@@ -98,9 +98,13 @@ impl<'a> GapFinder<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, state: GpuState, span: Span, next: Option<&Work>) {
         if state == GpuState::Idle {
+            // These are as many as the kernels, and need only be counted.
+            if self.explainer.is_plain_dispatch(span, next) && !self.longest.may_keep(span.duration()) {
+                return self.gaps.by_cause[Cause::Dispatch].add(span.duration());
+            }
             return self.add_gap(span, next);
         }
         if state != GpuState::Copy {
@@ -109,6 +113,7 @@ impl<'a> GapFinder<'a> {
         self.busy_since_sync += span.duration();
     }
 
+    #[inline(never)]
     fn add_gap(&mut self, span: Span, next: Option<&Work>) {
         let Explanation { mut reason, sync } = self.explainer.explain(span, next);
         match sync {

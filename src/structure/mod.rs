@@ -76,11 +76,16 @@ impl Structure {
             let mut exposure = Exposure::default();
             let mut budgets = StepBudgets::new(steps);
             let mut finder = GapFinder::new(Explainer::new(scope.trace, gpu, steps, paces));
-            sweep::sweep(gpu, scope.window, |state, span, next| {
-                exposure.add(state, span);
-                budgets.add(state, span);
-                finder.add(state, span, next);
-            });
+            sweep::sweep(
+                gpu,
+                scope.window,
+                #[inline(always)]
+                |state, span, next| {
+                    exposure.add(state, span);
+                    budgets.add(state, span);
+                    finder.add(state, span, next);
+                },
+            );
             exposures.push(exposure);
             gaps.push(finder.finish());
             budgets.finish(steps);

@@ -76,15 +76,20 @@ fn is_eager(step: &Step) -> bool {
 /// Sets `is_mostly_pauses`. `paces` has one entry for each thread of the GPU's process.
 pub fn mark_pauses(steps: &mut [Step], gpu: &Gpu, process: &Process, paces: &[Pace]) {
     for step in steps.iter_mut().filter(|step| is_eager(step)) {
-        let work = gpu.work.slice(gpu.starting_in(step.span));
-        let Some(first) = work.clone().find_map(Work::call_id) else { continue };
-        let last = work.rev().filter_map(Work::call_id).find(|call| call.thread == first.thread).unwrap_or(first);
-        let thread = &process.threads[first.thread.index()];
-        let launches = Span::new(process.call(first).span.start, process.call(last).span.end);
-        let is_pause = |interval: &Ns| paces[first.thread.index()].is_pause(*interval);
-        let paused: Ns = intervals(thread, launches).filter(is_pause).sum();
-        step.is_mostly_pauses = paused.share_of(launches.duration()) > 0.5;
+        step.is_mostly_pauses = is_mostly_pauses(step, gpu, process, paces);
     }
+}
+
+#[inline(never)]
+fn is_mostly_pauses(step: &Step, gpu: &Gpu, process: &Process, paces: &[Pace]) -> bool {
+    let work = gpu.work.slice(gpu.starting_in(step.span));
+    let Some(first) = work.clone().find_map(Work::call_id) else { return false };
+    let last = work.rev().filter_map(Work::call_id).find(|call| call.thread == first.thread).unwrap_or(first);
+    let thread = &process.threads[first.thread.index()];
+    let launches = Span::new(process.call(first).span.start, process.call(last).span.end);
+    let is_pause = |interval: &Ns| paces[first.thread.index()].is_pause(*interval);
+    let paused: Ns = intervals(thread, launches).filter(is_pause).sum();
+    paused.share_of(launches.duration()) > 0.5
 }
 
 /// How fast one thread launches.
@@ -112,11 +117,11 @@ fn intervals(thread: &Thread, during: Span) -> impl Iterator<Item = Ns> {
 pub fn ways_to_launches(thread: &Thread, during: Span) -> impl Iterator<Item = Span> {
     let before = |moment| thread.calls.partition_point(|call| call.span.start < moment);
     let marks = thread.calls.slice(before(during.start)..before(during.end)).filter(|call| marks_pace(call));
-    marks
-        .clone()
-        .zip(marks.skip(1))
-        .filter(|(_, call)| call.has_kernel)
-        .map(|(last, call)| Span::new(last.span.end, call.span.end))
+    let mut last_end = None;
+    marks.filter_map(move |call| {
+        let start = last_end.replace(call.span.end)?;
+        call.has_kernel.then_some(Span::new(start, call.span.end))
+    })
 }
 
 /// How long a thread took to issue a launch, from its previous launch or the return of a sync.

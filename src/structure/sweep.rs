@@ -49,6 +49,18 @@ impl Front {
         next: Option<&'a Work>,
         visit: &mut impl FnMut(GpuState, Span, Option<&'a Work>),
     ) {
+        // Most work follows a kernel after a short pause. With the states known here, a visitor has no choice to make.
+        if self.blocked.is_empty() && self.collective_until.max(self.copy_until) <= self.now {
+            let pause = self.compute_until.min(to);
+            if self.now < pause {
+                visit(GpuState::Compute, Span::new(self.now, pause), next);
+                self.now = pause;
+            }
+            if self.now < to {
+                visit(GpuState::Idle, Span::new(self.now, to), next);
+                self.now = to;
+            }
+        }
         while self.now < to {
             let release = self.release_blocked();
             let (state, until) = if self.compute_until > self.now {

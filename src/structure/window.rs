@@ -53,8 +53,7 @@ pub enum WindowChoice {
 pub fn choose(trace: &Trace, choice: WindowChoice) -> (Scope<'_>, Window) {
     let capture = trace.gpu_span().or_else(|| trace.host_span()).unwrap_or_default();
     let (events, reason) = match choice {
-        WindowChoice::All if trace.is_stretch => (Span::ALL, "The whole stretch that was read.".into()),
-        WindowChoice::All => (Span::ALL, "The whole capture.".into()),
+        WindowChoice::All => (Span::ALL, format!("{}.", name_of_whole(trace))),
         WindowChoice::Range { start_ns, end_ns } => {
             let range = Span::new(Ns(start_ns.min(end_ns)), Ns(start_ns.max(end_ns)));
             (range, format!("The chosen range, from {} to {}.", moment(range.start), moment(range.end)))
@@ -68,6 +67,10 @@ pub fn choose(trace: &Trace, choice: WindowChoice) -> (Scope<'_>, Window) {
     let events = if trace.is_stretch { events.clip(Span::new(capture.start, Ns::MAX)) } else { events };
     let span = capture.clip(events);
     (Scope { trace, window: span, events }, Window { span, reason: reason.into(), capture })
+}
+
+fn name_of_whole(trace: &Trace) -> &'static str {
+    if trace.is_stretch { "The whole stretch that was read" } else { "The whole capture" }
 }
 
 /// Kernels with no long pause between them.
@@ -246,7 +249,7 @@ impl Cuts {
         let part = |end: &str, what: &str, cut: Cut| {
             format!("the {end} {} ({what}, with {} of the compute)", duration(cut.length), percent(cut.compute_pct))
         };
-        let whole = if trace.is_stretch { "The whole stretch that was read" } else { "The whole capture" };
+        let whole = name_of_whole(trace);
         let head = self.head.map(|cut| part("first", "start-up", cut));
         let tail = self.tail.map(|cut| part("last", "a quiet tail", cut));
         let left_out = match (head, tail) {

@@ -58,7 +58,12 @@ pub struct IntervalCursor<'a> {
 
 impl IntervalCursor<'_> {
     /// How much of the set lies inside `span`.
+    #[inline(always)]
     pub fn within(&mut self, span: Span) -> Ns {
+        if self.spans.is_empty() { Ns::ZERO } else { self.search(span) }
+    }
+
+    fn search(&mut self, span: Span) -> Ns {
         self.at = self.spans.partition_point_near(self.at, |member| member.end <= span.start);
         let mut total = Ns::ZERO;
         let mut index = self.at;

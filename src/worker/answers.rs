@@ -19,7 +19,10 @@ pub async fn answer(session: &mut Session, request: Request) -> Result<Encoded, 
             let opened = session.open(question.source.clone()).await;
             reply(question, |_| opened)
         }
-        Request::DoJob(question) => reply(question, |job| pool::do_job(job.file, job.task, job.weight)),
+        Request::DoJob(question) => {
+            let done = pool::do_job(&question).await;
+            reply(question, |_| done)
+        }
         Request::Analyse(question) => reply(question, |analyse| session.analyse(analyse.options, analyse.baselines)),
         Request::Settle(question) => reply(question, |settle| {
             session.settle(settle.is_kept);

@@ -3,18 +3,21 @@
 use std::any::Any;
 use std::cell::{Cell, RefCell};
 use std::io;
+use std::ops::Range;
 use std::rc::Rc;
 
 use js_sys::{Array, Uint8Array};
 use wasm_bindgen::{JsCast, JsValue};
-use web_sys::{Blob, FileReaderSync};
+use wasm_bindgen_futures::JsFuture;
+use web_sys::{Blob, FileReaderSync, ReadableStreamByobReader, ReadableStreamReadResult};
 
 use super::messages::{NamedBlob, Notice, Progress};
 use super::port;
 use crate::error::Error;
-use crate::import::{Host, Input, Source, Spool};
+use crate::import::{Host, Input, Loaded, Source, Spool};
 
 const PROGRESS_EVERY_MS: f64 = 100.0;
+const STREAMED_BYTES: u32 = 1 << 20;
 
 struct BlobSource {
     blob: Blob,
@@ -42,6 +45,25 @@ impl Source for BlobSource {
         let _ = discard(&bytes);
         Ok(())
     }
+}
+
+/// Reads through one small buffer. `FileReaderSync` makes a new one for each read, and the system takes as long to hand
+/// out its pages as to fill them.
+pub async fn stream(blob: &Blob, Range { start, end }: Range<u64>) -> Result<Loaded, JsValue> {
+    let reader = ReadableStreamByobReader::new(&blob.slice_with_f64_and_f64(start as f64, end as f64)?.stream())?;
+    let mut bytes = vec![0; (end - start) as usize];
+    let mut unfilled = &mut bytes[..];
+    let mut buffer = Uint8Array::new_with_length(STREAMED_BYTES);
+    while !unfilled.is_empty() {
+        let result = JsFuture::from(reader.read_with_array_buffer_view(&buffer)).await?;
+        let read: Uint8Array = result.unchecked_into::<ReadableStreamReadResult>().get_value().dyn_into()?;
+        match unfilled.split_off_mut(..read.length() as usize) {
+            Some(place) if !place.is_empty() => read.copy_to(place),
+            _ => return Err("the file has changed its size".into()),
+        }
+        buffer = Uint8Array::new(&read.buffer());
+    }
+    Ok(Loaded { start, bytes })
 }
 
 /// Frees a buffer now, by handing it to a port that is then closed. The collector would let hundreds of megabytes
@@ -124,7 +146,8 @@ impl BrowserHost {
 impl Host for BrowserHost {
     fn progress(&self, stage: &str, done: f64) {
         // A new stage may be the last word for a while, so it is never held back.
-        if self.stage.replace(stage.into()) != stage {
+        if *self.stage.borrow() != stage {
+            self.stage.replace(stage.into());
             self.last_progress_ms.take();
         }
         self.done.set(done);

@@ -90,8 +90,14 @@ impl Readers for ReaderPool {
 }
 
 /// What a reader does when it is asked.
-pub fn do_job(file: NamedBlob, task: ReadTask, weight: f64) -> Result<Result<SentDelivery, FailedFile>, Error> {
-    let delivery = match (ReadJob { input: file.into_input(), task, weight }).run(&BrowserHost::default()) {
+pub async fn do_job(job: &DoJob) -> Result<Result<SentDelivery, FailedFile>, Error> {
+    // If streaming fails, the job reads its part the slower way, and reports what is wrong with the file.
+    let loaded = match &job.task {
+        ReadTask::ReadPart(part) => files::stream(&job.file.blob, part.wanted()).await.ok(),
+        ReadTask::OpenFile => None,
+    };
+    let job = ReadJob { input: job.file.clone().into_input(), task: job.task.clone(), weight: job.weight };
+    let delivery = match job.run(&BrowserHost::default(), loaded) {
         Ok(delivery) => delivery,
         Err(failure) => return Ok(Err(failure)),
     };

@@ -18,7 +18,7 @@ impl Id for NameGroup {
     }
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub struct RangeClass<'a> {
     pub group: NameGroup,
     /// By the user's phase map.

@@ -34,6 +34,8 @@ fn divide_stretch<'a>(sums: &mut RangeSums<'a>, open: &mut OpenRanges<RangeClass
 pub fn add_gpu_time<'a>(sums: &mut RangeSums<'a>, names: &mut RangeNames<'a>, thread: &Thread, by_call: &[Launched]) {
     let mut open = OpenRanges::default();
     let mut unopened = thread.annotations.iter().peekable();
+    // Most calls have the same range around them as the one before, so they are added together.
+    let mut pending: Option<(RangeClass, Launched)> = None;
     thread.calls.iter().enumerate().for_each(|(index, call)| {
         let launched = by_call[index];
         if launched.count == 0 {
@@ -42,10 +44,18 @@ pub fn add_gpu_time<'a>(sums: &mut RangeSums<'a>, names: &mut RangeNames<'a>, th
         while let Some(range) = unopened.next_if(|range| range.span.start <= call.span.start) {
             enter(&mut open, names, range);
         }
-        if let Some(innermost) = open.innermost_around(call) {
-            sums.add_launch(innermost.value, launched);
+        let Some(innermost) = open.innermost_around(call) else { return };
+        if let Some((class, sum)) = &mut pending
+            && *class == innermost.value
+        {
+            sum.add(launched);
+        } else if let Some((class, sum)) = pending.replace((innermost.value, launched)) {
+            sums.add_launches(class, sum);
         }
     });
+    if let Some((class, sum)) = pending {
+        sums.add_launches(class, sum);
+    }
 }
 
 fn enter<'a>(open: &mut OpenRanges<RangeClass<'a>>, names: &mut RangeNames<'a>, range: &Range) {

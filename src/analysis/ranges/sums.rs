@@ -89,8 +89,8 @@ impl<'a> RangeSums<'a> {
         self.add_self_time(class, SelfTime { host, gpu: Ns::ZERO });
     }
 
-    /// Counts what one call launched towards the innermost range around that call.
-    pub fn add_launch(&mut self, class: RangeClass<'a>, launched: Launched) {
+    /// Counts what some calls launched towards the innermost range around them.
+    pub fn add_launches(&mut self, class: RangeClass<'a>, launched: Launched) {
         self.add_self_time(class, SelfTime { host: Ns::ZERO, gpu: launched.time_ns });
         self.covered.add(launched);
     }

@@ -13,7 +13,7 @@ use crate::structure::Structure;
 use crate::structure::scope::Scope;
 use crate::structure::steps::{Periods, Step};
 use crate::structure::waits::Wait;
-use crate::trace::{Column, GpuId, Id, Phase};
+use crate::trace::{Column, GpuId, Id, Ns, Phase};
 
 /// All GPUs share this many rows.
 const MOST_ROWS: usize = 8192;
@@ -77,13 +77,16 @@ fn thin_out(rows: &[StepRow]) -> Vec<StepRow> {
 fn late_steps(steps: &[Step], waits: &[Column<Wait>]) -> Vec<LateStep> {
     let mut lateness_by_step = vec![BTreeMap::<GpuId, Lateness>::new(); steps.len().min(LISTED_LATE_STEPS)];
     let mut periods = Periods::of(steps);
-    for wait in waits.iter().flat_map(Column::iter) {
+    let listed_until = steps[..lateness_by_step.len()].last().map_or(Ns::MIN, |last| last.period().end);
+    let listed =
+        waits.iter().flat_map(|waits| waits.slice(0..waits.partition_point(|wait| wait.span.start < listed_until)));
+    listed.for_each(|wait| {
         if let Some(index) = periods.step_at(wait.span.end)
             && let Some(by_gpu) = lateness_by_step.get_mut(index)
         {
             by_gpu.entry(wait.late).or_default().merge(&wait.lateness());
         }
-    }
+    });
 
     let mut late_steps = Vec::new();
     for ((by_gpu, step), number) in lateness_by_step.into_iter().zip(steps).zip(1..) {

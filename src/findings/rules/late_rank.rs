@@ -82,12 +82,12 @@ fn follows_experts(input: &RuleInput) -> bool {
     let stride = (waits().count() / SAMPLED_WAITS) | 1;
     let mut sampled = Ns::ZERO;
     let mut after_experts = Ns::ZERO;
-    for wait in waits().step_by(stride) {
+    waits().enumerate().filter(|(index, _)| index % stride == 0).for_each(|(_, wait)| {
         sampled += wait.by_gpu;
         if ran_experts(wait) == Some(true) {
             after_experts += wait.by_gpu;
         }
-    }
+    });
     after_experts.share_of(sampled) >= LEAST_SHARE
 }
 

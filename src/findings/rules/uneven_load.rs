@@ -95,11 +95,11 @@ fn holdups<'a>(input: &RuleInput<'a>) -> Vec<Holdup<'a>> {
     let matching = &input.structure.matching;
     let number_of = |wait: &Wait| matching.member_of(wait.work)?.instance_index();
     let mut waiting = BTreeMap::<usize, Ns>::new();
-    for wait in input.waits().filter(|wait| wait.by_load > Ns::ZERO) {
+    input.waits().filter(|wait| wait.by_load > Ns::ZERO).for_each(|wait| {
         if let Some(number) = number_of(wait) {
             *waiting.entry(number).or_default() += wait.by_load;
         }
-    }
+    });
     waiting.into_iter().map(|(number, waiting)| Holdup { instance: &matching.instances[number], waiting }).collect()
 }
 

@@ -1,6 +1,7 @@
 //! The columns that are read from each large table. Every column costs time on every row, so they are few.
 
 use enum_map::Enum;
+use serde::{Deserialize, Serialize};
 
 use super::query::SelectQuery;
 use super::scan::SqlColumn;
@@ -28,6 +29,7 @@ pub enum EventColumns {
     Switch(SwitchColumns),
 }
 
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct GpuColumns {
     pub start: SqlColumn,
     pub end: SqlColumn,

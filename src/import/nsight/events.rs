@@ -11,15 +11,17 @@ use super::counters::SampledCounters;
 use super::export::OpenExport;
 use super::metadata;
 use super::packed::EventRow;
+use super::part::RowBatch;
 use super::payload::PayloadDecoder;
 use super::query::GlobalId;
+use super::repeats::Entry;
 use super::scan::SqlColumn;
-use super::shapes::{ByShapeKey, ShapeColumns, ShapeKey};
+use super::shapes::ShapeColumns;
 use super::stacks::{PYTHON_SAMPLING, StackReader};
 use super::strings::{NameCache, StringTable};
 use super::syncs::SyncJoiner;
 use super::threads::{self, SwitchReader};
-use crate::import::builder::{GpuActivity, NamedCall, NamedWork, ShapedWork, ShardBuilder};
+use crate::import::builder::{GpuActivity, GpuStream, NamedCall, NamedWork, ShapedWork, ShardBuilder};
 use crate::import::shard::{NcclCall, STILL_OPEN};
 use crate::import::signatures;
 use crate::knowledge::calls::{self, GIL_HOLD, GIL_WAIT, Overhead};
@@ -45,6 +47,13 @@ struct OsCallName {
     sleeps: bool,
 }
 
+/// What a kernel shares with those that repeat it.
+#[derive(Clone, Copy)]
+struct KernelKind {
+    place: GpuStream,
+    shaped: ShapedWork,
+}
+
 pub struct RowImporter {
     pub builder: ShardBuilder,
     pub counters: SampledCounters,
@@ -56,8 +65,8 @@ pub struct RowImporter {
     /// Holds `None` for what is no overhead at all.
     overhead_names: NameCache<Option<(Overhead, Label)>>,
     payloads: PayloadDecoder,
-    /// A row without its shape has the one that its key had last.
-    latest_shapes: ByShapeKey<ShapedWork>,
+    /// By the ids of the part that is being read.
+    kernel_kinds: Vec<Option<KernelKind>>,
     syncs: SyncJoiner,
     stacks: StackReader,
     switches: SwitchReader,
@@ -76,7 +85,7 @@ impl RowImporter {
                 sleeps: calls::sleeps(name),
             }),
             overhead_names: NameCache::new(|builder, name| Some((Overhead::named(name)?, builder.label(name)))),
-            latest_shapes: ByShapeKey::new(),
+            kernel_kinds: Vec::new(),
             syncs: SyncJoiner::default(),
             stacks: StackReader::new(),
             switches: SwitchReader::default(),
@@ -85,48 +94,46 @@ impl RowImporter {
         }
     }
 
-    pub fn add_all(&mut self, columns: &EventColumns, packed: &[u8]) {
-        match columns {
-            // Most rows are these, so they get a loop of their own.
-            EventColumns::Kernel { gpu, name, shape } => {
-                EventRow::each_of(packed, |row| self.add_kernel(gpu, *name, shape, row));
+    pub fn add_all(&mut self, columns: &EventColumns, batch: &RowBatch) {
+        let mut rows = EventRow::before_first(batch.packed);
+        let EventColumns::Kernel { gpu, name, shape } = columns else {
+            while let Some(row) = rows.advance() {
+                self.add(columns, row);
             }
-            _ => EventRow::each_of(packed, |row| self.add(columns, row)),
-        }
-    }
-
-    #[inline(always)]
-    fn add_kernel(&mut self, gpu: &GpuColumns, name: SqlColumn, shape: &ShapeColumns, row: &EventRow) {
-        let key_columns = shape.key(name);
-        let key = ShapeKey::new(row.int(name), row.int(key_columns.grid_width));
-        let shaped = if !row.has(key_columns.first_on_demand)
-            && let Some(latest) = self.latest_shapes.get_mut(key)
-        {
-            *latest
-        } else {
-            self.read_shape(key, name, shape, row)
+            return;
         };
-        if let Some(activity) = self.activity(gpu, row) {
-            self.builder.add_shaped_work(activity, shaped);
+        let mut entries = batch.entries;
+        while let Some(entry) = Entry::read(&mut entries) {
+            let kind = entry.kind.index();
+            if let Some(span) = entry.span() {
+                if let Some(&Some(KernelKind { place, shaped })) = self.kernel_kinds.get(kind) {
+                    let correlation = Some(entry.correlation.into());
+                    self.builder.add_shaped_work(GpuActivity { place, span, correlation }, shaped);
+                }
+            } else if let Some(row) = rows.advance() {
+                self.kernel_kinds.resize(self.kernel_kinds.len().max(kind + 1), None);
+                self.kernel_kinds[kind] = self.add_kernel(gpu, *name, shape, row);
+            }
         }
     }
 
-    fn read_shape(
+    fn add_kernel(
         &mut self,
-        key: Option<ShapeKey>,
+        gpu: &GpuColumns,
         name: SqlColumn,
         shape: &ShapeColumns,
         row: &EventRow,
-    ) -> ShapedWork {
+    ) -> Option<KernelKind> {
         let named = self.kernel_names.get(row.value(name), &self.strings, &mut self.builder);
         let shaped = self.builder.with_shape(named, shape.read(row));
-        self.latest_shapes.insert(key, shaped);
-        shaped
+        let activity = self.activity(gpu, row)?;
+        self.builder.add_shaped_work(activity, shaped);
+        Some(KernelKind { place: activity.place, shaped })
     }
 
     fn add(&mut self, columns: &EventColumns, row: &EventRow) {
         match columns {
-            EventColumns::Kernel { gpu, name, shape } => self.add_kernel(gpu, *name, shape, row),
+            EventColumns::Kernel { gpu, name, shape } => _ = self.add_kernel(gpu, *name, shape, row),
             EventColumns::Graph { gpu, graph_id } => {
                 let Some(activity) = self.activity(gpu, row) else { return };
                 let text = format!("CUDA graph {}", row.int(*graph_id).unwrap_or(0));

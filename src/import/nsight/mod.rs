@@ -9,6 +9,7 @@ mod packed;
 mod part;
 mod payload;
 mod query;
+mod repeats;
 mod scan;
 pub mod schema;
 mod shapes;
@@ -87,7 +88,7 @@ impl ExportImporter {
         if progress.has_broken_off {
             return Ok(());
         }
-        self.rows.add_all(&table.columns, batch.packed);
+        self.rows.add_all(&table.columns, &batch);
         progress.rows_read += batch.count;
         if batch.breaks_off {
             progress.has_broken_off = true;

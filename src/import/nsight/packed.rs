@@ -22,67 +22,97 @@ const REAL: u8 = 10;
 const TEXT: u8 = 11;
 const BLOB: u8 = 12;
 
+/// Without its texts and blobs, no row takes more than this.
+const MOST_ROW_BYTES: usize = 1 + MOST_COLUMNS * (1 + WORD_BYTES);
+
 #[derive(Default)]
 pub struct RowPacker {
+    /// It is longer than the rows in it, so that a value is written with no check for room.
     bytes: Vec<u8>,
+    length: usize,
     previous: [i64; MOST_COLUMNS],
 }
 
 impl RowPacker {
-    #[inline(always)]
     pub fn add(&mut self, row: &SqlRow) {
         let count = row.len().min(MOST_COLUMNS);
-        self.bytes.push(count as u8);
+        let mut at = self.length;
+        self.make_room(at);
+        self.bytes[at] = count as u8;
+        at += 1;
         for index in 0..count {
-            match row.integer(SqlColumn::at(index)) {
-                Some(number) => self.add_integer(index, number),
-                None => self.add_other(row.value(SqlColumn::at(index))),
-            }
+            at = match row.integer(SqlColumn::at(index)) {
+                Some(number) => self.add_integer(at, index, number),
+                None => self.add_other(at, row.value(SqlColumn::at(index))),
+            };
         }
+        self.length = at;
     }
 
     #[inline(always)]
-    fn add_integer(&mut self, index: usize, number: i64) {
+    fn make_room(&mut self, at: usize) {
+        if self.bytes.len() < at + MOST_ROW_BYTES {
+            self.bytes.resize(at + MOST_ROW_BYTES + self.bytes.len(), 0);
+        }
+    }
+
+    /// Like the others that add a value, this returns the place after it.
+    #[inline(always)]
+    fn add_integer(&mut self, at: usize, index: usize, number: i64) -> usize {
         let difference = number.wrapping_sub(self.previous[index]);
         self.previous[index] = number;
         // The sign goes to the lowest bit, so that small differences of either sign are small numbers.
         let folded = ((difference << 1) ^ (difference >> 63)) as u64;
-        if folded.leading_zeros() < TAG_BITS {
-            return self.add_word(WHOLE_INTEGER, number as u64);
+        if folded >> (u64::BITS - TAG_BITS) != 0 {
+            return self.add_word(at, WHOLE_INTEGER, number as u64);
         }
-        let spare_bytes = (folded << TAG_BITS | 1).leading_zeros() as usize / 8;
-        let word = folded << TAG_BITS | (WORD_BYTES - 1 - spare_bytes) as u64;
-        self.bytes.extend_from_slice(&word.to_le_bytes());
-        self.bytes.truncate(self.bytes.len() - spare_bytes);
+        let length = WORD_BYTES - (folded << TAG_BITS | 1).leading_zeros() as usize / 8;
+        self.write(at, folded << TAG_BITS | (length - 1) as u64);
+        at + length
     }
 
-    fn add_other(&mut self, value: ValueRef) {
+    #[inline(always)]
+    fn add_other(&mut self, at: usize, value: ValueRef) -> usize {
         match value {
-            ValueRef::Null | ValueRef::Integer(_) => self.bytes.push(NULL),
-            ValueRef::Real(real) => self.add_word(REAL, real.to_bits()),
-            ValueRef::Text(bytes) => self.add_bytes(TEXT, bytes),
-            ValueRef::Blob(bytes) => self.add_bytes(BLOB, bytes),
+            ValueRef::Null | ValueRef::Integer(_) => {
+                self.bytes[at] = NULL;
+                at + 1
+            }
+            ValueRef::Real(real) => self.add_word(at, REAL, real.to_bits()),
+            ValueRef::Text(bytes) => self.add_bytes(at, TEXT, bytes),
+            ValueRef::Blob(bytes) => self.add_bytes(at, BLOB, bytes),
         }
     }
 
-    fn add_word(&mut self, tag: u8, word: u64) {
-        self.bytes.push(tag);
-        self.bytes.extend_from_slice(&word.to_le_bytes());
+    fn add_word(&mut self, at: usize, tag: u8, word: u64) -> usize {
+        self.bytes[at] = tag;
+        self.write(at + 1, word);
+        at + 1 + WORD_BYTES
     }
 
-    fn add_bytes(&mut self, tag: u8, bytes: &[u8]) {
-        self.add_word(tag, bytes.len() as u64);
-        self.bytes.extend_from_slice(bytes);
+    fn add_bytes(&mut self, at: usize, tag: u8, bytes: &[u8]) -> usize {
+        let start = self.add_word(at, tag, bytes.len() as u64);
+        let end = start + bytes.len();
+        self.make_room(end);
+        self.bytes[start..end].copy_from_slice(bytes);
+        end
+    }
+
+    #[inline(always)]
+    fn write(&mut self, at: usize, word: u64) {
+        if let Some(place) = self.bytes[at..].first_chunk_mut() {
+            *place = word.to_le_bytes();
+        }
     }
 
     /// The rows so far, with room behind them to read the last value as a whole word.
     pub fn finish(&mut self) -> &[u8] {
-        self.bytes.extend_from_slice(&[0; WORD_BYTES]);
-        &self.bytes
+        self.make_room(self.length);
+        &self.bytes[..self.length + WORD_BYTES]
     }
 
     pub fn clear(&mut self) {
-        self.bytes.clear();
+        self.length = 0;
         self.previous = Default::default();
     }
 }
@@ -96,17 +126,16 @@ pub struct EventRow<'a> {
 }
 
 impl<'a> EventRow<'a> {
-    #[inline(always)]
-    pub fn each_of(packed: &'a [u8], mut visit: impl FnMut(&Self)) {
-        let mut row =
-            Self { rest: packed, count: 0, values: [ValueRef::Null; MOST_COLUMNS], previous: Default::default() };
-        while row.rest.len() > WORD_BYTES && row.advance().is_some() {
-            visit(&row);
-        }
+    pub fn before_first(packed: &'a [u8]) -> Self {
+        Self { rest: packed, count: 0, values: [ValueRef::Null; MOST_COLUMNS], previous: Default::default() }
     }
 
+    /// Moves to the next row, if there is one.
     #[inline(always)]
-    fn advance(&mut self) -> Option<()> {
+    pub fn advance(&mut self) -> Option<&Self> {
+        if self.rest.len() <= WORD_BYTES {
+            return None;
+        }
         let (count, mut rest) = self.rest.split_first()?;
         self.count = usize::from(*count).min(MOST_COLUMNS);
         for index in 0..self.count {
@@ -127,7 +156,7 @@ impl<'a> EventRow<'a> {
             }
         }
         self.rest = rest;
-        Some(())
+        Some(self)
     }
 
     /// Gives the bytes after the value.
@@ -146,15 +175,10 @@ impl<'a> EventRow<'a> {
         Some(rest)
     }
 
-    #[inline(always)]
-    pub fn has(&self, column: SqlColumn) -> bool {
-        column.index() < self.count
-    }
-
     /// A column that the row lacks reads as NULL.
     #[inline(always)]
     pub fn value(&self, column: SqlColumn) -> ValueRef<'a> {
-        if self.has(column) { self.values[column.index() % MOST_COLUMNS] } else { ValueRef::Null }
+        if column.index() < self.count { self.values[column.index() % MOST_COLUMNS] } else { ValueRef::Null }
     }
 
     #[inline(always)]
@@ -213,7 +237,10 @@ mod tests {
                 packer.add(&row);
             }
             let mut unpacked = Vec::new();
-            EventRow::each_of(packer.finish(), |row| unpacked.push([0, 1].map(|index| row.value(SqlColumn::at(index)))));
+            let mut packed = EventRow::before_first(packer.finish());
+            while let Some(row) = packed.advance() {
+                unpacked.push([0, 1].map(|index| row.value(SqlColumn::at(index))));
+            }
             let expected: Vec<_> = rows.iter().map(|row| row.each_ref().map(ValueRef::from)).collect();
             prop_assert_eq!(unpacked, expected);
         }

@@ -1,21 +1,21 @@
-//! Reads one part of an export: a range of rows from each large table, in one pass over their stretch of the file.
+//! Reads one part of an export: a range of rows from each large table, with their stretch of the file in memory.
 //!
-//! An export interleaves its tables page by page, so reading them in turn would read that stretch once for each.
-//! Instead every table has a cursor, and the one that is least far into the file goes next, until it leaves the chunk
-//! of the file that it was in.
+//! An export interleaves its tables page by page, roughly in order of time. Every table has a cursor, and the one that
+//! is least far into the file goes next. Kernels and copies then arrive nearly sorted.
 
+use std::io;
 use std::ops::Range;
 use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 
 use super::packed::RowPacker;
+use super::repeats::{KernelPacker, KernelScan};
 use super::scan::{Next, RowFeed};
-use super::shapes::{ShapeKeyColumns, ShapeSampler};
 use super::vfs::Database;
 use crate::error::Problem;
-use crate::import::cache::Cached;
-use crate::import::source::{CHUNK_BYTES, Source};
+use crate::import::cache::{Cached, Loaded};
+use crate::import::source::Source;
 
 /// The limits are checked at least this often. A browser also optimises SQLite's loop only for its next call.
 const ROWS_PER_TURN: u64 = 2048;
@@ -32,14 +32,7 @@ pub struct TableScan {
     /// Its place among the export's tables of events.
     pub table: usize,
     pub sql: String,
-    pub shapes: Option<SampledShapes>,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-pub struct SampledShapes {
-    pub key: ShapeKeyColumns,
-    /// About how many rows the earlier parts have.
-    pub rows_before: u64,
+    pub kernels: Option<KernelScan>,
 }
 
 /// Some rows of one table, in their order.
@@ -49,34 +42,53 @@ pub struct RowBatch<'a> {
     pub(super) count: u64,
     #[serde(with = "serde_bytes")]
     pub(super) packed: &'a [u8],
+    /// For kernels, the entry of each row. Only those that repeat no other are then in `packed`.
+    #[serde(with = "serde_bytes")]
+    pub(super) entries: &'a [u8],
     /// The table is damaged after these rows.
     pub(super) breaks_off: bool,
 }
 
 impl ExportPart {
+    /// The bytes that are worth having in memory before the rows are read.
+    pub fn wanted(&self) -> Range<u64> {
+        if self.scans.is_empty() { 0..0 } else { self.home.clone() }
+    }
+
+    pub fn load(&self, source: &dyn Source) -> io::Result<Loaded> {
+        let Range { start, end } = self.wanted();
+        let mut bytes = vec![0; (end - start) as usize];
+        source.read_at(start, &mut bytes)?;
+        Ok(Loaded { start, bytes })
+    }
+
     /// `progress` is told how much of the part has been read, from 0 to 1.
     pub fn read(
         &self,
         source: Rc<dyn Source>,
+        loaded: Loaded,
         progress: &dyn Fn(f64),
         mut deliver: impl FnMut(RowBatch) -> Result<(), Problem>,
     ) -> Result<(), Problem> {
         let file_size = source.size();
-        let home_bytes = self.home.end.min(file_size).saturating_sub(self.home.start).max(1);
-        let database = Database::open_cached(Cached::for_part(source, self.home.clone()))?;
+        let home_bytes = (self.home.end - self.home.start).max(1);
+        let database = Database::open_cached(Cached::around(source, loaded))?;
         RowFeed::enable(&database.connection).map_err(|error| database.explain(&error))?;
         let mut cursors = self.scans.iter().map(|scan| Cursor::open(&database, scan)).collect::<Result<Vec<_>, _>>()?;
         let mut packer = RowPacker::default();
+        let mut entries = Vec::new();
         let mut total_rows = 0;
         while let Some(next) = (0..cursors.len()).min_by_key(|index| cursors[*index].file_offset) {
             let cursor = &mut cursors[next];
             progress(cursor.file_offset.saturating_sub(self.home.start).min(home_bytes) as f64 / home_bytes as f64);
             packer.clear();
-            let Turn { count, outcome } = cursor.take_turn(&database, &mut packer);
+            entries.clear();
+            let Turn { count, outcome } = cursor.take_turn(&database, &mut packer, &mut entries);
             if let Some(problem) = database.read_failure() {
                 return Err(problem);
             }
-            deliver(RowBatch { table: cursor.table, count, packed: packer.finish(), breaks_off: outcome.is_err() })?;
+            let packed = packer.finish();
+            deliver(RowBatch { table: cursor.table, count, packed, entries: &entries, breaks_off: outcome.is_err() })?;
             total_rows += count;
             // A page that points back at an earlier one would otherwise be read for ever.
             if total_rows > file_size {
@@ -91,14 +103,14 @@ impl ExportPart {
 
     /// Its share of a file of that size.
     pub fn share_of(&self, file_size: u64) -> f64 {
-        self.home.end.min(file_size).saturating_sub(self.home.start) as f64 / file_size.max(1) as f64
+        (self.home.end - self.home.start) as f64 / file_size.max(1) as f64
     }
 }
 
 struct Cursor<'a> {
     table: usize,
     rows: RowFeed<'a>,
-    shapes: Option<ShapeSampler>,
+    kernels: Option<KernelPacker>,
     /// Where the page lies that was last read for this table.
     file_offset: u64,
 }
@@ -111,32 +123,29 @@ struct Turn {
 
 impl<'a> Cursor<'a> {
     fn open(database: &'a Database, scan: &TableScan) -> Result<Self, Problem> {
-        let on_demand = scan.shapes.as_ref().map(|shapes| shapes.key.first_on_demand);
+        let on_demand = scan.kernels.map(|kernels| kernels.shape.first_on_demand);
         let rows =
             RowFeed::new(&database.connection, &scan.sql, on_demand).map_err(|error| database.explain(&error))?;
-        let shapes = scan.shapes.as_ref().map(|shapes| ShapeSampler::new(shapes.key, shapes.rows_before));
-        Ok(Self { table: scan.table, rows, shapes, file_offset: 0 })
+        Ok(Self { table: scan.table, rows, kernels: scan.kernels.map(KernelPacker::new), file_offset: 0 })
     }
 
-    /// Reads on until the table moves to another chunk of the file.
-    fn take_turn(&mut self, database: &Database, packer: &mut RowPacker) -> Turn {
-        let chunk = self.file_offset / CHUNK_BYTES as u64;
+    fn take_turn(&mut self, database: &Database, packer: &mut RowPacker, entries: &mut Vec<u8>) -> Turn {
         let read_before_turn = database.source.last_read();
         let mut count = 0;
         let outcome = self.rows.run(&mut |row| {
-            if let Some(shapes) = &mut self.shapes
-                && !shapes.is_enough(row)
-            {
-                return Next::WholeRow;
+            if let Some(kernels) = &mut self.kernels {
+                if !kernels.add(row, packer, entries) {
+                    return Next::WholeRow;
+                }
+            } else {
+                packer.add(row);
             }
-            packer.add(row);
             count += 1;
-            if database.source.last_read() != read_before_turn {
-                self.file_offset = database.source.last_read();
-            }
-            let goes_on = count < ROWS_PER_TURN && self.file_offset / CHUNK_BYTES as u64 == chunk;
-            if goes_on { Next::Row } else { Next::Pause }
+            if count < ROWS_PER_TURN { Next::Row } else { Next::Pause }
         });
+        if database.source.last_read() != read_before_turn {
+            self.file_offset = database.source.last_read();
+        }
         Turn { count, outcome }
     }
 }

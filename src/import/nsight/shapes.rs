@@ -17,8 +17,8 @@ use crate::trace::{Extent, LaunchShape};
 const READ_IN_FULL: u64 = if cfg!(test) { 1000 } else { 500_000 };
 /// A shape is trusted once it has come this often, and is then checked in one row of `CHECKED_EVERY`. That is a prime,
 /// so that it does not fall in step with a model's layers.
-const TRUSTED_AFTER: u64 = 500;
-const CHECKED_EVERY: u64 = 31;
+const TRUSTED_AFTER: u32 = 250;
+const CHECKED_EVERY: u32 = 31;
 const MOST_REMEMBERED: usize = 100_000;
 
 pub struct ShapeColumns {
@@ -86,36 +86,14 @@ pub struct ShapeKeyColumns {
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct ShapeKey {
-    name_id: i64,
-    grid_width: i64,
+    pub name_id: i64,
+    pub grid_width: i64,
 }
 
 impl ShapeKey {
     #[inline(always)]
-    pub fn new(name_id: Option<i64>, grid_width: Option<i64>) -> Option<Self> {
-        Some(Self { name_id: name_id?, grid_width: grid_width? })
-    }
-}
-
-/// Something for each of the first keys that are seen.
-pub struct ByShapeKey<T>(HashMap<ShapeKey, T>);
-
-impl<T> ByShapeKey<T> {
-    pub fn new() -> Self {
-        Self(HashMap::default())
-    }
-
-    #[inline(always)]
-    pub fn get_mut(&mut self, key: Option<ShapeKey>) -> Option<&mut T> {
-        self.0.get_mut(&key?)
-    }
-
-    pub fn insert(&mut self, key: Option<ShapeKey>, value: T) {
-        if let Some(key) = key
-            && (self.0.len() < MOST_REMEMBERED || self.0.contains_key(&key))
-        {
-            self.0.insert(key, value);
-        }
+    pub fn read(columns: &ShapeKeyColumns, row: &SqlRow) -> Option<Self> {
+        Some(Self { name_id: row.integer(columns.name)?, grid_width: row.integer(columns.grid_width)? })
     }
 }
 
@@ -125,44 +103,64 @@ type RestOfShape = [Option<i64>; 8];
 struct ShapeHistory {
     first: RestOfShape,
     has_varied: bool,
-    rows: u64,
+    /// How many more of its rows are read whole before any is taken on trust.
+    left_to_earn: u32,
+    /// How many are taken on trust before the next check.
+    left_to_check: u32,
 }
+
+/// A place in `ShapeSampler::histories`.
+#[derive(Clone, Copy)]
+pub struct HistoryId(usize);
 
 /// Decides of which kernels the whole row is read.
 pub struct ShapeSampler {
     columns: ShapeKeyColumns,
-    histories: ByShapeKey<ShapeHistory>,
+    ids: HashMap<ShapeKey, HistoryId>,
+    histories: Vec<ShapeHistory>,
     left_to_read_in_full: u64,
 }
 
 impl ShapeSampler {
     pub fn new(columns: ShapeKeyColumns, rows_before: u64) -> Self {
-        Self { columns, histories: ByShapeKey::new(), left_to_read_in_full: READ_IN_FULL.saturating_sub(rows_before) }
+        let left_to_read_in_full = READ_IN_FULL.saturating_sub(rows_before);
+        Self { columns, ids: HashMap::default(), histories: Vec::new(), left_to_read_in_full }
     }
 
-    /// Whether the row's shape can be told from the columns that it has.
+    /// Whether one more row is taken to have the history's first shape.
     #[inline(always)]
-    pub fn is_enough(&mut self, row: &SqlRow) -> bool {
-        let key = ShapeKey::new(row.integer(self.columns.name), row.integer(self.columns.grid_width));
-        if row.len() > self.columns.first_on_demand.index() {
-            self.remember(key, row);
-            return true;
-        }
-        let Some(history) = self.histories.get_mut(key) else { return false };
-        history.rows += 1;
-        self.left_to_read_in_full == 0
-            && !history.has_varied
-            && history.rows > TRUSTED_AFTER
-            && !history.rows.is_multiple_of(CHECKED_EVERY)
+    pub fn trusts(&mut self, id: HistoryId) -> bool {
+        let history = &mut self.histories[id.0];
+        let is_trusted = history.left_to_check > 0;
+        history.left_to_check -= u32::from(is_trusted);
+        is_trusted
     }
 
-    fn remember(&mut self, key: Option<ShapeKey>, row: &SqlRow) {
+    /// Takes a whole row, and gives its history if it has that history's first shape.
+    pub fn remember(&mut self, row: &SqlRow) -> Option<HistoryId> {
         self.left_to_read_in_full = self.left_to_read_in_full.saturating_sub(1);
-        let first = self.columns.first_on_demand.index();
-        let rest = || std::array::from_fn(|index| row.integer(SqlColumn::at(first + index)));
-        match self.histories.get_mut(key) {
-            Some(history) => history.has_varied = history.has_varied || history.first != rest(),
-            None => self.histories.insert(key, ShapeHistory { first: rest(), has_varied: false, rows: 1 }),
+        let key = ShapeKey::read(&self.columns, row)?;
+        let mut rest = RestOfShape::default();
+        for (index, value) in rest.iter_mut().enumerate() {
+            *value = row.integer(SqlColumn::at(self.columns.first_on_demand.index() + index));
         }
+        let id = self.ids.get(&key).copied().or_else(|| self.begin_history(key, rest))?;
+        let history = &mut self.histories[id.0];
+        let is_as_first = history.first == rest;
+        history.has_varied |= !is_as_first;
+        history.left_to_earn = history.left_to_earn.saturating_sub(1);
+        let is_trusted = self.left_to_read_in_full == 0 && history.left_to_earn == 0 && !history.has_varied;
+        history.left_to_check = if is_trusted { CHECKED_EVERY - 1 } else { 0 };
+        is_as_first.then_some(id)
+    }
+
+    fn begin_history(&mut self, key: ShapeKey, first: RestOfShape) -> Option<HistoryId> {
+        if self.histories.len() == MOST_REMEMBERED {
+            return None;
+        }
+        let id = HistoryId(self.histories.len());
+        self.histories.push(ShapeHistory { first, has_varied: false, left_to_earn: TRUSTED_AFTER, left_to_check: 0 });
+        self.ids.insert(key, id);
+        Some(id)
     }
 }

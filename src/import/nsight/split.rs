@@ -5,13 +5,14 @@
 //! whose places are known. A poor cut costs only time: the parts' ranges of ids always cover the table exactly once.
 
 use super::columns::EventColumns;
-use super::part::{ExportPart, SampledShapes, TableScan};
+use super::part::{ExportPart, TableScan};
+use super::repeats::KernelScan;
 use super::survey::{Probe, Surveyor, TableEnds};
 use super::tables::EventTable;
 use crate::import::source::CHUNK_BYTES;
 
 /// The parts depend on the file alone, and not on the machine, so that every machine gives the same report.
-const PART_BYTES: u64 = 4 * CHUNK_BYTES as u64;
+const PART_BYTES: u64 = 2 * CHUNK_BYTES as u64;
 
 /// A cut this near to where it should be is good enough.
 const NEAR_BYTES: u64 = PART_BYTES / 64;
@@ -19,24 +20,27 @@ const MOST_PROBES_PER_CUT: usize = 5;
 
 pub fn split(surveyor: &Surveyor, tables: &[EventTable], file_size: u64) -> Vec<ExportPart> {
     let count = file_size.div_ceil(PART_BYTES).max(1);
-    let blank = |index| ExportPart { home: index * PART_BYTES..(index + 1) * PART_BYTES, scans: Vec::new() };
+    let blank =
+        |index| ExportPart { home: index * PART_BYTES..file_size.min((index + 1) * PART_BYTES), scans: Vec::new() };
     let mut parts: Vec<_> = (0..count).map(blank).collect();
     for (index, table) in tables.iter().enumerate() {
         let ends = if count > 1 { surveyor.ends(table) } else { None };
         let mut cutter = ends.map(|ends| Cutter::new(surveyor, table, ends, file_size));
         let mut from = None;
         for part in &mut parts {
-            let before = cutter.as_mut().and_then(|cutter| cutter.row_at(part.home.end));
+            let before = cutter.as_mut().and_then(|cutter| cutter.row_at(part.home.start + PART_BYTES));
             let first = from.or(ends.map(|ends| ends.first.row_id));
             if before.is_some() && before <= first {
                 continue;
             }
             let rows_before = first.zip(ends).map_or(0, |(first, ends)| first.abs_diff(ends.first.row_id));
-            let shapes = match &table.columns {
-                EventColumns::Kernel { name, shape, .. } => Some(SampledShapes { key: shape.key(*name), rows_before }),
+            let kernels = match &table.columns {
+                EventColumns::Kernel { gpu, name, shape } => {
+                    Some(KernelScan { gpu: *gpu, shape: shape.key(*name), rows_before })
+                }
                 _ => None,
             };
-            part.scans.push(TableScan { table: index, sql: table.sql(from, before), shapes });
+            part.scans.push(TableScan { table: index, sql: table.sql(from, before), kernels });
             from = before;
             if before.is_none() {
                 break;

@@ -1,4 +1,4 @@
-//! Exports that are read in parts, by other workers, or only for a stretch. A part has 256 KiB in tests.
+//! Exports that are read in parts, by other workers, or only for a stretch. A part has 128 KiB in tests.
 
 use std::cell::Cell;
 use std::io;
@@ -18,7 +18,7 @@ use crate::run::{Options, Run};
 use crate::sample::Simulation;
 use crate::testing::torch::{event, launch, of_rank};
 use crate::testing::{Export, GEMM, bytes_of, file};
-use crate::trace::{Ns, Trace};
+use crate::trace::{Id, Ns, Trace};
 
 const KERNELS: i64 = 40_000;
 const PERIOD: Ns = Ns::from_us(100);
@@ -60,6 +60,29 @@ fn every_row_is_read_once_however_the_table_lies() {
     }
     let thinned = long_export(0).sql(&format!("DELETE FROM {TABLE} WHERE rowid BETWEEN 1001 AND 30000")).input();
     assert!(numbers(&trace_of(&[thinned]), 0).into_iter().eq((0..1000).chain(30_000..KERNELS)));
+}
+
+#[test]
+fn kernels_that_repeat_others_keep_their_own_stream_and_times() {
+    // There are more streams than a part has room for kinds. Among the durations are none, and more than 32 bits hold.
+    let duration = |number: i64| match number % 1000 {
+        500 => 0,
+        501 => 5_000_000_000,
+        _ => 40_000 + number,
+    };
+    let export = long_export(0);
+    export.sql(
+        "UPDATE CUPTI_ACTIVITY_KIND_KERNEL SET streamId = (correlationId - 1) % 70, end = start +
+           CASE (correlationId - 1) % 1000 WHEN 500 THEN 0 WHEN 501 THEN 5000000000 ELSE 39999 + correlationId END;
+         UPDATE CUPTI_ACTIVITY_KIND_KERNEL SET end = start - 1 WHERE correlationId = 30001",
+    );
+    let trace = trace_of(&[export.input()]);
+    let gpu = &trace.gpus[0];
+    let expected = (0..KERNELS).filter(|number| *number != 30_000);
+    assert!(numbers(&trace, 0).into_iter().eq(expected.clone()));
+    for (work, number) in gpu.work.iter().zip(expected) {
+        assert_eq!((gpu.streams[work.stream.index()], work.span.duration()), (number % 70, Ns(duration(number))));
+    }
 }
 
 #[test]
@@ -115,7 +138,7 @@ impl Readers for UnevenReaders {
             polls_left = polls_left.saturating_sub(1);
             if polls_left == 0 { Poll::Ready(()) } else { Poll::Pending }
         });
-        wait.map(|()| job.run(&Quiet)).boxed_local()
+        wait.map(|()| job.run(&Quiet, None)).boxed_local()
     }
 
     fn dismiss(&self) {}

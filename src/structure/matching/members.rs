@@ -94,6 +94,7 @@ pub struct Matching {
 }
 
 impl Matching {
+    #[inline(always)]
     pub fn member(&self, id: MemberId) -> &Member {
         &self.members[id.gpu.index()][id.position()]
     }

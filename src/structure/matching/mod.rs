@@ -64,27 +64,36 @@ fn groups(matching: &Matching, key: &MatchKey, split: QueueSplit, queues: Vec<Qu
 fn match_in_order(matching: &mut Matching, group: &[Queue]) {
     let mut positions = vec![0; group.len()];
     let mut heads = Vec::with_capacity(group.len());
-    loop {
-        heads.clear();
-        for (queue, position) in group.iter().zip(&positions) {
-            let Some(head) = queue.get(*position) else { return };
-            heads.push(head);
-        }
-        let Some(latest_start) = heads.iter().map(|head| matching.member(*head).span.start).max() else { return };
+    while match_heads(matching, group, &mut positions, &mut heads).is_some() {}
+}
 
-        // A kernel that ends before all the others have begun has no partners in the trace.
-        let mut all_overlap = true;
-        for (head, position) in heads.iter().zip(&mut positions) {
-            if matching.member(*head).span.end <= latest_start {
-                all_overlap = false;
-                *position += 1;
-            }
-        }
-        if all_overlap {
-            matching.join(&heads);
-            for position in &mut positions {
-                *position += 1;
-            }
+/// Gives `None` once a queue has run out. It is a call of its own, for the reason that `Items::fold` gives.
+#[inline(never)]
+fn match_heads(
+    matching: &mut Matching,
+    group: &[Queue],
+    positions: &mut [usize],
+    heads: &mut Vec<MemberId>,
+) -> Option<()> {
+    heads.clear();
+    for (queue, position) in group.iter().zip(&*positions) {
+        heads.push(queue.get(*position)?);
+    }
+    let latest_start = heads.iter().map(|head| matching.member(*head).span.start).max()?;
+
+    // A kernel that ends before all the others have begun has no partners in the trace.
+    let mut all_overlap = true;
+    for (head, position) in heads.iter().zip(&mut *positions) {
+        if matching.member(*head).span.end <= latest_start {
+            all_overlap = false;
+            *position += 1;
         }
     }
+    if all_overlap {
+        matching.join(heads);
+        for position in positions {
+            *position += 1;
+        }
+    }
+    Some(())
 }

@@ -1,0 +1,186 @@
+//! Packs the rows of kernels, which are most of a large export.
+//!
+//! Apart from its times and its correlation id, a kernel's row mostly repeats an earlier one. So the first row of each
+//! kind goes to the importer whole, and a later one only as those three numbers and the id of its kind. Every row has
+//! an entry, which keeps them in order.
+
+use std::hash::{Hash, Hasher};
+
+use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
+
+use super::columns::GpuColumns;
+use super::packed::RowPacker;
+use super::scan::SqlRow;
+use super::shapes::{HistoryId, ShapeKey, ShapeKeyColumns, ShapeSampler};
+use crate::trace::{Ns, Span};
+
+/// Rows of further kinds go whole.
+const MOST_KINDS: usize = if cfg!(test) { 50 } else { u16::MAX as usize };
+
+/// What a reader must know of one part's kernels.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct KernelScan {
+    pub gpu: GpuColumns,
+    pub shape: ShapeKeyColumns,
+    /// About how many rows the earlier parts have.
+    pub rows_before: u64,
+}
+
+/// Each part numbers its kinds anew.
+#[derive(Clone, Copy)]
+pub struct KindId(u16);
+
+impl KindId {
+    /// For a row that no other will repeat.
+    const SPARE: Self = Self(0);
+
+    #[inline(always)]
+    pub fn index(self) -> usize {
+        self.0.into()
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Entry {
+    pub kind: KindId,
+    start: i64,
+    /// Zero stands for the next whole row, which is then what its kind repeats.
+    duration: u32,
+    pub correlation: u32,
+}
+
+const ENTRY_BYTES: usize = 18;
+
+impl Entry {
+    fn whole(kind: KindId) -> Self {
+        Self { kind, start: 0, duration: 0, correlation: 0 }
+    }
+
+    /// `None` if the row has to go whole, as one with an impossible time does.
+    #[inline(always)]
+    fn repeat(kind: KindId, columns: &GpuColumns, row: &SqlRow) -> Option<Self> {
+        let start = row.integer(columns.start)?;
+        let duration = u32::try_from(row.integer(columns.end)?.checked_sub(start)?).ok()?;
+        let correlation = row.integer(columns.correlation)? as u32;
+        (duration > 0).then_some(Self { kind, start, duration, correlation })
+    }
+
+    /// `None` for a whole row.
+    #[inline(always)]
+    pub fn span(self) -> Option<Span> {
+        (self.duration > 0).then(|| Span::new(Ns(self.start), Ns(self.start.wrapping_add(self.duration.into()))))
+    }
+
+    #[inline(always)]
+    fn write(self, bytes: &mut Vec<u8>) {
+        let numbers = u64::from(self.duration) | u64::from(self.correlation) << 32;
+        let mut entry = [0; ENTRY_BYTES];
+        entry[..8].copy_from_slice(&self.start.to_le_bytes());
+        entry[8..16].copy_from_slice(&numbers.to_le_bytes());
+        entry[16..].copy_from_slice(&self.kind.0.to_le_bytes());
+        bytes.extend_from_slice(&entry);
+    }
+
+    /// Takes the next entry off the front.
+    #[inline(always)]
+    pub fn read(bytes: &mut &[u8]) -> Option<Self> {
+        let (start, rest) = bytes.split_first_chunk()?;
+        let (duration, rest) = rest.split_first_chunk()?;
+        let (correlation, rest) = rest.split_first_chunk()?;
+        let (kind, rest) = rest.split_first_chunk()?;
+        *bytes = rest;
+        Some(Self {
+            kind: KindId(u16::from_le_bytes(*kind)),
+            start: i64::from_le_bytes(*start),
+            duration: u32::from_le_bytes(*duration),
+            correlation: u32::from_le_bytes(*correlation),
+        })
+    }
+}
+
+/// What the rows of one kind share, besides the rest of their shape.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct KindKey {
+    process: i64,
+    device: i64,
+    stream: i64,
+    shape: ShapeKey,
+}
+
+impl KindKey {
+    #[inline(always)]
+    fn read(scan: &KernelScan, row: &SqlRow) -> Option<Self> {
+        Some(Self {
+            process: row.integer(scan.gpu.process)?,
+            device: row.integer(scan.gpu.device)?,
+            stream: row.integer(scan.gpu.stream)?,
+            shape: ShapeKey::read(&scan.shape, row)?,
+        })
+    }
+}
+
+impl Hash for KindKey {
+    /// Hashing the fields one by one would take as long as reading them. Their usual bits lie side by side here.
+    #[inline(always)]
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        let ShapeKey { name_id, grid_width } = self.shape;
+        let place = self.stream ^ self.device.rotate_left(12) ^ self.process.rotate_right(8);
+        hasher.write_i64(name_id ^ grid_width.rotate_left(16) ^ place.rotate_left(32));
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Kind {
+    id: KindId,
+    /// The kind has the first shape of this history.
+    history: HistoryId,
+}
+
+pub struct KernelPacker {
+    scan: KernelScan,
+    kinds: HashMap<KindKey, Kind>,
+    shapes: ShapeSampler,
+}
+
+impl KernelPacker {
+    pub fn new(scan: KernelScan) -> Self {
+        Self { kinds: HashMap::default(), shapes: ShapeSampler::new(scan.shape, scan.rows_before), scan }
+    }
+
+    /// Says whether the row was taken. If not, it must come again with all its columns.
+    #[inline(always)]
+    pub fn add(&mut self, row: &SqlRow, whole_rows: &mut RowPacker, entries: &mut Vec<u8>) -> bool {
+        if row.len() > self.scan.shape.first_on_demand.index() {
+            self.entry_of_whole(row, whole_rows).write(entries);
+            return true;
+        }
+        if let Some(key) = KindKey::read(&self.scan, row)
+            && let Some(kind) = self.kinds.get(&key)
+            && self.shapes.trusts(kind.history)
+            && let Some(entry) = Entry::repeat(kind.id, &self.scan.gpu, row)
+        {
+            entry.write(entries);
+            return true;
+        }
+        false
+    }
+
+    #[inline(never)]
+    fn entry_of_whole(&mut self, row: &SqlRow, whole_rows: &mut RowPacker) -> Entry {
+        let mut id = KindId::SPARE;
+        if let Some(history) = self.shapes.remember(row)
+            && let Some(key) = KindKey::read(&self.scan, row)
+            && let Some(entry) = Entry::repeat(id, &self.scan.gpu, row)
+        {
+            if let Some(kind) = self.kinds.get(&key) {
+                return Entry { kind: kind.id, ..entry };
+            } else if self.kinds.len() < MOST_KINDS {
+                id = KindId(self.kinds.len() as u16 + 1);
+                self.kinds.insert(key, Kind { id, history });
+            }
+        }
+        whole_rows.add(row);
+        Entry::whole(id)
+    }
+}
