@@ -31,9 +31,9 @@ pub fn for_each_kernel(scope: Scope, structure: &Structure, mut visit: impl FnMu
         let mut exposed_times = structure.exposures[gpu.index()].collective.cursor();
         let mut blocked_times = structure.exposures[gpu.index()].blocked.cursor();
         let mut waits = structure.waits[gpu.index()].iter().peekable();
-        matching.members[gpu.index()].iter().for_each(|member| {
+        matching.members_with_ids(gpu).for_each(|(id, member)| {
             let claimed = claims.claim(member.span);
-            let wait = waits.next_if(|wait| wait.work == member.work);
+            let wait = waits.next_if(|wait| wait.member == id);
             let exposed_ns = exposed_times.within(claimed);
             let exposed_wait_ns = wait.map_or(Ns::ZERO, |wait| wait.exposed);
             let blocked_ns = blocked_times.within(claimed);

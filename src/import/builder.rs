@@ -72,6 +72,16 @@ pub struct ShapedWork {
     shape: ShapeId,
 }
 
+impl ShapedWork {
+    #[inline(always)]
+    fn at(self, GpuActivity { place, span, correlation }: GpuActivity) -> Work {
+        let Self { named: NamedWork { name, category }, shape } = self;
+        let launch = correlation.map_or(Link::UNKNOWN, |id| Link::pending(Correlation(id as u32)));
+        let origin = if category == Category::Graph { Origin::FirstOfGraph } else { Origin::Single };
+        Work { span, name, launch, shape, stream: place.stream, category, origin }
+    }
+}
+
 #[derive(Clone, Copy)]
 pub struct NamedCall {
     pub name: Label,
@@ -311,19 +321,22 @@ impl ShardBuilder {
 
     #[inline(always)]
     pub fn add_shaped_work(&mut self, activity: GpuActivity, shaped: ShapedWork) {
-        let ShapedWork { named: NamedWork { name, category }, shape } = shaped;
-        let GpuActivity { place, span, correlation } = activity;
-        let launch = correlation.map_or(Link::UNKNOWN, |id| Link::pending(Correlation(id as u32)));
-        let origin = if category == Category::Graph { Origin::FirstOfGraph } else { Origin::Single };
-        self.gpu_mut(place.gpu).work.push(Work { span, name, launch, shape, stream: place.stream, category, origin });
+        self.gpu_mut(activity.place.gpu).work.push(shaped.at(activity));
     }
 
     pub fn add_transfer(&mut self, activity: GpuActivity, route: Route, bytes: Option<i64>) {
-        let name = self.route_name(route);
-        self.add_work(activity, NamedWork { name, category: Category::Copy }, None);
+        let work = self.add_transfer_without_work(activity, route, bytes);
+        self.gpu_mut(activity.place.gpu).work.push(work);
+    }
+
+    /// A transfer is also a piece of its GPU's work. That is returned for the caller to add.
+    #[must_use]
+    pub fn add_transfer_without_work(&mut self, activity: GpuActivity, route: Route, bytes: Option<i64>) -> Work {
+        let named = NamedWork { name: self.route_name(route), category: Category::Copy };
         let GpuActivity { place, span, .. } = activity;
         let bytes = bytes.and_then(|bytes| u64::try_from(bytes).ok());
         self.gpu_mut(place.gpu).transfers.push(Transfer { span, bytes, stream: place.stream, route });
+        self.with_shape(named, None).at(activity)
     }
 
     fn route_name(&mut self, route: Route) -> WorkName {

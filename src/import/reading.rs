@@ -137,7 +137,7 @@ impl Reading<'_> {
         self.finish(&stage, weight * PREPARING / 3.0);
         let weight_of = |part: &ExportPart| weight * (1.0 - PREPARING) * part.share_of(source.size());
         if let Some(readers) = self.readers
-            && parts.len() > 1
+            && parts.are_several()
         {
             let deliveries = stream::iter(parts).map(async |part| {
                 let [weight, taking_in] = [1.0 - TAKING_IN, TAKING_IN].map(|share| share * weight_of(&part));

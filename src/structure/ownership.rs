@@ -10,7 +10,7 @@
 //! - To cut work into steps, a label must be open at the call's start (`Owner::position_among`).
 //! - To add up the GPU time of ranges, a range must hold the whole call (`OpenRanges` and `CallsInRanges`).
 
-use crate::trace::{Call, CallId, Id, Ns, Process, Range, Span, Thread, Work};
+use crate::trace::{Call, CallId, Id, Items, Ns, Process, Range, Span, Thread, Work};
 
 /// The call that launched a piece of work. All kernels of a graph replay have the same one.
 #[derive(Clone, Copy)]
@@ -26,6 +26,11 @@ impl<'a> Owner<'a> {
     pub fn of(process: &'a Process, work: &Work) -> Option<Self> {
         let id = work.call_id()?;
         Some(Self { id, thread: &process.threads[id.thread.index()], call: process.call(id) })
+    }
+
+    /// Visits the pieces of work that follow each other and have one owner together, as a graph's kernels do.
+    pub fn for_each_run(process: &'a Process, work: Items<'a, Work>, mut visit: impl FnMut(Option<Self>, &'a [Work])) {
+        work.for_each_run(|work| work.launch, |run| visit(Self::of(process, &run[0]), run));
     }
 
     /// The call's place among its thread's calls.

@@ -1,6 +1,6 @@
 //! A trace, seen through a window.
 
-use crate::trace::{Gpu, GpuId, Ns, Span, Trace, TraceFormat, Work, WorkId};
+use crate::trace::{Gpu, GpuId, Items, Ns, Span, Trace, TraceFormat, Work, WorkId};
 
 #[derive(Clone, Copy)]
 pub struct Scope<'a> {
@@ -18,7 +18,7 @@ impl<'a> Scope<'a> {
     }
 
     /// The work that starts in the window.
-    pub fn work(&self, gpu: &'a Gpu) -> impl Iterator<Item = &'a Work> + Clone + use<'a> {
+    pub fn work(&self, gpu: &'a Gpu) -> Items<'a, Work> {
         gpu.work.slice(gpu.starting_in(self.events))
     }
 

@@ -22,13 +22,13 @@ use super::pipeline::{self, Pipeline};
 use super::steps::{Periods, Step};
 use super::sweep::Exposure;
 use crate::report::collectives::Lateness;
-use crate::trace::{Column, FirstClaim, GpuId, Id, Ns, Span, WorkId};
+use crate::trace::{Column, FirstClaim, GpuId, Id, Ns, Span};
 
 /// One rank's wait in one collective.
 #[derive(Clone, Copy)]
 pub struct Wait {
     /// The kernel that waits.
-    pub work: WorkId,
+    pub member: MemberId,
     pub span: Span,
     pub late: GpuId,
     /// The part that is exposed in the GPU's budget, which leaves out the time beside blocked kernels.
@@ -127,7 +127,7 @@ impl WaitFinder<'_> {
                 let span = Span::new(member.span.start, member.span.end - instance.transfer);
                 let exposed = exposed_times.within(span.clip(claimed));
                 let mut wait = Wait {
-                    work: member.work,
+                    member: id,
                     span,
                     late: instance.late.gpu,
                     exposed,
@@ -136,7 +136,7 @@ impl WaitFinder<'_> {
                     by_load: Ns::ZERO,
                 };
                 if !(is_stage && self.handovers[member.kind.index()]) {
-                    self.explain(&mut wait, id, instance.late, exposed + blocked_times.within(span.clip(claimed)));
+                    self.explain(&mut wait, instance.late, exposed + blocked_times.within(span.clip(claimed)));
                 }
                 waits.push(wait);
             }
@@ -144,7 +144,8 @@ impl WaitFinder<'_> {
         waits
     }
 
-    fn explain(&mut self, wait: &mut Wait, waiting: MemberId, late: MemberId, lost: Ns) {
+    fn explain(&mut self, wait: &mut Wait, late: MemberId, lost: Ns) {
+        let waiting = wait.member;
         let member = self.matching.member(waiting);
         let waiting_idle = self.lead_in(waiting);
         let late_idle = self.lead_in(late);

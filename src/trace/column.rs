@@ -3,6 +3,7 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
+use std::iter::Peekable;
 use std::ops::{Index, IndexMut, Range};
 
 use serde::{Deserialize, Serialize};
@@ -37,17 +38,16 @@ impl<T> Column<T> {
     pub fn push(&mut self, item: T) {
         match self.chunks.last_mut() {
             Some(chunk) if chunk.len() < CHUNK => chunk.push(item),
-            _ => self.start_chunk(item),
+            _ => self.start_chunk().push(item),
         }
         self.len += 1;
     }
 
     #[cold]
-    fn start_chunk(&mut self, item: T) {
+    fn start_chunk(&mut self) -> &mut Vec<T> {
         // Most columns stay tiny, so the first chunk grows on demand.
-        let mut chunk = Vec::with_capacity(if self.chunks.is_empty() { 4 } else { CHUNK });
-        chunk.push(item);
-        self.chunks.push(chunk);
+        let capacity = if self.chunks.is_empty() { 4 } else { CHUNK };
+        self.chunks.push_mut(Vec::with_capacity(capacity))
     }
 
     #[inline(always)]
@@ -148,18 +148,49 @@ impl<T> Column<T> {
         right[..to].copy_from_slice(upper);
     }
 
-    /// Appends the next `count` items of `run`, as many at a time as the last chunk has room for.
+    /// Copies as many items at a time as the last chunk has room for.
     #[inline(never)]
-    fn take_from(&mut self, run: &mut std::vec::IntoIter<T>, count: usize) {
-        let end = self.len + count;
-        while self.len < end {
+    fn append(&mut self, mut items: &[T])
+    where
+        T: Copy,
+    {
+        while !items.is_empty() {
             if self.len.is_multiple_of(CHUNK) {
-                self.chunks.push(Vec::with_capacity(CHUNK));
+                self.start_chunk();
             }
-            let part = (end - self.len).min(CHUNK - self.len % CHUNK);
-            self.chunks[self.len / CHUNK].extend(run.take(part));
-            self.len += part;
+            let (part, rest) = items.split_at(items.len().min(CHUNK - self.len % CHUNK));
+            self.chunks[self.len / CHUNK].extend_from_slice(part);
+            self.len += part.len();
+            items = rest;
         }
+    }
+
+    /// Adds the items of `other`. If both columns are in order, so is the result.
+    pub fn merge_in<K: Ord>(&mut self, other: &Self, key: impl Fn(&T) -> K)
+    where
+        T: Copy,
+    {
+        let mut others = other.iter().peekable();
+        for chunk in std::mem::take(self).chunks {
+            self.merge_chunk(chunk, &mut others, &key);
+        }
+        self.extend(others.copied());
+    }
+
+    #[inline(never)]
+    fn merge_chunk<K: Ord>(&mut self, chunk: Vec<T>, others: &mut Peekable<Items<T>>, key: &impl Fn(&T) -> K)
+    where
+        T: Copy,
+    {
+        let mut rest = &chunk[..];
+        while let Some(limit) = others.peek().map(|other| key(other))
+            && let Some(count) = rest.iter().position(|item| key(item) > limit)
+        {
+            self.append(&rest[..count]);
+            rest = &rest[count..];
+            self.extend(others.next().copied());
+        }
+        self.append(rest);
     }
 
     pub fn retain(&mut self, mut keep: impl FnMut(&mut T) -> bool) {
@@ -195,7 +226,10 @@ impl<T> Column<T> {
 
     /// Merges sorted chunks, and frees each as it is used up. A heap holds the first key of every chunk. The chunk
     /// with the lowest gives items until it passes the runner-up; on equal keys the earlier chunk goes first.
-    fn merge_chunks<K: Ord>(&mut self, key: &impl Fn(&T) -> K) {
+    fn merge_chunks<K: Ord>(&mut self, key: &impl Fn(&T) -> K)
+    where
+        T: Copy,
+    {
         let mut runs: Vec<_> = std::mem::take(self).chunks.into_iter().map(Vec::into_iter).collect();
         let head = |run: &std::vec::IntoIter<T>, index| run.as_slice().first().map(|item| Reverse((key(item), index)));
         let mut heads: BinaryHeap<_> = runs.iter().enumerate().filter_map(|(index, run)| head(run, index)).collect();
@@ -207,7 +241,8 @@ impl<T> Column<T> {
                 }
                 None => run.len(),
             };
-            self.take_from(run, count);
+            self.append(&run.as_slice()[..count]);
+            run.by_ref().take(count).for_each(drop);
             match head(run, index) {
                 Some(next) => heads.push(next),
                 None => *run = Vec::new().into_iter(),
@@ -262,6 +297,26 @@ mod tests {
 
     proptest! {
         #![proptest_config(seeded(256))]
+
+        #[test]
+        fn a_merge_loses_nothing_and_keeps_an_order(
+            mut own in prop::collection::vec(0..40u8, 0..50),
+            mut other in prop::collection::vec(0..40u8, 0..50),
+            is_sorted: bool,
+        ) {
+            if is_sorted {
+                own.sort_unstable();
+                other.sort_unstable();
+            }
+            let mut column: Column<_> = own.iter().copied().collect();
+            column.merge_in(&other.iter().copied().collect(), |key| *key);
+            let mut merged: Vec<_> = (0..column.len()).map(|index| column[index]).collect();
+            prop_assert!(!is_sorted || merged.is_sorted());
+            own.extend(other);
+            own.sort_unstable();
+            merged.sort_unstable();
+            prop_assert_eq!(merged, own);
+        }
 
         #[test]
         fn behaves_like_a_vector(

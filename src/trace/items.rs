@@ -13,6 +13,24 @@ impl<'a, T> Items<'a, T> {
     pub(super) fn new(front: &'a [T], whole_chunks: &'a [Vec<T>], back: &'a [T]) -> Self {
         Self { front: front.iter(), whole_chunks: whole_chunks.iter(), back: back.iter() }
     }
+
+    /// Visits neighbours with the same key together. A run may come in several pieces.
+    pub fn for_each_run<K: PartialEq>(self, key: impl Fn(&T) -> K, mut visit: impl FnMut(&'a [T])) {
+        #[inline(never)]
+        fn visit_chunk<'a, T, K: PartialEq>(items: &'a [T], key: &impl Fn(&T) -> K, visit: &mut impl FnMut(&'a [T])) {
+            for run in items.chunk_by(|item, next| key(item) == key(next)) {
+                visit(run);
+            }
+        }
+        for chunk in self.slices() {
+            visit_chunk(chunk, &key, &mut visit);
+        }
+    }
+
+    fn slices(self) -> impl Iterator<Item = &'a [T]> {
+        let whole = self.whole_chunks.map(Vec::as_slice);
+        [self.front.as_slice()].into_iter().chain(whole).chain([self.back.as_slice()])
+    }
 }
 
 impl<T> Clone for Items<'_, T> {
@@ -46,8 +64,7 @@ impl<'a, T> Iterator for Items<'a, T> {
             }
             sum
         }
-        let whole = self.whole_chunks.map(Vec::as_slice);
-        for chunk in [self.front.as_slice()].into_iter().chain(whole).chain([self.back.as_slice()]) {
+        for chunk in self.slices() {
             sum = fold_chunk(chunk, sum, &mut add);
         }
         sum

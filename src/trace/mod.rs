@@ -33,6 +33,7 @@ pub use self::ids::{
 };
 pub use self::innermost::Innermost;
 pub use self::intervals::{FirstClaim, Intervals};
+pub use self::items::Items;
 pub use self::launch_shape::{Extent, LaunchShape, LaunchShapes};
 pub use self::quality::{Defect, Defects};
 pub use self::samples::{CpuState, CpuSwitch, StackFrame, StackId, StackSample, StackSamples, Stacks};

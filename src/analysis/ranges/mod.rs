@@ -91,10 +91,13 @@ impl ProcessLaunches {
             by_call.push(vec![Launched::default(); call_count]);
         }
         for gpu in scope.trace.gpus.iter().filter(|gpu| gpu.process == id) {
-            scope.work(gpu).filter(|work| work.category != Category::Copy).for_each(|work| {
-                let launched = Launched { count: 1, time_ns: work.span.duration() };
+            Owner::for_each_run(process, scope.work(gpu), |owner, run| {
+                let mut launched = Launched::default();
+                for work in run.iter().filter(|work| work.category != Category::Copy) {
+                    launched.add(Launched { count: 1, time_ns: work.span.duration() });
+                }
                 all.add(launched);
-                if let Some(owner) = Owner::of(process, work)
+                if let Some(owner) = owner
                     && let Some(of_call) = by_call[owner.id.thread.index()].get_mut(owner.call_index())
                 {
                     of_call.add(launched);

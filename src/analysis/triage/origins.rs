@@ -28,7 +28,6 @@ struct HotKernel<'a> {
     row: &'a KernelRow,
     /// One run in this many is traced back.
     stride: u64,
-    runs_to_skip: u64,
     time_by_site: BTreeMap<LaunchSite<'a>, Ns>,
 }
 
@@ -36,7 +35,7 @@ impl<'a> HotKernel<'a> {
     fn new(row: &'a KernelRow) -> Self {
         // The stride is odd, since a kernel is often launched from two places in turn.
         let stride = (row.durations.tally.count / SAMPLES) | 1;
-        Self { row, stride, runs_to_skip: 0, time_by_site: BTreeMap::new() }
+        Self { row, stride, time_by_site: BTreeMap::new() }
     }
 
     fn into_row(self) -> OriginRow {
@@ -59,17 +58,21 @@ pub fn trace_back(scope: Scope, kernels: &Kernels) -> Vec<OriginRow> {
     let mut hot: Vec<_> = kernels.rows.iter().take(HOT_KERNELS).map(HotKernel::new).collect();
     let hot_index_of_name: Vec<_> =
         trace.work_names.iter().map(|(_, name)| hot.iter().position(|kernel| kernel.row.name == name)).collect();
+    // Other names count down too, though never to zero. That spares each kernel a branch that no processor can predict.
+    let mut runs_to_skip: Vec<_> = hot_index_of_name.iter().map(|index| index.map_or(u64::MAX, |_| 0)).collect();
     let mut sites = SiteFinder { trace, is_step_label: HashMap::default() };
     for gpu in &trace.gpus {
         let process = trace.process_of(gpu);
         scope.work(gpu).for_each(|work| {
-            let Some(index) = hot_index_of_name[work.name.index()] else { return };
-            let kernel = &mut hot[index];
-            if kernel.runs_to_skip == 0 {
+            let to_skip = &mut runs_to_skip[work.name.index()];
+            if *to_skip == 0
+                && let Some(index) = hot_index_of_name[work.name.index()]
+            {
+                let kernel = &mut hot[index];
                 *kernel.time_by_site.entry(sites.site_of(process, work)).or_default() += work.span.duration();
-                kernel.runs_to_skip = kernel.stride;
+                *to_skip = kernel.stride;
             }
-            kernel.runs_to_skip -= 1;
+            *to_skip -= 1;
         });
     }
     hot.into_iter().map(HotKernel::into_row).collect()

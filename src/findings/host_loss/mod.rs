@@ -173,7 +173,8 @@ impl<'a> HostLoss<'a> {
 
     fn latest_rank(&self, input: &RuleInput) -> Option<String> {
         let mut caused = BTreeMap::<GpuId, Ns>::new();
-        input.waits().for_each(|wait| *caused.entry(wait.late).or_default() += wait.by_host[self.cause]);
+        let waits = input.waits().filter(|wait| wait.by_host[self.cause] > Ns::ZERO);
+        waits.for_each(|wait| *caused.entry(wait.late).or_default() += wait.by_host[self.cause]);
         let (gpu, time) = caused.into_iter().max_by_key(|(_, time)| *time)?;
         let label = input.analysis.label(gpu);
         let lead = if time.share_of(self.waiting) >= ONE_LATE_RANK_SHARE {

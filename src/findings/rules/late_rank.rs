@@ -72,7 +72,7 @@ fn follows_experts(input: &RuleInput) -> bool {
     const LEAST_SHARE: f64 = 0.4;
     let matching = &input.structure.matching;
     let ran_experts = |wait: &Wait| {
-        let late = matching.instance_of(matching.member_of(wait.work)?)?.late;
+        let late = matching.instance_of(matching.member(wait.member))?.late;
         let previous = &matching.members[late.gpu.index()][late.position().checked_sub(1)?];
         let since = previous.work.index as usize..matching.member(late).work.index as usize;
         Some(input.trace.gpu(late.gpu).work.slice(since).any(|work| work.category == Category::Moe))

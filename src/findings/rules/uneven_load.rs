@@ -93,7 +93,7 @@ fn find(input: &RuleInput) -> Option<Draft> {
 
 fn holdups<'a>(input: &RuleInput<'a>) -> Vec<Holdup<'a>> {
     let matching = &input.structure.matching;
-    let number_of = |wait: &Wait| matching.member_of(wait.work)?.instance_index();
+    let number_of = |wait: &Wait| matching.member(wait.member).instance_index();
     let mut waiting = BTreeMap::<usize, Ns>::new();
     input.waits().filter(|wait| wait.by_load > Ns::ZERO).for_each(|wait| {
         if let Some(number) = number_of(wait) {

@@ -151,10 +151,12 @@ fn on_host(query: &mut SelectQuery) -> HostColumns {
 }
 
 pub fn kernel(query: &mut SelectQuery) -> EventColumns {
+    // Of the columns that every row gives, this lies furthest back. SQLite then parses a row's header in one go.
+    let grid_width = query.column("gridX");
     EventColumns::Kernel {
         gpu: on_gpu(query),
         name: query.first_of(&["demangledName", "shortName", "name"]),
-        shape: ShapeColumns::select(query),
+        shape: ShapeColumns::select(query, grid_width),
     }
 }
 

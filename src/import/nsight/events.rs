@@ -7,6 +7,7 @@ use rusqlite::types::ValueRef;
 use super::columns::{
     AllocationColumns, CallColumns, ChainSource, EventColumns, GpuColumns, HostColumns, NvtxColumns, RouteColumns,
 };
+use super::copies::CopiesAside;
 use super::counters::SampledCounters;
 use super::export::OpenExport;
 use super::metadata;
@@ -67,6 +68,7 @@ pub struct RowImporter {
     payloads: PayloadDecoder,
     /// By the ids of the part that is being read.
     kernel_kinds: Vec<Option<KernelKind>>,
+    copies: CopiesAside,
     syncs: SyncJoiner,
     stacks: StackReader,
     switches: SwitchReader,
@@ -86,6 +88,7 @@ impl RowImporter {
             }),
             overhead_names: NameCache::new(|builder, name| Some((Overhead::named(name)?, builder.label(name)))),
             kernel_kinds: Vec::new(),
+            copies: CopiesAside::default(),
             syncs: SyncJoiner::default(),
             stacks: StackReader::new(),
             switches: SwitchReader::default(),
@@ -142,11 +145,11 @@ impl RowImporter {
             }
             EventColumns::Copy { gpu, bytes, route } => {
                 let Some(activity) = self.activity(gpu, row) else { return };
-                self.builder.add_transfer(activity, read_route(route, row), row.int(*bytes));
+                self.add_transfer(activity, read_route(route, row), row.int(*bytes));
             }
             EventColumns::Memset { gpu, bytes } => {
                 let Some(activity) = self.activity(gpu, row) else { return };
-                self.builder.add_transfer(activity, Route::MEMSET, row.int(*bytes));
+                self.add_transfer(activity, Route::MEMSET, row.int(*bytes));
             }
             EventColumns::Call(columns) => self.add_call(columns, row),
             EventColumns::Nvtx(columns) => self.add_nvtx(columns, row),
@@ -164,6 +167,7 @@ impl RowImporter {
 
     /// Turns each GPU's changes of allocated memory into running totals, and joins what lies in several tables.
     pub fn finish(mut self, export: &OpenExport) -> ShardBuilder {
+        self.copies.merge_into(self.builder.trace());
         self.syncs.finish(&mut self.builder);
         self.stacks.finish(&mut self.builder);
         self.switches.finish(&mut self.builder);
@@ -202,6 +206,11 @@ impl RowImporter {
     fn thread(&mut self, host: &HostColumns, row: &EventRow) -> Option<&mut Thread> {
         let id = GlobalId::read(row, host.thread);
         self.builder.thread(id.process(), id.tid())
+    }
+
+    fn add_transfer(&mut self, activity: GpuActivity, route: Route, bytes: Option<i64>) {
+        let work = self.builder.add_transfer_without_work(activity, route, bytes);
+        self.copies.add(activity.place.gpu, work);
     }
 
     fn add_call(&mut self, columns: &CallColumns, row: &EventRow) {

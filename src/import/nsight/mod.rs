@@ -1,6 +1,7 @@
 //! Reads an Nsight Systems SQLite export. SQL only scans tables; joins happen later, in Rust.
 
 mod columns;
+mod copies;
 mod counters;
 mod events;
 mod export;
@@ -28,6 +29,7 @@ use std::rc::Rc;
 use self::events::RowImporter;
 use self::export::OpenExport;
 pub use self::part::{ExportPart, RowBatch};
+use self::split::Parts;
 use self::survey::Surveyor;
 use self::tables::EventTable;
 pub use self::vfs::Database;
@@ -43,7 +45,7 @@ use crate::trace::{Defect, Span};
 pub(super) struct ExportImporter {
     export: OpenExport,
     rows: RowImporter,
-    tables: Vec<EventTable>,
+    tables: Vec<Rc<EventTable>>,
     /// For each of `tables`.
     progress: Vec<TableProgress>,
 }
@@ -72,12 +74,13 @@ impl ExportImporter {
                 table.keep_to(stretch);
             }
         }
-        Ok(Self { export, rows, progress: vec![TableProgress::default(); tables.len()], tables })
+        let progress = vec![TableProgress::default(); tables.len()];
+        Ok(Self { export, rows, progress, tables: tables.into_iter().map(Rc::new).collect() })
     }
 
-    pub fn parts(&self, source: Rc<dyn Source>) -> Result<Vec<ExportPart>, Problem> {
+    pub fn parts(&self, source: Rc<dyn Source>) -> Result<Parts, Problem> {
         let size = source.size();
-        Ok(split::split(&Surveyor::open(source)?, &self.tables, size))
+        Ok(Parts::new(Surveyor::open(source)?, &self.tables, size))
     }
 
     pub fn add(&mut self, batch: RowBatch) -> Result<(), Problem> {

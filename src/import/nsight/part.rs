@@ -11,13 +11,13 @@ use serde::{Deserialize, Serialize};
 
 use super::packed::RowPacker;
 use super::repeats::{KernelPacker, KernelScan};
-use super::scan::{Next, RowFeed};
+use super::scan::RowFeed;
 use super::vfs::Database;
 use crate::error::Problem;
 use crate::import::cache::{Cached, Loaded};
 use crate::import::source::Source;
 
-/// The limits are checked at least this often. A browser also optimises SQLite's loop only for its next call.
+/// The limits are checked about this often. A browser also optimises SQLite's loop only for its next call.
 const ROWS_PER_TURN: u64 = 2048;
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -133,15 +133,17 @@ impl<'a> Cursor<'a> {
         let read_before_turn = database.source.last_read();
         let mut count = 0;
         let outcome = self.rows.run(&mut |row| {
-            if let Some(kernels) = &mut self.kernels {
-                if !kernels.add(row, packer, entries) {
-                    return Next::WholeRow;
+            match &mut self.kernels {
+                Some(kernels) if kernels.is_in_part(row) => {
+                    let is_repeat = kernels.add_if_repeat(row, entries);
+                    count += u64::from(is_repeat);
+                    return !is_repeat;
                 }
-            } else {
-                packer.add(row);
+                Some(kernels) => kernels.add_whole(row, packer, entries),
+                None => packer.add(row),
             }
             count += 1;
-            if count < ROWS_PER_TURN { Next::Row } else { Next::Pause }
+            count >= ROWS_PER_TURN
         });
         if database.source.last_read() != read_before_turn {
             self.file_offset = database.source.last_read();

@@ -148,13 +148,14 @@ impl KernelPacker {
         Self { kinds: HashMap::default(), shapes: ShapeSampler::new(scan.shape, scan.rows_before), scan }
     }
 
+    #[inline(always)]
+    pub fn is_in_part(&self, row: &SqlRow) -> bool {
+        row.len() <= self.scan.shape.first_on_demand.index()
+    }
+
     /// Says whether the row was taken. If not, it must come again with all its columns.
     #[inline(always)]
-    pub fn add(&mut self, row: &SqlRow, whole_rows: &mut RowPacker, entries: &mut Vec<u8>) -> bool {
-        if row.len() > self.scan.shape.first_on_demand.index() {
-            self.entry_of_whole(row, whole_rows).write(entries);
-            return true;
-        }
+    pub fn add_if_repeat(&mut self, row: &SqlRow, entries: &mut Vec<u8>) -> bool {
         if let Some(key) = KindKey::read(&self.scan, row)
             && let Some(kind) = self.kinds.get(&key)
             && self.shapes.trusts(kind.history)
@@ -167,6 +168,10 @@ impl KernelPacker {
     }
 
     #[inline(never)]
+    pub fn add_whole(&mut self, row: &SqlRow, whole_rows: &mut RowPacker, entries: &mut Vec<u8>) {
+        self.entry_of_whole(row, whole_rows).write(entries);
+    }
+
     fn entry_of_whole(&mut self, row: &SqlRow, whole_rows: &mut RowPacker) -> Entry {
         let mut id = KindId::SPARE;
         if let Some(history) = self.shapes.remember(row)

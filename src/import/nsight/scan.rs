@@ -106,16 +106,9 @@ impl Drop for RowScan<'_> {
     }
 }
 
-/// What a visitor wants of a `RowFeed`. The query goes by these numbers.
-#[derive(Clone, Copy)]
-pub enum Next {
-    Row = 0,
-    Pause = 1,
-    /// The row that was shown in part, with all its columns.
-    WholeRow = 2,
-}
-
-type Visitor<'a> = &'a mut dyn FnMut(&SqlRow) -> Next;
+/// It goes on to the next row by returning false. True asks for all columns of a row that was shown in part, and for a
+/// pause after a whole one.
+type Visitor<'a> = &'a mut dyn FnMut(&SqlRow) -> bool;
 
 thread_local! {
     /// Points at the `Visitor` of the feed that is running, and is null while none is.
@@ -155,7 +148,7 @@ impl<'a> RowFeed<'a> {
         let names = |count: usize| (0..count).map(|column| format!("c{column}")).collect::<Vec<_>>().join(", ");
         let all = names(RowScan::new(connection, sql)?.column_count() as usize);
         let pauses = match on_demand {
-            Some(first) => format!("CASE take_row({}) WHEN 2 THEN take_row({all}) WHEN 1 THEN 1 END", names(first.0)),
+            Some(first) => format!("take_row({}) AND take_row({all})", names(first.0)),
             None => format!("take_row({all})"),
         };
         RowScan::new(connection, &format!("WITH fed({all}) AS ({sql}) SELECT 1 FROM fed WHERE {pauses}")).map(Self)
@@ -177,9 +170,10 @@ unsafe extern "C" fn take_row(context: *mut ffi::sqlite3_context, count: c_int, 
     unsafe {
         if let Some(visit) = VISITOR.get().cast::<Visitor>().as_mut()
             && !values.is_null()
+            && visit(&SqlRow { values: std::slice::from_raw_parts(values, count as usize) })
         {
-            let next = visit(&SqlRow { values: std::slice::from_raw_parts(values, count as usize) });
-            ffi::sqlite3_result_int(context, next as c_int);
+            // The result is otherwise NULL, which counts as false.
+            ffi::sqlite3_result_int(context, 1);
         }
     }
 }

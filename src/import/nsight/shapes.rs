@@ -36,11 +36,6 @@ struct ExtentColumns {
 }
 
 impl ExtentColumns {
-    fn select(query: &mut SelectQuery, prefix: &str) -> Self {
-        let mut axis = |axis| query.column(&format!("{prefix}{axis}"));
-        Self { x: axis('X'), y: axis('Y'), z: axis('Z') }
-    }
-
     #[inline]
     fn read(&self, row: &EventRow) -> Option<Extent> {
         let length = |column| u32::try_from(row.int(column)?).ok().filter(|length| *length > 0);
@@ -49,17 +44,17 @@ impl ExtentColumns {
 }
 
 impl ShapeColumns {
-    pub fn select(query: &mut SelectQuery) -> Self {
+    pub fn select(query: &mut SelectQuery, grid_width: SqlColumn) -> Self {
         Self {
-            grid: ExtentColumns::select(query, "grid"),
+            grid: ExtentColumns { x: grid_width, y: query.column("gridY"), z: query.column("gridZ") },
             registers: query.column("registersPerThread"),
-            block: ExtentColumns::select(query, "block"),
+            block: ExtentColumns { x: query.column("blockX"), y: query.column("blockY"), z: query.column("blockZ") },
             static_shared: query.column("staticSharedMemory"),
             dynamic_shared: query.column("dynamicSharedMemory"),
         }
     }
 
-    /// The shape's columns must be the last of their query.
+    /// The shape's columns, apart from the grid's width, must be the last of their query.
     pub fn key(&self, name: SqlColumn) -> ShapeKeyColumns {
         ShapeKeyColumns { name, grid_width: self.grid.x, first_on_demand: self.grid.y }
     }

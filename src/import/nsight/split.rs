@@ -4,6 +4,8 @@
 //! every table is cut at the row that lies where the stretch begins. That row is found by interpolating between rows
 //! whose places are known. A poor cut costs only time: the parts' ranges of ids always cover the table exactly once.
 
+use std::rc::Rc;
+
 use super::columns::EventColumns;
 use super::part::{ExportPart, TableScan};
 use super::repeats::KernelScan;
@@ -18,36 +20,78 @@ const PART_BYTES: u64 = 2 * CHUNK_BYTES as u64;
 const NEAR_BYTES: u64 = PART_BYTES / 64;
 const MOST_PROBES_PER_CUT: usize = 5;
 
-pub fn split(surveyor: &Surveyor, tables: &[EventTable], file_size: u64) -> Vec<ExportPart> {
-    let count = file_size.div_ceil(PART_BYTES).max(1);
-    let blank =
-        |index| ExportPart { home: index * PART_BYTES..file_size.min((index + 1) * PART_BYTES), scans: Vec::new() };
-    let mut parts: Vec<_> = (0..count).map(blank).collect();
-    for (index, table) in tables.iter().enumerate() {
-        let ends = if count > 1 { surveyor.ends(table) } else { None };
-        let mut cutter = ends.map(|ends| Cutter::new(surveyor, table, ends, file_size));
-        let mut from = None;
-        for part in &mut parts {
-            let before = cutter.as_mut().and_then(|cutter| cutter.row_at(part.home.start + PART_BYTES));
-            let first = from.or(ends.map(|ends| ends.first.row_id));
-            if before.is_some() && before <= first {
-                continue;
-            }
-            let rows_before = first.zip(ends).map_or(0, |(first, ends)| first.abs_diff(ends.first.row_id));
-            let kernels = match &table.columns {
-                EventColumns::Kernel { gpu, name, shape } => {
-                    Some(KernelScan { gpu: *gpu, shape: shape.key(*name), rows_before })
-                }
-                _ => None,
-            };
-            part.scans.push(TableScan { table: index, sql: table.sql(from, before), kernels });
-            from = before;
-            if before.is_none() {
-                break;
-            }
-        }
+/// Finds each part only when it is asked for, so that readers can begin before the whole file has been probed.
+pub struct Parts {
+    surveyor: Surveyor,
+    /// Those that have rows left.
+    tables: Vec<TableCuts>,
+    file_size: u64,
+    next_start: u64,
+}
+
+impl Parts {
+    pub fn new(surveyor: Surveyor, tables: &[Rc<EventTable>], file_size: u64) -> Self {
+        let cuts_of = |(index, table): (usize, &Rc<EventTable>)| {
+            let ends = if file_size > PART_BYTES { surveyor.ends(table) } else { None };
+            TableCuts { index, table: table.clone(), cutter: ends.map(|ends| Cutter::new(ends, file_size)), from: None }
+        };
+        Self { tables: tables.iter().enumerate().map(cuts_of).collect(), surveyor, file_size, next_start: 0 }
     }
-    parts
+
+    pub fn are_several(&self) -> bool {
+        self.file_size > PART_BYTES
+    }
+}
+
+impl Iterator for Parts {
+    type Item = ExportPart;
+
+    fn next(&mut self) -> Option<ExportPart> {
+        let start = self.next_start;
+        if start >= self.file_size {
+            return None;
+        }
+        self.next_start += PART_BYTES;
+        let mut scans = Vec::new();
+        self.tables.retain_mut(|cuts| {
+            let before =
+                cuts.cutter.as_mut().and_then(|cutter| cutter.row_at(&self.surveyor, &cuts.table, self.next_start));
+            scans.extend(cuts.scan_up_to(before));
+            before.is_some()
+        });
+        Some(ExportPart { home: start..self.file_size.min(self.next_start), scans })
+    }
+}
+
+struct TableCuts {
+    /// The table's place among the export's tables of events.
+    index: usize,
+    table: Rc<EventTable>,
+    /// A table that cannot be probed is read in one piece.
+    cutter: Option<Cutter>,
+    /// The id of the latest cut.
+    from: Option<i64>,
+}
+
+impl TableCuts {
+    /// Gives `None` if no row lies between the latest cut and this one.
+    fn scan_up_to(&mut self, before: Option<i64>) -> Option<TableScan> {
+        let first_of_table = self.cutter.as_ref().map(|cutter| cutter.first_id);
+        let first = self.from.or(first_of_table);
+        if before.is_some() && before <= first {
+            return None;
+        }
+        let rows_before = first.zip(first_of_table).map_or(0, |(first, of_table)| first.abs_diff(of_table));
+        let kernels = match &self.table.columns {
+            EventColumns::Kernel { gpu, name, shape } => {
+                Some(KernelScan { gpu: *gpu, shape: shape.key(*name), rows_before })
+            }
+            _ => None,
+        };
+        let sql = self.table.sql(self.from, before);
+        self.from = before;
+        Some(TableScan { table: self.index, sql, kernels })
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -62,23 +106,22 @@ impl PlacedRow {
     }
 }
 
-struct Cutter<'a> {
-    surveyor: &'a Surveyor,
-    table: &'a EventTable,
+struct Cutter {
+    first_id: i64,
     /// The latest row that is known to lie before the next cut.
     passed: PlacedRow,
     /// The rows that are known to lie after it, the nearest last.
     ahead: Vec<PlacedRow>,
 }
 
-impl<'a> Cutter<'a> {
-    fn new(surveyor: &'a Surveyor, table: &'a EventTable, ends: TableEnds, file_size: u64) -> Self {
+impl Cutter {
+    fn new(ends: TableEnds, file_size: u64) -> Self {
         let last = PlacedRow::of(ends.last, file_size - 1);
-        Self { surveyor, table, passed: PlacedRow::of(ends.first, 0), ahead: vec![last] }
+        Self { first_id: ends.first.row_id, passed: PlacedRow::of(ends.first, 0), ahead: vec![last] }
     }
 
     /// The id of a row near `offset`, or `None` if the table ends before it. Offsets must rise from call to call.
-    fn row_at(&mut self, offset: u64) -> Option<i64> {
+    fn row_at(&mut self, surveyor: &Surveyor, table: &EventTable, offset: u64) -> Option<i64> {
         while let Some(row) = self.ahead.pop_if(|row| row.offset < offset) {
             self.passed = row;
         }
@@ -94,7 +137,7 @@ impl<'a> Cutter<'a> {
             // Interpolation only creeps up on a cut among rows that lie unevenly, so later attempts lean to the middle.
             let share = if attempt < 2 { share } else { share.midpoint(0.5) };
             let guess = low.id.saturating_add((share * (high.id as f64 - low.id as f64)) as i64);
-            let Some(Probe { row_id: id, offset: Some(found), .. }) = self.surveyor.probe(self.table, guess) else {
+            let Some(Probe { row_id: id, offset: Some(found), .. }) = surveyor.locate(table, guess) else {
                 return Some(guess);
             };
             if found < offset {

@@ -50,6 +50,11 @@ impl Surveyor {
         self.read(table, &format!("WHERE _rowid_ >= {from_id} LIMIT {PROBED_ROWS}"), Some(from_id))
     }
 
+    /// The same without its density, which may take another page to learn.
+    pub fn locate(&self, table: &EventTable, from_id: i64) -> Option<Probe> {
+        self.read(table, &format!("WHERE _rowid_ >= {from_id} LIMIT 1"), None)
+    }
+
     pub fn ends(&self, table: &EventTable) -> Option<TableEnds> {
         let first = self.read(table, "ORDER BY _rowid_ LIMIT 1", None)?;
         let last = self.read(table, "ORDER BY _rowid_ DESC LIMIT 1", None);

@@ -41,12 +41,13 @@ fn collectives<'a>(gpus: &'a [GpuPieces<'a>], structure: &Structure, stretch: Sp
         let members = &structure.matching.members[gpu.id.index()];
         let waits = &structure.waits[gpu.id.index()];
         let before = |moment| members.partition_point(|member| member.span.start < moment);
-        for member in members.slice(before(stretch.start)..before(stretch.end)) {
+        for position in before(stretch.start)..before(stretch.end) {
+            let member = &members[position];
             if let Some(number) = member.instance_index()
                 && let Some(piece) = gpu.get(member.work)
             {
-                let waited_for_gpu = match waits.get(waits.partition_point(|wait| wait.work < member.work)) {
-                    Some(wait) if wait.work == member.work => wait.by_gpu,
+                let waited_for_gpu = match waits.get(waits.partition_point(|wait| wait.member.position() < position)) {
+                    Some(wait) if wait.member.position() == position => wait.by_gpu,
                     _ => Ns::ZERO,
                 };
                 collectives.entry(number).or_default().push(Rank { piece, waited_for_gpu });

@@ -99,11 +99,6 @@ impl Matching {
         &self.members[id.gpu.index()][id.position()]
     }
 
-    pub fn member_of(&self, work: WorkId) -> Option<&Member> {
-        let members = &self.members[work.gpu.index()];
-        members.get(members.partition_point(|member| member.work < work)).filter(|member| member.work == work)
-    }
-
     pub fn members_with_ids(&self, gpu: GpuId) -> impl Iterator<Item = (MemberId, &Member)> {
         let members = self.members[gpu.index()].iter().enumerate();
         members.map(move |(position, member)| (MemberId { gpu, position: position as u32 }, member))

@@ -116,8 +116,8 @@ fn drop_words_inside_layers(labels: &mut Vec<LabelledStep>) {
 /// Work from a thread without labels goes by those of `main_thread`, if that is given.
 fn assign_work(gpu: &Gpu, process: &Process, by_thread: &mut [Vec<LabelledStep>], main_thread: Option<usize>) {
     let mut near = 0;
-    gpu.work.iter().for_each(|work| {
-        let Some(owner) = Owner::of(process, work) else { return };
+    Owner::for_each_run(process, gpu.work.iter(), |owner, run| {
+        let Some(owner) = owner else { return };
         let launching_thread = owner.id.thread.index();
         let labels = match main_thread {
             Some(main_thread) if by_thread[launching_thread].is_empty() => &mut by_thread[main_thread],
@@ -125,7 +125,7 @@ fn assign_work(gpu: &Gpu, process: &Process, by_thread: &mut [Vec<LabelledStep>]
         };
         if let Some(index) = owner.position_among(labels, |labelled| labelled.host_span, &mut near) {
             let LabelledStep { label, step, .. } = &mut labels[index];
-            step.get_or_insert_with(|| Step::new(label.batch)).include(work, Some(owner.call));
+            step.get_or_insert_with(|| Step::new(label.batch)).include(run, Some(owner.call));
         }
     });
 }

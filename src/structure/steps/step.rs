@@ -37,10 +37,12 @@ impl Step {
     }
 
     #[inline(always)]
-    pub fn include(&mut self, work: &Work, launch: Option<&Call>) {
-        self.span = self.span.hull(work.span);
-        self.kernel_count += u32::from(work.category.is_kernel());
-        self.graph_launches += u32::from(work.origin == Origin::FirstOfGraph);
+    pub fn include(&mut self, launched: &[Work], launch: Option<&Call>) {
+        for work in launched {
+            self.span = self.span.hull(work.span);
+            self.kernel_count += u32::from(work.category.is_kernel());
+            self.graph_launches += u32::from(work.origin == Origin::FirstOfGraph);
+        }
         if let Some(launch) = launch {
             self.first_launch = self.first_launch.min(launch.span.start);
         }

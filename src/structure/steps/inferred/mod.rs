@@ -106,7 +106,7 @@ fn build_step(sequence: &Sequence, piece: Range<usize>, cycle: Cycle, hints: &[N
     sequence.work.slice(piece).for_each(|work| {
         // A graph's launch is looked up once, at its first kernel.
         let owner = if work.origin == Origin::RestOfGraph { None } else { Owner::of(sequence.process, work) };
-        step.include(work, owner.map(|owner| owner.call));
+        step.include(std::slice::from_ref(work), owner.map(|owner| owner.call));
         evidence.add(work, hints);
     });
     step.batch.phase = evidence.phase(matches!(cycle, Cycle::Layered(Anchor::Sampling)), step.graph_launches);
