@@ -30,7 +30,7 @@ pub fn for_each_kernel(scope: Scope, structure: &Structure, mut visit: impl FnMu
         let mut claims = FirstClaim::default();
         let mut exposed_times = structure.exposures[gpu.index()].collective.cursor();
         let mut blocked_times = structure.exposures[gpu.index()].blocked.cursor();
-        let mut waits = structure.waits[gpu.index()].iter().peekable();
+        let mut waits = structure.waits[gpu.index()].all.iter().peekable();
         matching.members_with_ids(gpu).for_each(|(id, member)| {
             let claimed = claims.claim(member.span);
             let wait = waits.next_if(|wait| wait.member == id);
@@ -91,6 +91,7 @@ pub fn analyse(scope: Scope, structure: &Structure) -> Section<Collectives> {
     let mut ranks = blank_ranks(trace);
     for row in &mut operations {
         for (sum, rank) in ranks.iter_mut().zip(&row.ranks) {
+            row.totals.merge(&rank.totals);
             sum.totals.merge(&rank.totals);
             sum.lateness.merge(&rank.lateness);
         }
@@ -135,8 +136,8 @@ fn add_kernel(row: &mut OperationRow, trace: &Trace, kernel: &MeasuredKernel) {
     // The operation is shown under the name of its longest kernel.
     if kernel.totals.kernels.max_ns > row.totals.kernels.max_ns || row.kernel.is_empty() {
         row.kernel = trace.work_names[kernel.member.name].into();
+        row.totals.kernels.max_ns = kernel.totals.kernels.max_ns;
     }
-    row.totals.merge(&kernel.totals);
     row.ranks[work.gpu.index()].totals.merge(&kernel.totals);
     if let Some(wait) = kernel.wait {
         row.ranks[wait.late.index()].lateness.merge(&wait.lateness());

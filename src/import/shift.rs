@@ -54,7 +54,10 @@ fn shift_spans<T>(events: &mut Column<T>, by: Ns, span_of: impl Fn(&mut T) -> &m
     let mut impossible = 0;
     events.update(|event| {
         let span = span_of(event);
-        *span = span.shifted(by);
+        // Most files stay where they are, and memory that is only read need not be written back.
+        if by != Ns::ZERO {
+            *span = span.shifted(by);
+        }
         impossible += u64::from(!is_possible(span));
     });
     if impossible > 0 {

@@ -130,6 +130,7 @@ impl Graph {
     }
 
     /// Puts the edges in an order in which one pass plays them, by Kahn's algorithm.
+    #[inline(never)]
     pub fn order(&mut self) -> Result<(), Circle> {
         self.edges.sort_by_key(|edge| edge.from);
         let mut waiting_for = vec![0u32; self.nodes.len()];

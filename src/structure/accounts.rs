@@ -3,9 +3,9 @@
 use super::gaps::Gaps;
 use super::steps::{Periods, Step};
 use super::sweep::GpuState;
-use super::waits::Wait;
+use super::waits::Waits;
 use crate::report::budget::Budget;
-use crate::trace::{Column, Ns, Span};
+use crate::trace::{Ns, Span};
 
 /// Takes the stretches of a sweep over one GPU, and shares them out among its steps.
 pub struct StepBudgets {
@@ -44,7 +44,7 @@ impl StepBudgets {
     }
 }
 
-pub fn add_losses(steps: &mut [Step], gaps: &Gaps, waits: &Column<Wait>) {
+pub fn add_losses(steps: &mut [Step], gaps: &Gaps, waits: &Waits) {
     let mut near = 0;
     for step in steps.iter_mut() {
         step.host_idle = gaps.idle_in(step.period(), &mut near).by_host;
@@ -52,10 +52,14 @@ pub fn add_losses(steps: &mut [Step], gaps: &Gaps, waits: &Column<Wait>) {
     }
 
     let mut periods = Periods::of(steps);
-    waits.iter().for_each(|wait| {
+    waits.all.iter().for_each(|wait| {
         if let Some(index) = periods.step_at(wait.span.start) {
             steps[index].exposed_wait += wait.exposed;
-            steps[index].host_wait += wait.by_host;
+        }
+    });
+    waits.for_hosts.iter().for_each(|wait| {
+        if let Some(index) = periods.step_at(wait.span.start) {
+            steps[index].host_wait += wait.time;
         }
     });
 }

@@ -31,8 +31,8 @@ use self::pipeline::{Pipeline, PipelineFinder};
 use self::scope::Scope;
 use self::steps::Step;
 use self::sweep::Exposure;
-use self::waits::Wait;
-use crate::trace::{Column, Id, Process};
+use self::waits::Waits;
+use crate::trace::{Id, Process};
 
 /// Gets the name of each stage as it begins, and the share of a whole analysis that is done by then.
 pub type OnStage<'a> = &'a dyn Fn(&str, f64);
@@ -46,7 +46,7 @@ pub struct Structure {
     pub matching: Matching,
     /// Those whose stages take turns, in no order.
     pub pipelines: Vec<Pipeline>,
-    pub waits: Vec<Column<Wait>>,
+    pub waits: Vec<Waits>,
     pub steps: Vec<Vec<Step>>,
     /// Whether the steps come from the repetition of kernels, and not from labels.
     pub steps_are_inferred: bool,

@@ -9,7 +9,7 @@
 
 use super::steps::Step;
 use crate::stats::percentiles;
-use crate::trace::{Call, Gpu, Id, Ns, Origin, Phase, Process, Span, Thread, Work};
+use crate::trace::{Call, Gpu, Id, Items, Ns, Origin, Phase, Process, Span, Thread, Work};
 
 /// No framework needs this long to get from one launch to the next.
 const SHORTEST_PAUSE: Ns = Ns::from_ms(1);
@@ -75,14 +75,14 @@ fn is_eager(step: &Step) -> bool {
 
 /// Sets `is_mostly_pauses`. `paces` has one entry for each thread of the GPU's process.
 pub fn mark_pauses(steps: &mut [Step], gpu: &Gpu, process: &Process, paces: &[Pace]) {
+    let mut near = 0;
     for step in steps.iter_mut().filter(|step| is_eager(step)) {
-        step.is_mostly_pauses = is_mostly_pauses(step, gpu, process, paces);
+        step.is_mostly_pauses = is_mostly_pauses(gpu.work.slice(step.work_indices(gpu, &mut near)), process, paces);
     }
 }
 
 #[inline(never)]
-fn is_mostly_pauses(step: &Step, gpu: &Gpu, process: &Process, paces: &[Pace]) -> bool {
-    let work = gpu.work.slice(gpu.starting_in(step.span));
+fn is_mostly_pauses(work: Items<Work>, process: &Process, paces: &[Pace]) -> bool {
     let Some(first) = work.clone().find_map(Work::call_id) else { return false };
     let last = work.rev().filter_map(Work::call_id).find(|call| call.thread == first.thread).unwrap_or(first);
     let thread = &process.threads[first.thread.index()];

@@ -34,34 +34,58 @@ pub struct Wait {
     /// The part that is exposed in the GPU's budget, which leaves out the time beside blocked kernels.
     pub exposed: Ns,
     /// The part that no running kernel hides, and that the late rank's host caused.
-    pub by_host: HostTime,
-    /// The same for the late rank's slower GPU work on a batch like this rank's.
-    pub by_gpu: Ns,
-    /// The same for the late rank's larger batch.
-    pub by_load: Ns,
+    pub by_host: Ns,
+    /// The same for the late rank's GPU work.
+    by_work: Ns,
+    is_batch_larger: bool,
+}
+
+/// A wait's `by_host`, by cause. Few waits have any.
+#[derive(Clone, Copy)]
+pub struct HostWait {
+    pub span: Span,
+    pub late: GpuId,
+    pub time: HostTime,
+}
+
+/// The waits of one GPU, in the order of its collective kernels.
+#[derive(Default)]
+pub struct Waits {
+    pub all: Column<Wait>,
+    pub for_hosts: Column<HostWait>,
 }
 
 impl Wait {
+    /// What is lost to the late rank's slower GPU work on a batch like this rank's.
+    pub fn by_gpu(&self) -> Ns {
+        self.by_work - self.by_load()
+    }
+
+    /// What is lost to the late rank's larger batch.
+    pub fn by_load(&self) -> Ns {
+        if self.is_batch_larger { self.by_work } else { Ns::ZERO }
+    }
+
     /// What this wait adds to the late rank's record. Being late counts once for all who wait, so not here.
     pub fn lateness(&self) -> Lateness {
         Lateness {
             times_late: 0,
             caused_wait_ns: self.span.duration(),
-            by_host_ns: self.by_host.total(),
-            by_gpu_ns: self.by_gpu + self.by_load,
-            by_load_ns: self.by_load,
+            by_host_ns: self.by_host,
+            by_gpu_ns: self.by_work,
+            by_load_ns: self.by_load(),
         }
     }
 }
 
-/// The waits of each GPU, in the order of its collective kernels.
+/// The waits of each GPU.
 pub fn find(
     matching: &Matching,
     exposures: &[Exposure],
     gaps: &[Gaps],
     steps: &[Vec<Step>],
     pipelines: &[Pipeline],
-) -> Vec<Column<Wait>> {
+) -> Vec<Waits> {
     let lead_ins = matching.members.iter().zip(gaps).map(|(members, gaps)| LeadIns::of(members, gaps)).collect();
     let periods = steps.iter().map(|steps| Periods::of(steps)).collect();
     let handovers = matching.kinds.iter().map(pipeline::hands_over).collect();
@@ -112,8 +136,8 @@ impl WaitFinder<'_> {
         times[places[member.position()]]
     }
 
-    fn waits_of(&mut self, gpu: GpuId, exposure: &Exposure) -> Column<Wait> {
-        let mut waits = Column::default();
+    fn waits_of(&mut self, gpu: GpuId, exposure: &Exposure) -> Waits {
+        let mut waits = Waits::default();
         let mut claims = FirstClaim::default();
         let mut exposed_times = exposure.collective.cursor();
         let mut blocked_times = exposure.blocked.cursor();
@@ -131,20 +155,21 @@ impl WaitFinder<'_> {
                     span,
                     late: instance.late.gpu,
                     exposed,
-                    by_host: HostTime::default(),
-                    by_gpu: Ns::ZERO,
-                    by_load: Ns::ZERO,
+                    by_host: Ns::ZERO,
+                    by_work: Ns::ZERO,
+                    is_batch_larger: false,
                 };
                 if !(is_stage && self.handovers[member.kind.index()]) {
-                    self.explain(&mut wait, instance.late, exposed + blocked_times.within(span.clip(claimed)));
+                    let lost = exposed + blocked_times.within(span.clip(claimed));
+                    self.explain(&mut wait, instance.late, lost, &mut waits.for_hosts);
                 }
-                waits.push(wait);
+                waits.all.push(wait);
             }
         });
         waits
     }
 
-    fn explain(&mut self, wait: &mut Wait, late: MemberId, lost: Ns) {
+    fn explain(&mut self, wait: &mut Wait, late: MemberId, lost: Ns, for_hosts: &mut Column<HostWait>) {
         let waiting = wait.member;
         let member = self.matching.member(waiting);
         let waiting_idle = self.lead_in(waiting);
@@ -158,16 +183,14 @@ impl WaitFinder<'_> {
 
         let lost_share = lost.share_of(length);
         if host_part > Ns::ZERO {
-            wait.by_host = late_idle.by_host.scaled(host_part.share_of(late_idle.by_host.total()) * lost_share);
+            let time = late_idle.by_host.scaled(host_part.share_of(late_idle.by_host.total()) * lost_share);
+            wait.by_host = time.total();
+            for_hosts.push(HostWait { span: wait.span, late: wait.late, time });
         }
         // With a rank unseen, the one that looks late may itself have been waiting for that rank.
-        if gpu_part == Ns::ZERO || !self.matching.has_all_ranks(member) {
-            return;
-        }
-        if self.has_larger_batch(late, waiting) {
-            wait.by_load = gpu_part.scaled(lost_share);
-        } else {
-            wait.by_gpu = gpu_part.scaled(lost_share);
+        if gpu_part > Ns::ZERO && self.matching.has_all_ranks(member) {
+            wait.by_work = gpu_part.scaled(lost_share);
+            wait.is_batch_larger = self.has_larger_batch(late, waiting);
         }
     }
 

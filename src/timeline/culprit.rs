@@ -52,7 +52,7 @@ fn most_to_blame(events: TimelineEvents, place: Span) -> Option<GpuId> {
         for gap in later.take_while(|gap| gap.span.start < place.end).filter(|gap| gap.cause.is_host()) {
             blame[gpu.index()] += inside(gap.span);
         }
-        for wait in events.structure.waits[gpu.index()].iter().take_while(|wait| wait.span.start < place.end) {
+        for wait in events.structure.waits[gpu.index()].all.iter().take_while(|wait| wait.span.start < place.end) {
             blame[wait.late.index()] += inside(wait.span);
         }
     }

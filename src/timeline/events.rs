@@ -123,7 +123,7 @@ impl<'a> TimelineEvents<'a> {
         if work.category != Category::Collective {
             return None;
         }
-        let waits = &self.structure.waits[gpu.index()];
+        let waits = &self.structure.waits[gpu.index()].all;
         let first_not_before = waits.get(waits.partition_point(|wait| wait.span.start < work.span.start));
         first_not_before.filter(|wait| wait.span.start == work.span.start && wait.span.end <= work.span.end)
     }

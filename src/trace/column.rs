@@ -105,6 +105,14 @@ impl<T> Column<T> {
     /// The same, in time logarithmic in the distance from `guess`.
     #[inline]
     pub fn partition_point_near(&self, guess: usize, before: impl Fn(&T) -> bool) -> usize {
+        // In a walk, the answer is mostly the guess or one of the next two.
+        if let Some(chunk) = self.chunks.get(guess / CHUNK)
+            && let Some([previous, first, second, third, ..]) = chunk.get((guess % CHUNK).wrapping_sub(1)..)
+            && before(previous)
+            && !before(third)
+        {
+            return guess + usize::from(before(first)) + usize::from(before(second));
+        }
         // Strides that double widen `low..high` until it holds the answer.
         let mut low = guess.min(self.len);
         let mut high = low;

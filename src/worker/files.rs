@@ -51,16 +51,18 @@ impl Source for BlobSource {
 /// out its pages as to fill them.
 pub async fn stream(blob: &Blob, Range { start, end }: Range<u64>) -> Result<Loaded, JsValue> {
     let reader = ReadableStreamByobReader::new(&blob.slice_with_f64_and_f64(start as f64, end as f64)?.stream())?;
-    let mut bytes = vec![0; (end - start) as usize];
-    let mut unfilled = &mut bytes[..];
+    let length = (end - start) as usize;
+    let mut bytes = Vec::with_capacity(length);
     let mut buffer = Uint8Array::new_with_length(STREAMED_BYTES);
-    while !unfilled.is_empty() {
+    while bytes.len() < length {
         let result = JsFuture::from(reader.read_with_array_buffer_view(&buffer)).await?;
         let read: Uint8Array = result.unchecked_into::<ReadableStreamReadResult>().get_value().dyn_into()?;
-        match unfilled.split_off_mut(..read.length() as usize) {
-            Some(place) if !place.is_empty() => read.copy_to(place),
-            _ => return Err("the file has changed its size".into()),
+        if read.length() == 0 {
+            return Err("the file has become shorter".into());
         }
+        let filled = bytes.len();
+        bytes.resize(filled + read.length() as usize, 0);
+        read.copy_to(&mut bytes[filled..]);
         buffer = Uint8Array::new(&read.buffer());
     }
     Ok(Loaded { start, bytes })

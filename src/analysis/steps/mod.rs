@@ -12,8 +12,8 @@ use crate::report::steps::{LateStep, StepRow, Steps};
 use crate::structure::Structure;
 use crate::structure::scope::Scope;
 use crate::structure::steps::{Periods, Step};
-use crate::structure::waits::Wait;
-use crate::trace::{Column, GpuId, Id, Ns, Phase};
+use crate::structure::waits::Waits;
+use crate::trace::{GpuId, Id, Ns, Phase};
 
 /// All GPUs share this many rows.
 const MOST_ROWS: usize = 8192;
@@ -74,12 +74,13 @@ fn thin_out(rows: &[StepRow]) -> Vec<StepRow> {
     kept
 }
 
-fn late_steps(steps: &[Step], waits: &[Column<Wait>]) -> Vec<LateStep> {
+fn late_steps(steps: &[Step], waits: &[Waits]) -> Vec<LateStep> {
     let mut lateness_by_step = vec![BTreeMap::<GpuId, Lateness>::new(); steps.len().min(LISTED_LATE_STEPS)];
     let mut periods = Periods::of(steps);
     let listed_until = steps[..lateness_by_step.len()].last().map_or(Ns::MIN, |last| last.period().end);
-    let listed =
-        waits.iter().flat_map(|waits| waits.slice(0..waits.partition_point(|wait| wait.span.start < listed_until)));
+    let listed = waits
+        .iter()
+        .flat_map(|Waits { all, .. }| all.slice(0..all.partition_point(|wait| wait.span.start < listed_until)));
     listed.for_each(|wait| {
         if let Some(index) = periods.step_at(wait.span.end)
             && let Some(by_gpu) = lateness_by_step.get_mut(index)

@@ -63,7 +63,7 @@ impl<'a> HostLoss<'a> {
         if activities.is_empty() {
             return None;
         }
-        let waiting = input.waits().map(|wait| wait.by_host[cause]).sum();
+        let waiting = input.host_waits().map(|wait| wait.time[cause]).sum();
         Some(Self { cause, gaps: idle.of(cause), waiting, activities })
     }
 
@@ -173,8 +173,8 @@ impl<'a> HostLoss<'a> {
 
     fn latest_rank(&self, input: &RuleInput) -> Option<String> {
         let mut caused = BTreeMap::<GpuId, Ns>::new();
-        let waits = input.waits().filter(|wait| wait.by_host[self.cause] > Ns::ZERO);
-        waits.for_each(|wait| *caused.entry(wait.late).or_default() += wait.by_host[self.cause]);
+        let waits = input.host_waits().filter(|wait| wait.time[self.cause] > Ns::ZERO);
+        waits.for_each(|wait| *caused.entry(wait.late).or_default() += wait.time[self.cause]);
         let (gpu, time) = caused.into_iter().max_by_key(|(_, time)| *time)?;
         let label = input.analysis.label(gpu);
         let lead = if time.share_of(self.waiting) >= ONE_LATE_RANK_SHARE {
@@ -214,8 +214,8 @@ impl<'a> HostLoss<'a> {
                 *costs.entry(view(GpuId::from_index(gpu), gap.span)).or_default() += gap.span.duration();
             });
         }
-        input.waits().filter(|wait| wait.by_host[self.cause] > Ns::ZERO).for_each(|wait| {
-            *costs.entry(view(wait.late, wait.span)).or_default() += wait.by_host[self.cause];
+        input.host_waits().filter(|wait| wait.time[self.cause] > Ns::ZERO).for_each(|wait| {
+            *costs.entry(view(wait.late, wait.span)).or_default() += wait.time[self.cause];
         });
         let mut costs = Vec::from_iter(costs);
         costs.sort_by_key(|(view, cost)| (Reverse(*cost), *view));

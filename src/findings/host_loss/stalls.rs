@@ -61,7 +61,7 @@ impl Stalls {
             return None;
         }
         let by_host: Ns = input.structure.gaps.iter().flat_map(|gaps| gaps.by_thread()).map(|delay| delay.idle).sum();
-        all.waiting = input.waits().map(|wait| wait.by_host.total()).sum::<Ns>().scaled(all.idle.share_of(by_host));
+        all.waiting = input.host_waits().map(|wait| wait.time.total()).sum::<Ns>().scaled(all.idle.share_of(by_host));
         Some(all)
     }
 

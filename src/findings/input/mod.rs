@@ -11,9 +11,9 @@ use crate::report::idle::Cause;
 use crate::structure::Structure;
 use crate::structure::start_up::StartUp;
 use crate::structure::steps::Step;
-use crate::structure::waits::Wait;
+use crate::structure::waits::{HostWait, Wait};
 use crate::text::{duration, percent};
-use crate::trace::{Column, GpuId, Id, Ns, Phase, Span, Trace, WorkName};
+use crate::trace::{GpuId, Id, Ns, Phase, Span, Trace, WorkName};
 
 const PYTHON_STACKS: Fact = Fact("python_stacks");
 /// The command line shows only a wrapper script, and none of the engine's flags.
@@ -52,7 +52,12 @@ impl<'a> RuleInput<'a> {
 
     /// The waits of every GPU.
     pub fn waits(&self) -> impl Iterator<Item = &'a Wait> + use<'a> {
-        self.structure.waits.iter().flat_map(Column::iter)
+        self.structure.waits.iter().flat_map(|waits| waits.all.iter())
+    }
+
+    /// Those that a host caused.
+    pub fn host_waits(&self) -> impl Iterator<Item = &'a HostWait> + use<'a> {
+        self.structure.waits.iter().flat_map(|waits| waits.for_hosts.iter())
     }
 
     /// Words a time that is summed over GPUs as its mean: "12 ms per GPU".

@@ -50,7 +50,7 @@ fn find(input: &RuleInput) -> Option<Draft> {
         "Ranks wait for each other: their GPU work is uneven".into()
     };
     evidence.extend(collectives.assumption());
-    let longest = input.waits().filter(|wait| wait.late == worst.gpu).max_by_key(|wait| wait.by_gpu)?;
+    let longest = input.waits().filter(|wait| wait.late == worst.gpu).max_by_key(|wait| wait.by_gpu())?;
     Some(Draft {
         title,
         lost,
@@ -77,15 +77,15 @@ fn follows_experts(input: &RuleInput) -> bool {
         let since = previous.work.index as usize..matching.member(late).work.index as usize;
         Some(input.trace.gpu(late.gpu).work.slice(since).any(|work| work.category == Category::Moe))
     };
-    let waits = || input.waits().filter(|wait| wait.by_gpu > Ns::ZERO);
+    let waits = || input.waits().filter(|wait| wait.by_gpu() > Ns::ZERO);
     // The stride is odd, since the collectives after attention and after the experts alternate.
     let stride = (waits().count() / SAMPLED_WAITS) | 1;
     let mut sampled = Ns::ZERO;
     let mut after_experts = Ns::ZERO;
     waits().enumerate().filter(|(index, _)| index % stride == 0).for_each(|(_, wait)| {
-        sampled += wait.by_gpu;
+        sampled += wait.by_gpu();
         if ran_experts(wait) == Some(true) {
-            after_experts += wait.by_gpu;
+            after_experts += wait.by_gpu();
         }
     });
     after_experts.share_of(sampled) >= LEAST_SHARE

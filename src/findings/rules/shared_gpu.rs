@@ -126,10 +126,11 @@ fn work_of<'a>(gpu: &'a Gpu, step: &Step) -> impl Iterator<Item = &'a Work> + us
 /// The largest set of steps that do the same work, so that their kernels can be compared place by place.
 fn commonest_steps<'a>(gpu: &Gpu, steps: &'a [Step]) -> Vec<&'a Step> {
     let mut alike = HashMap::<_, Vec<&Step>>::default();
+    let mut near = 0;
     for step in steps {
         let batch = step.batch;
         alike
-            .entry((batch.phase, batch.batch_size, batch.tokens, gpu.starting_in(step.span).len()))
+            .entry((batch.phase, batch.batch_size, batch.tokens, step.work_indices(gpu, &mut near).len()))
             .or_default()
             .push(step);
     }

@@ -95,9 +95,9 @@ fn holdups<'a>(input: &RuleInput<'a>) -> Vec<Holdup<'a>> {
     let matching = &input.structure.matching;
     let number_of = |wait: &Wait| matching.member(wait.member).instance_index();
     let mut waiting = BTreeMap::<usize, Ns>::new();
-    input.waits().filter(|wait| wait.by_load > Ns::ZERO).for_each(|wait| {
+    input.waits().filter(|wait| wait.by_load() > Ns::ZERO).for_each(|wait| {
         if let Some(number) = number_of(wait) {
-            *waiting.entry(number).or_default() += wait.by_load;
+            *waiting.entry(number).or_default() += wait.by_load();
         }
     });
     waiting.into_iter().map(|(number, waiting)| Holdup { instance: &matching.instances[number], waiting }).collect()

@@ -52,6 +52,7 @@ pub struct HostCalls<'a> {
 
 impl<'a> HostCalls<'a> {
     /// `during` runs from the first launch of the stretch's work to the last.
+    #[inline(never)]
     pub fn new(
         trace: &Trace,
         process: &'a Process,

@@ -18,6 +18,7 @@ struct Rank<'a> {
     waited_for_gpu: Ns,
 }
 
+#[inline(never)]
 pub fn tie(trace: &Trace, gpus: &[GpuPieces], structure: &Structure, stretch: Span, graph: &mut Graph) {
     let mut joined = HashSet::<WorkId>::default();
     for ranks in collectives(gpus, structure, stretch).values().filter(|ranks| ranks.len() > 1) {
@@ -39,7 +40,7 @@ fn collectives<'a>(gpus: &'a [GpuPieces<'a>], structure: &Structure, stretch: Sp
     let mut collectives = BTreeMap::<_, Vec<_>>::new();
     for gpu in gpus {
         let members = &structure.matching.members[gpu.id.index()];
-        let waits = &structure.waits[gpu.id.index()];
+        let waits = &structure.waits[gpu.id.index()].all;
         let before = |moment| members.partition_point(|member| member.span.start < moment);
         for position in before(stretch.start)..before(stretch.end) {
             let member = &members[position];
@@ -47,7 +48,7 @@ fn collectives<'a>(gpus: &'a [GpuPieces<'a>], structure: &Structure, stretch: Sp
                 && let Some(piece) = gpu.get(member.work)
             {
                 let waited_for_gpu = match waits.get(waits.partition_point(|wait| wait.member.position() < position)) {
-                    Some(wait) if wait.member.position() == position => wait.by_gpu,
+                    Some(wait) if wait.member.position() == position => wait.by_gpu(),
                     _ => Ns::ZERO,
                 };
                 collectives.entry(number).or_default().push(Rank { piece, waited_for_gpu });

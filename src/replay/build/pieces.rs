@@ -42,6 +42,7 @@ struct LaunchedSoFar {
 }
 
 impl<'a> GpuPieces<'a> {
+    #[inline(never)]
     pub fn new(trace: &'a Trace, id: GpuId, stretch: Span, graph: &mut Graph) -> Self {
         let gpu = trace.gpu(id);
         let process = trace.process_of(gpu);

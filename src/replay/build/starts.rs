@@ -41,6 +41,7 @@ struct UsualDelays {
 }
 
 impl Starts<'_> {
+    #[inline(never)]
     pub fn tie(&self, graph: &mut Graph) {
         let usual = self.usual_delays(graph);
         let mut conditions = Vec::new();

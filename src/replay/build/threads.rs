@@ -42,6 +42,7 @@ struct Signal {
 
 impl Threads<'_> {
     /// Adds to `visits` the stays in which the main launcher was silent, and leaves their ends for the caller to tie.
+    #[inline(never)]
     pub fn tie(&self, graph: &mut Graph, visits: &mut Vec<Visit>) {
         let signals = self.signals(graph);
         let chains = &self.calls.chains;

@@ -23,6 +23,7 @@ const WAKE_UP: Ns = Ns::from_us(5);
 /// For each node whose call was held up in the recording, the time that it spent waiting.
 pub type Waited = HashMap<NodeId, Ns>;
 
+#[inline(never)]
 pub fn tie(calls: &HostCalls, targets: &Targets, gpus: &[GpuPieces], graph: &mut Graph) -> Waited {
     let mut waited = Waited::default();
     for chain in &calls.chains {

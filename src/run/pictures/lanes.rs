@@ -37,7 +37,7 @@ impl<'a> Scene<'a> {
     }
 
     pub fn waits(self, gpu: GpuId) -> impl Iterator<Item = &'a Wait> {
-        let waits = &self.structure.waits[gpu.index()];
+        let waits = &self.structure.waits[gpu.index()].all;
         // The last one that began earlier may still last.
         let first = waits.partition_point(|wait| wait.span.start < self.span.start).saturating_sub(1);
         waits.slice(first..waits.len()).take_while(move |wait| wait.span.start < self.span.end)

@@ -1,8 +1,10 @@
 //! One iteration of the engine on one GPU.
 
+use std::ops::Range;
+
 use crate::report::budget::Budget;
 use crate::structure::host_time::HostTime;
-use crate::trace::{Batch, Call, Ns, Origin, Span, Work};
+use crate::trace::{Batch, Call, Gpu, Ns, Origin, Span, Work};
 
 #[derive(Clone, Debug, Default)]
 pub struct Step {
@@ -46,6 +48,14 @@ impl Step {
         if let Some(launch) = launch {
             self.first_launch = self.first_launch.min(launch.span.start);
         }
+    }
+
+    /// As `Gpu::starting_in` gives them. `near` keeps the place between steps, which makes a walk in order of time fast.
+    pub fn work_indices(&self, gpu: &Gpu, near: &mut usize) -> Range<usize> {
+        let before = |moment, guess| gpu.work.partition_point_near(guess, |work| work.span.start < moment);
+        let start = before(self.span.start, *near);
+        *near = before(self.span.end, start + self.kernel_count as usize);
+        start..*near
     }
 
     pub fn has_kernels(&self) -> bool {
