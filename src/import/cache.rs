@@ -98,7 +98,8 @@ impl Chunks {
     fn count_miss(&mut self, number: u64) -> bool {
         let count = self.misses.entry(number).or_default();
         *count = (*count + 1) % self.reads_per_chunk;
-        *count == 0
+        // A database begins with its schema and with the first page of each table.
+        *count == 0 || number == 0 && self.chunk_bytes == STRAY_CHUNK_BYTES
     }
 
     fn copy(&mut self, source: &dyn Source, number: u64, inside: u64, part: &mut [u8]) -> io::Result<()> {

@@ -54,8 +54,9 @@ impl ReadJob {
                 Ok(Delivery { bytes: postcard::to_allocvec(&contents).map_err(lost)?, exports: contents.exports })
             }
             ReadTask::ReadPart(part) => {
-                let mut bytes = Vec::new();
                 let loaded = loaded.map_or_else(|| part.load(&*self.input.source), Ok)?;
+                // Packed rows mostly take less than this, so they are seldom moved.
+                let mut bytes = Vec::with_capacity(loaded.bytes.len() / 2);
                 part.read(self.input.source.clone(), loaded, &progress, |batch| {
                     postcard::to_io(&batch, &mut bytes).map_err(lost)?;
                     Ok(())

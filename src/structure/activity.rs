@@ -5,7 +5,7 @@
 //! innermost range, operator or Python frame, or the sampled native function. A gap may also be filled by many short
 //! calls or ranges. Those between launches in a row are as many as the kernels, so they are not searched for that.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 
 use foldhash::HashMap;
 
@@ -52,11 +52,13 @@ pub struct TellingRanges<'a> {
     trace: &'a Trace,
     /// Matching a label against the patterns of steps is too slow to do for every gap.
     is_step_label: RefCell<HashMap<Label, bool>>,
+    /// The place among a thread's annotations of the latest delay.
+    near: Cell<usize>,
 }
 
 impl<'a> TellingRanges<'a> {
     pub fn new(trace: &'a Trace) -> Self {
-        Self { trace, is_step_label: RefCell::default() }
+        Self { trace, is_step_label: RefCell::default(), near: Cell::new(0) }
     }
 
     pub fn include(&self, thread: &Thread, annotation: &Range) -> bool {
@@ -130,7 +132,7 @@ struct Delay<'a> {
 
 impl Delay<'_> {
     fn activity(&self, thread: ThreadId) -> ActivityIds {
-        let mut annotations = self.thread.annotations.covering_most(self.span);
+        let mut annotations = self.thread.annotations.covering_most_near(self.span, &self.telling.near);
         let annotation = annotations.find(|range| self.telling.include(self.thread, range));
         let (kind, name) = if let Some(overhead) = self.thread.overhead.covering_most(self.span).next() {
             (ActivityKind::Profiler, overhead.name)

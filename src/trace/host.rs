@@ -1,5 +1,6 @@
 //! What the host's threads did.
 
+use std::cell::Cell;
 use std::cmp::Reverse;
 
 use foldhash::HashMap;
@@ -261,7 +262,11 @@ impl Ranges {
 
     /// The ranges open at `moment`, innermost first.
     pub fn around(&self, moment: Ns) -> impl Iterator<Item = &Range> {
-        let last_begun = self.0.partition_point(|range| range.span.start <= moment).checked_sub(1);
+        self.open_among_first(self.0.partition_point(|range| range.span.start <= moment), moment)
+    }
+
+    fn open_among_first(&self, begun: usize, moment: Ns) -> impl Iterator<Item = &Range> + use<'_> {
+        let last_begun = begun.checked_sub(1);
         let outer = |index: &usize| match self.0[*index].to_outer {
             0 => None,
             back => Some(index - back as usize),
@@ -273,6 +278,13 @@ impl Ranges {
     /// The ranges that cover more than half of `span`, innermost first.
     pub fn covering_most(&self, span: Span) -> impl Iterator<Item = &Range> {
         self.around(span.middle()).filter(move |range| covers_most(range.span, span))
+    }
+
+    /// The same, for a walk in order of time. `near` keeps the place between calls.
+    pub fn covering_most_near(&self, span: Span, near: &Cell<usize>) -> impl Iterator<Item = &Range> + use<'_> {
+        let middle = span.middle();
+        near.set(self.0.partition_point_near(near.get(), |range| range.span.start <= middle));
+        self.open_among_first(near.get(), middle).filter(move |range| covers_most(range.span, span))
     }
 }
 

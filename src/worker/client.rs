@@ -9,6 +9,7 @@ use wasm_bindgen::prelude::*;
 use web_sys::{ErrorEvent, MessageEvent, Worker};
 
 use super::messages::{Encoded, Notice, NumberedRequest, Progress, Question, Request, RequestId};
+use super::port;
 use crate::error::Error;
 
 #[wasm_bindgen(js_namespace = stallscope)]
@@ -154,6 +155,7 @@ impl Connection {
     }
 
     fn post(&self, request: Request) -> Result<AnswerReceiver, Failure> {
+        let handed_over = port::take_handed_over();
         self.check_running()?;
         let id = self.next_id.get();
         self.next_id.set(id.next());
@@ -162,7 +164,7 @@ impl Connection {
         let (sender, receiver) = oneshot::channel();
         self.waiting.borrow_mut().insert(id, sender);
         if let Some(worker) = &self.worker
-            && let Err(error) = worker.post_message(&message)
+            && let Err(error) = worker.post_message_with_transfer(&message, &handed_over)
         {
             self.stop(Failure::crash(&format!("{error:?}")));
         }

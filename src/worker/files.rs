@@ -41,8 +41,7 @@ impl Source for BlobSource {
             return Err(io::Error::other("it has become shorter"));
         }
         Uint8Array::new(&bytes).copy_to(buffer);
-        // If this fails, the collector frees the buffer later.
-        let _ = discard(&bytes);
+        discard(&bytes);
         Ok(())
     }
 }
@@ -70,12 +69,12 @@ pub async fn stream(blob: &Blob, Range { start, end }: Range<u64>) -> Result<Loa
 
 /// Frees a buffer now, by handing it to a port that is then closed. The collector would let hundreds of megabytes
 /// pile up, and more still after `transfer(0)`.
-pub fn discard(bytes: &js_sys::ArrayBuffer) -> Result<(), JsValue> {
-    let channel = web_sys::MessageChannel::new()?;
-    channel.port1().post_message_with_transferable(&JsValue::NULL, &Array::of1(bytes))?;
+pub fn discard(bytes: &js_sys::ArrayBuffer) {
+    // If either step fails, the collector frees the buffer later.
+    let Ok(channel) = web_sys::MessageChannel::new() else { return };
+    let _ = channel.port1().post_message_with_transferable(&JsValue::NULL, &Array::of1(bytes));
     channel.port1().close();
     channel.port2().close();
-    Ok(())
 }
 
 fn source_of_blob(blob: Blob) -> Rc<dyn Source> {

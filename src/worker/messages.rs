@@ -56,7 +56,7 @@ macro_rules! questions {
 questions! {
     Open { source: RunSource } -> OpenedRun;
     /// Asked by the worker that opens a run, of one of its readers.
-    DoJob { file: NamedBlob, task: ReadTask, weight: f64 } -> Result<SentDelivery, FailedFile>;
+    DoJob { file: NamedBlob, task: ReadTask, weight: f64, spare: Option<SpareBuffer> } -> Result<SentDelivery, FailedFile>;
     /// Each baseline is the `saved` report of another run. Without a list, a saved report keeps its own comparison.
     /// Where a report is shown already, the new one takes its place only once it is settled.
     Analyse { options: Options, baselines: Option<Vec<NamedBlob>> } -> Overview;
@@ -145,6 +145,10 @@ pub struct SentDelivery {
     pub bytes: js_sys::Uint8Array,
     pub exports: Vec<NamedBlob>,
 }
+
+/// That of an earlier delivery. The system takes longer to hand out the pages of a new one than to fill them.
+#[derive(Serialize, Deserialize)]
+pub struct SpareBuffer(#[serde(with = "preserve")] pub js_sys::ArrayBuffer);
 
 #[derive(Clone, Serialize, Deserialize)]
 pub enum RunSource {

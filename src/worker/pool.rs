@@ -5,15 +5,16 @@ use std::rc::Rc;
 
 use futures_util::FutureExt;
 use futures_util::future::LocalBoxFuture;
+use js_sys::Uint8Array;
 
 use super::client::{Client, Failure};
 use super::files::{self, BrowserHost};
-use super::messages::{DoJob, NamedBlob, SentDelivery};
+use super::messages::{DoJob, NamedBlob, SentDelivery, SpareBuffer};
 use super::port;
 use crate::error::Error;
 use crate::import::{Delivery, FailedFile, ReadJob, ReadTask, Readers};
 
-/// More would only wait for the worker that takes in their results, and each takes about 80 MB.
+/// More would only wait for the worker that takes in their results, and each takes about 70 MB.
 const MOST_READERS: usize = 6;
 
 pub struct ReaderPool {
@@ -21,6 +22,7 @@ pub struct ReaderPool {
     most: usize,
     /// Each is started when there is a job and all others are busy.
     readers: RefCell<Vec<Rc<Reader>>>,
+    spares: RefCell<Vec<SpareBuffer>>,
 }
 
 struct Reader {
@@ -34,7 +36,12 @@ impl ReaderPool {
     /// One core is better off without.
     pub fn for_this_machine(host: Rc<BrowserHost>) -> Option<Self> {
         let cores = port::cores();
-        (cores > 1).then(|| Self { host, most: cores.min(MOST_READERS), readers: RefCell::default() })
+        (cores > 1).then(|| Self {
+            host,
+            most: cores.min(MOST_READERS),
+            readers: RefCell::default(),
+            spares: RefCell::default(),
+        })
     }
 
     fn least_busy(&self) -> Rc<Reader> {
@@ -59,14 +66,14 @@ impl ReaderPool {
         let file = NamedBlob::of_input(&input).map_err(FailedFile::fatal)?;
         let reader = self.least_busy();
         reader.jobs.set(reader.jobs.get() + 1);
-        let answer = reader.client.ask(DoJob { file, task, weight }).await;
+        let spare = self.spares.borrow_mut().pop().inspect(|spare| port::hand_over_with_next_message(&spare.0));
+        let answer = reader.client.ask(DoJob { file, task, weight, spare }).await;
         reader.jobs.set(reader.jobs.get() - 1);
         self.host.add_done_by_readers(-reader.done.take());
         let SentDelivery { bytes, exports } = answer.map_err(lost_reader)??;
         let delivery =
             Delivery { bytes: bytes.to_vec(), exports: exports.into_iter().map(NamedBlob::into_input).collect() };
-        // If this fails, the collector frees the buffer later.
-        let _ = files::discard(&bytes.buffer());
+        self.spares.borrow_mut().push(SpareBuffer(bytes.buffer()));
         Ok(delivery)
     }
 }
@@ -86,6 +93,9 @@ impl Readers for ReaderPool {
 
     fn dismiss(&self) {
         self.readers.take();
+        for spare in self.spares.take() {
+            files::discard(&spare.0);
+        }
     }
 }
 
@@ -96,13 +106,26 @@ pub async fn do_job(job: &DoJob) -> Result<Result<SentDelivery, FailedFile>, Err
         ReadTask::ReadPart(part) => files::stream(&job.file.blob, part.wanted()).await.ok(),
         ReadTask::OpenFile => None,
     };
+    let spare = job.spare.as_ref();
     let job = ReadJob { input: job.file.clone().into_input(), task: job.task.clone(), weight: job.weight };
     let delivery = match job.run(&BrowserHost::default(), loaded) {
         Ok(delivery) => delivery,
         Err(failure) => return Ok(Err(failure)),
     };
     let exports = delivery.exports.iter().map(NamedBlob::of_input).collect::<Result<_, _>>()?;
-    let bytes = js_sys::Uint8Array::from(&delivery.bytes[..]);
-    port::hand_over_with_next_answer(&bytes.buffer());
+    let bytes = room_for(delivery.bytes.len() as u32, spare);
+    bytes.copy_from(&delivery.bytes);
+    port::hand_over_with_next_message(&bytes.buffer());
     Ok(Ok(SentDelivery { bytes, exports }))
+}
+
+fn room_for(length: u32, spare: Option<&SpareBuffer>) -> Uint8Array {
+    if let Some(SpareBuffer(buffer)) = spare {
+        if buffer.byte_length() >= length {
+            return Uint8Array::new_with_byte_offset_and_length(buffer, 0, length);
+        }
+        files::discard(buffer);
+    }
+    // The next part may give a little more.
+    Uint8Array::new_with_length(length.saturating_add(length / 4)).subarray(0, length)
 }

@@ -23,16 +23,22 @@ pub fn cores() -> usize {
 }
 
 /// The buffer is then moved, and not copied.
-pub fn hand_over_with_next_answer(buffer: &js_sys::ArrayBuffer) {
+pub fn hand_over_with_next_message(buffer: &js_sys::ArrayBuffer) {
     HANDED_OVER.with(|buffers| buffers.push(buffer));
+}
+
+/// The buffers that go with the message that is about to be sent.
+pub fn take_handed_over() -> js_sys::Array {
+    HANDED_OVER.with(|buffers| {
+        let taken = buffers.slice(0, buffers.length());
+        buffers.set_length(0);
+        taken
+    })
 }
 
 pub fn post(notice: &Notice) {
     if let Ok(message) = serde_wasm_bindgen::to_value(notice) {
-        HANDED_OVER.with(|buffers| {
-            // This fails only once the page has gone, and then nobody is left to tell.
-            let _ = scope().post_message_with_transfer(&message, buffers);
-            buffers.set_length(0);
-        });
+        // This fails only once the page has gone, and then nobody is left to tell.
+        let _ = scope().post_message_with_transfer(&message, &take_handed_over());
     }
 }
