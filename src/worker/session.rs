@@ -85,7 +85,8 @@ impl Session {
     pub fn analyse(&mut self, options: Options, baselines: Option<Vec<NamedBlob>>) -> Result<Overview, Error> {
         self.proposal = None;
         let is_in_use = self.analysis.as_ref().is_some_and(|analysis| analysis.serves(&options));
-        let fresh = if is_in_use { None } else { Some(self.analyse_afresh(&options)?) };
+        let is_compared = baselines.as_ref().is_some_and(|baselines| !baselines.is_empty());
+        let fresh = if is_in_use { None } else { Some(self.analyse_afresh(&options, is_compared)?) };
         let analysis = fresh.as_ref().or(self.analysis.as_ref()).ok_or_else(not_open)?;
         let mut report = analysis.report.clone();
         if baselines.is_some() {
@@ -102,13 +103,16 @@ impl Session {
         Ok(overview)
     }
 
-    fn analyse_afresh(&self, options: &Options) -> Result<CachedAnalysis, Error> {
-        let (report, workings) = self.run.as_ref().ok_or_else(not_open)?.diagnose(options, &BrowserHost::default())?;
+    /// A comparison needs the details, so they cannot wait for it.
+    fn analyse_afresh(&self, options: &Options, is_compared: bool) -> Result<CachedAnalysis, Error> {
+        let run = self.run.as_ref().ok_or_else(not_open)?;
+        let host = BrowserHost::default();
+        let (report, workings) = if is_compared { run.analyse(options, &host) } else { run.diagnose(options, &host) }?;
         Ok(CachedAnalysis {
             options: options.clone(),
             report,
             workings,
-            lacks_details: true,
+            lacks_details: !is_compared,
             timeline_index: OnceCell::new(),
         })
     }

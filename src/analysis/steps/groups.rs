@@ -38,7 +38,24 @@ struct PlacedStep<'a> {
     step: &'a Step,
 }
 
+/// The groups with the most time come first.
+struct Grouping {
+    groups: Vec<StepGroup>,
+    /// Laid out like the steps.
+    memberships: Vec<Vec<Option<Membership>>>,
+}
+
+/// Leaves out what the steps run, which takes a pass over every kernel.
 pub fn summarise(trace: &Trace, per_gpu: &[Vec<Step>]) -> Vec<StepGroup> {
+    in_listed_order(group(trace, per_gpu).groups)
+}
+
+fn in_listed_order(mut groups: Vec<StepGroup>) -> Vec<StepGroup> {
+    groups.sort_by_key(|group| (group.phase, group.batch_size));
+    groups
+}
+
+fn group(trace: &Trace, per_gpu: &[Vec<Step>]) -> Grouping {
     let mut by_key = BTreeMap::<GroupKey, Vec<PlacedStep>>::new();
     for (gpu, steps) in trace.gpu_ids().zip(per_gpu) {
         for (index, step) in steps.iter().enumerate() {
@@ -61,7 +78,12 @@ pub fn summarise(trace: &Trace, per_gpu: &[Vec<Step>]) -> Vec<StepGroup> {
         group.periods = Some(PeriodSpread { mean_ns: group.mean().period_ns, ..spread(&measured, index) });
         groups.push(group);
     }
+    Grouping { groups, memberships }
+}
 
+/// The same groups as `summarise` gives, with their compute by category and their kernels.
+pub fn summarise_with_compute(trace: &Trace, per_gpu: &[Vec<Step>]) -> Vec<StepGroup> {
+    let Grouping { mut groups, memberships } = group(trace, per_gpu);
     let mut compute = ComputeSums::new(trace, groups.len());
     for ((gpu, steps), memberships) in trace.gpus.iter().zip(per_gpu).zip(&memberships) {
         compute.add_gpu(gpu, steps, memberships);
@@ -77,8 +99,7 @@ pub fn summarise(trace: &Trace, per_gpu: &[Vec<Step>]) -> Vec<StepGroup> {
             mean.compute = compute.categories(index, &SLOW, mean);
         }
     }
-    groups.sort_by_key(|group| (group.phase, group.batch_size));
-    groups
+    in_listed_order(groups)
 }
 
 fn speed_of(placed: &PlacedStep, median: Ns) -> Speed {

@@ -6,6 +6,7 @@ mod spread;
 
 use std::collections::BTreeMap;
 
+pub use self::groups::summarise_with_compute;
 use crate::report::collectives::Lateness;
 use crate::report::section::Section;
 use crate::report::steps::{LateStep, StepRow, Steps};
