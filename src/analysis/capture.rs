@@ -69,6 +69,7 @@ const EXPECTED_EVENTS: [EventKind; 10] = [
     EventKind::NvlinkSamples,
 ];
 
+#[inline(never)]
 pub fn analyse(scope: Scope, engine: Option<Engine>) -> Capture {
     let trace = scope.trace;
     let contents = Contents::of(trace);

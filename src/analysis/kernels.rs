@@ -91,6 +91,7 @@ impl GpuRuns {
     }
 }
 
+#[inline(never)]
 pub fn analyse(scope: Scope) -> Section<Kernels> {
     let trace = scope.trace;
     let mut sums = vec![KernelSums::default(); trace.work_names.len()];

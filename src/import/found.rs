@@ -49,6 +49,7 @@ impl Found {
     }
 
     /// Traces go before a report, and a report before an error. `first_name` is blamed if nothing at all was found.
+    #[inline(never)]
     pub fn conclude(
         mut self,
         first_name: &str,

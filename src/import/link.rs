@@ -15,6 +15,7 @@ use crate::trace::{
     Process, ProcessId, Route, Thread, ThreadId, Trace, Work, WorkName,
 };
 
+#[inline(never)]
 pub fn sort_and_link(shard: &mut Shard, progress: &dyn Fn(f64)) {
     let Trace { processes, gpus, labels, routes, defects, .. } = &mut shard.trace;
     let passes = (processes.len() + 2 * gpus.len()) as f64;

@@ -42,6 +42,7 @@ pub struct Delivery {
 
 impl ReadJob {
     /// The host is told how much of the job's weight is done. What a part wants is read here unless it is `loaded`.
+    #[inline(never)]
     pub fn run(self, host: &dyn Host, loaded: Option<Loaded>) -> Result<Delivery, FailedFile> {
         self.try_run(host, loaded).map_err(|problem| FailedFile::new(&self.input.name, &problem))
     }

@@ -6,10 +6,10 @@ use std::io;
 use std::ops::Range;
 use std::rc::Rc;
 
-use js_sys::{Array, Uint8Array};
-use wasm_bindgen::{JsCast, JsValue};
-use wasm_bindgen_futures::JsFuture;
-use web_sys::{Blob, FileReaderSync, ReadableStreamByobReader, ReadableStreamReadResult};
+use js_sys::{Array, ArrayBuffer, Uint8Array};
+use serde::Serialize;
+use wasm_bindgen::prelude::*;
+use web_sys::{Blob, FileReaderSync, ReadableStream, ReadableStreamReadResult};
 
 use super::messages::{NamedBlob, Notice, Progress};
 use super::port;
@@ -17,7 +17,7 @@ use crate::error::Error;
 use crate::import::{Host, Input, Loaded, Source, Spool};
 
 const PROGRESS_EVERY_MS: f64 = 100.0;
-const STREAMED_BYTES: u32 = 1 << 20;
+const STREAMED_BYTES: usize = 1 << 20;
 
 struct BlobSource {
     blob: Blob,
@@ -46,30 +46,51 @@ impl Source for BlobSource {
     }
 }
 
+// web-sys lacks the options of `read`.
+#[wasm_bindgen]
+extern "C" {
+    #[wasm_bindgen(js_name = ReadableStreamBYOBReader)]
+    type ByobReader;
+
+    #[wasm_bindgen(constructor, catch, js_class = ReadableStreamBYOBReader)]
+    fn new(stream: &ReadableStream) -> Result<ByobReader, JsValue>;
+
+    #[wasm_bindgen(method, catch, js_class = ReadableStreamBYOBReader)]
+    async fn read(this: &ByobReader, view: &Uint8Array, options: JsValue) -> Result<JsValue, JsValue>;
+}
+
+#[derive(Serialize)]
+struct ReadOptions {
+    /// Without it, a read gives only what the browser has at hand, which is about a tenth as much.
+    min: u32,
+}
+
 /// Reads through one small buffer. `FileReaderSync` makes a new one for each read, and the system takes as long to hand
 /// out its pages as to fill them.
 pub async fn stream(blob: &Blob, Range { start, end }: Range<u64>) -> Result<Loaded, JsValue> {
-    let reader = ReadableStreamByobReader::new(&blob.slice_with_f64_and_f64(start as f64, end as f64)?.stream())?;
+    let reader = ByobReader::new(&blob.slice_with_f64_and_f64(start as f64, end as f64)?.stream())?;
     let length = (end - start) as usize;
     let mut bytes = Vec::with_capacity(length);
-    let mut buffer = Uint8Array::new_with_length(STREAMED_BYTES);
+    let mut buffer = ArrayBuffer::new(STREAMED_BYTES as u32);
     while bytes.len() < length {
-        let result = JsFuture::from(reader.read_with_array_buffer_view(&buffer)).await?;
+        let filled = bytes.len();
+        let wanted = STREAMED_BYTES.min(length - filled) as u32;
+        let view = Uint8Array::new_with_byte_offset_and_length(&buffer, 0, wanted);
+        let result = reader.read(&view, serde_wasm_bindgen::to_value(&ReadOptions { min: wanted })?).await?;
         let read: Uint8Array = result.unchecked_into::<ReadableStreamReadResult>().get_value().dyn_into()?;
         if read.length() == 0 {
             return Err("the file has become shorter".into());
         }
-        let filled = bytes.len();
         bytes.resize(filled + read.length() as usize, 0);
         read.copy_to(&mut bytes[filled..]);
-        buffer = Uint8Array::new(&read.buffer());
+        buffer = read.buffer();
     }
     Ok(Loaded { start, bytes })
 }
 
 /// Frees a buffer now, by handing it to a port that is then closed. The collector would let hundreds of megabytes
 /// pile up, and more still after `transfer(0)`.
-pub fn discard(bytes: &js_sys::ArrayBuffer) {
+pub fn discard(bytes: &ArrayBuffer) {
     // If either step fails, the collector frees the buffer later.
     let Ok(channel) = web_sys::MessageChannel::new() else { return };
     let _ = channel.port1().post_message_with_transferable(&JsValue::NULL, &Array::of1(bytes));

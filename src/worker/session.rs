@@ -118,6 +118,7 @@ impl Session {
     }
 
     /// Completes the report on show, once its findings have gone to the page.
+    #[inline(never)]
     pub fn catch_up(&mut self) {
         let (Some(run), Some(analysis), Some(shown)) = (&self.run, &mut self.analysis, &mut self.shown) else { return };
         if std::mem::take(&mut analysis.lacks_details)

@@ -58,6 +58,7 @@ struct TableProgress {
 
 impl ExportImporter {
     /// With a `stretch`, which is in the file's own time, only the events in it are read.
+    #[inline(never)]
     pub fn open(source: Rc<dyn Source>, mut builder: ShardBuilder, stretch: Option<Span>) -> Result<Self, Problem> {
         let export = OpenExport::open(source)?;
         builder.file().schema = export.schema.describe();
@@ -101,6 +102,7 @@ impl ExportImporter {
         self.rows.builder.check_limits()
     }
 
+    #[inline(never)]
     pub fn finish(self) -> Result<Shard, Problem> {
         let Self { export, rows, progress, .. } = self;
         let mut builder = rows.finish(&export);
