@@ -45,8 +45,10 @@ impl Cached {
 
     /// For a reader that will want few bytes besides those in `home`.
     pub fn around(source: Rc<dyn Source>, home: Loaded) -> Self {
-        let chunks = Chunks::new(STRAY_CHUNK_BYTES, CACHED_STRAY_CHUNKS, READS_PER_STRAY_CHUNK).into();
-        Self { size: source.size(), source, home, chunks, last_read: Cell::new(0) }
+        let mut chunks = Chunks::new(STRAY_CHUNK_BYTES, CACHED_STRAY_CHUNKS, READS_PER_STRAY_CHUNK);
+        // A database begins with its schema and the first page of each table, so that chunk is loaded at its first read.
+        chunks.misses.insert(0, READS_PER_STRAY_CHUNK - 1);
+        Self { size: source.size(), source, home, chunks: chunks.into(), last_read: Cell::new(0) }
     }
 
     /// The offset of the latest read.
@@ -98,8 +100,7 @@ impl Chunks {
     fn count_miss(&mut self, number: u64) -> bool {
         let count = self.misses.entry(number).or_default();
         *count = (*count + 1) % self.reads_per_chunk;
-        // A database begins with its schema and with the first page of each table.
-        *count == 0 || number == 0 && self.chunk_bytes == STRAY_CHUNK_BYTES
+        *count == 0
     }
 
     fn copy(&mut self, source: &dyn Source, number: u64, inside: u64, part: &mut [u8]) -> io::Result<()> {

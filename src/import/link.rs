@@ -129,7 +129,9 @@ fn is_duplicate(outer: &Call, inner: &Call) -> bool {
 /// Returns how many calls were dropped.
 fn drop_duplicates(calls: &mut Column<Call>, labels: &Names<Label>) -> u64 {
     let mut previous = None;
-    if calls.iter().filter(|call| previous.replace(*call).is_some_and(|outer| is_duplicate(outer, call))).count() == 0 {
+    let repeats_previous = |call: &&Call| previous.replace(**call).is_some_and(|outer| is_duplicate(&outer, call));
+    // Counting goes through `Items::fold`, which `any` would not.
+    if calls.iter().filter(repeats_previous).count() == 0 {
         return 0;
     }
     let count_before = calls.len();

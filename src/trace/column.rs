@@ -250,7 +250,9 @@ impl<T> Column<T> {
                 None => run.len(),
             };
             self.append(&run.as_slice()[..count]);
-            run.by_ref().take(count).for_each(drop);
+            if let Some(last_taken) = count.checked_sub(1) {
+                run.nth(last_taken);
+            }
             match head(run, index) {
                 Some(next) => heads.push(next),
                 None => *run = Vec::new().into_iter(),

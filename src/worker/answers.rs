@@ -88,7 +88,7 @@ pub async fn answer(session: &mut Session, request: Request) -> Result<Encoded, 
 }
 
 /// Going through here makes the compiler check that an answer has the type which the page will decode.
-/// Were it inlined, every answer would be one huge function, which a browser would spend its time optimising.
+/// Were it inlined, all answers would be one huge function, which a browser would spend its time optimising.
 #[inline(never)]
 fn reply<Q: Question>(question: Q, work: impl FnOnce(Q) -> Result<Q::Answer, Error>) -> Result<Encoded, Error> {
     match serde_wasm_bindgen::to_value(&work(question)?) {

@@ -16,6 +16,16 @@ inBrowser("a slower category is named, against a saved report, and goes into the
   assert.match((await bundle(page))["tables/comparison_parts.csv"], /GEMM,1000000,1050000,50000/);
 });
 
+inBrowser("the category is still named once the run has been analysed anew", async (page) => {
+  await open(page, write("after.json", torchTrace({ gemmUs: 105, steps: 30 })));
+  await verdictAgainst(page, write("before.json", torchTrace()));
+  await tab(page, "Options");
+  await page.getByRole("button", { name: "Whole capture" }).click();
+  await job(page, page.click("#apply"));
+  await tab(page, "Compare");
+  await shows(page, "The largest part of the change is GEMM: 50.0 µs per step");
+});
+
 inBrowser("a longer capture of the same run is the same, and several runs stand side by side", async (page) => {
   await open(page, write("short.json", torchTrace()));
   assert.equal(await verdictAgainst(page, write("long.json", torchTrace({ steps: 50 }))), "same");
