@@ -57,7 +57,8 @@ impl ExportPart {
 
     pub fn load(&self, source: &dyn Source) -> io::Result<Loaded> {
         let Range { start, end } = self.wanted();
-        let mut bytes = vec![0; (end - start) as usize];
+        let length = (end - start) as usize;
+        let mut bytes = vec![0; length];
         source.read_at(start, &mut bytes)?;
         Ok(Loaded { start, bytes })
     }

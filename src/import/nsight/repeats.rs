@@ -29,9 +29,9 @@ pub struct KernelScan {
 
 /// Each part numbers its kinds anew.
 #[derive(Clone, Copy)]
-pub struct KindId(u16);
+pub struct KernelKindId(u16);
 
-impl KindId {
+impl KernelKindId {
     /// For a row that no other will repeat.
     const SPARE: Self = Self(0);
 
@@ -43,7 +43,7 @@ impl KindId {
 
 #[derive(Clone, Copy)]
 pub struct Entry {
-    pub kind: KindId,
+    pub kind: KernelKindId,
     start: i64,
     /// Zero stands for the next whole row, which is then what its kind repeats.
     duration: u32,
@@ -53,13 +53,13 @@ pub struct Entry {
 const ENTRY_BYTES: usize = 18;
 
 impl Entry {
-    fn whole(kind: KindId) -> Self {
+    fn whole(kind: KernelKindId) -> Self {
         Self { kind, start: 0, duration: 0, correlation: 0 }
     }
 
     /// `None` if the row has to go whole, as one with an impossible time does.
     #[inline(always)]
-    fn repeat(kind: KindId, columns: &GpuColumns, row: &SqlRow) -> Option<Self> {
+    fn repeat(kind: KernelKindId, columns: &GpuColumns, row: &SqlRow) -> Option<Self> {
         let start = row.integer(columns.start)?;
         let duration = u32::try_from(row.integer(columns.end)?.checked_sub(start)?).ok()?;
         let correlation = row.integer(columns.correlation)? as u32;
@@ -91,7 +91,7 @@ impl Entry {
         let (kind, rest) = rest.split_first_chunk()?;
         *bytes = rest;
         Some(Self {
-            kind: KindId(u16::from_le_bytes(*kind)),
+            kind: KernelKindId(u16::from_le_bytes(*kind)),
             start: i64::from_le_bytes(*start),
             duration: u32::from_le_bytes(*duration),
             correlation: u32::from_le_bytes(*correlation),
@@ -132,7 +132,7 @@ impl Hash for KindKey {
 
 #[derive(Clone, Copy)]
 struct Kind {
-    id: KindId,
+    id: KernelKindId,
     /// The kind has the first shape of this history.
     history: HistoryId,
 }
@@ -173,7 +173,7 @@ impl KernelPacker {
     }
 
     fn entry_of_whole(&mut self, row: &SqlRow, whole_rows: &mut RowPacker) -> Entry {
-        let mut id = KindId::SPARE;
+        let mut id = KernelKindId::SPARE;
         if let Some(history) = self.shapes.remember(row)
             && let Some(key) = KindKey::read(&self.scan, row)
             && let Some(entry) = Entry::repeat(id, &self.scan.gpu, row)
@@ -181,7 +181,7 @@ impl KernelPacker {
             if let Some(kind) = self.kinds.get(&key) {
                 return Entry { kind: kind.id, ..entry };
             } else if self.kinds.len() < MOST_KINDS {
-                id = KindId(self.kinds.len() as u16 + 1);
+                id = KernelKindId(self.kinds.len() as u16 + 1);
                 self.kinds.insert(key, Kind { id, history });
             }
         }
