@@ -7,12 +7,12 @@ use std::rc::Rc;
 use super::source::{CHUNK_BYTES, Source, read_chunks};
 
 /// A reader seldom strays far from its own part of a file, so it loads only this much at a time out there.
-const STRAY_CHUNK_BYTES: usize = CHUNK_BYTES / 16;
+const STRAY_CHUNK_BYTES: usize = if cfg!(test) { 1 << 12 } else { 1 << 18 };
 const CACHED_CHUNKS: usize = 2;
 const CACHED_STRAY_CHUNKS: usize = 8;
 /// This many small reads take as long as reading one whole chunk.
 const READS_PER_CHUNK: u32 = 16;
-const READS_PER_STRAY_CHUNK: u32 = 3;
+const READS_PER_STRAY_CHUNK: u32 = 2;
 
 /// Bytes of a file that are in memory.
 #[derive(Default)]
@@ -40,6 +40,12 @@ pub struct Cached {
 impl Cached {
     pub fn new(source: Rc<dyn Source>) -> Self {
         let chunks = Chunks::new(CHUNK_BYTES, CACHED_CHUNKS, READS_PER_CHUNK).into();
+        Self { chunks, ..Self::around(source, Loaded::default()) }
+    }
+
+    /// For reads that lie so far apart that no chunk is worth loading.
+    pub fn scattered(source: Rc<dyn Source>) -> Self {
+        let chunks = Chunks::new(CHUNK_BYTES, 1, u32::MAX).into();
         Self { chunks, ..Self::around(source, Loaded::default()) }
     }
 

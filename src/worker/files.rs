@@ -17,6 +17,8 @@ use crate::error::Error;
 use crate::import::{Host, Input, Loaded, Source, Spool};
 
 const PROGRESS_EVERY_MS: f64 = 100.0;
+/// Smaller buffers are left to the collector, since freeing one at once takes about as long as reading it.
+const DISCARDED_FROM_BYTES: usize = 1 << 16;
 const STREAMED_BYTES: usize = 1 << 20;
 
 struct BlobSource {
@@ -41,7 +43,9 @@ impl Source for BlobSource {
             return Err(io::Error::other("it has become shorter"));
         }
         Uint8Array::new(&bytes).copy_to(buffer);
-        discard(&bytes);
+        if buffer.len() >= DISCARDED_FROM_BYTES {
+            discard(&bytes);
+        }
         Ok(())
     }
 }

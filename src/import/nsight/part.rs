@@ -10,7 +10,7 @@ use std::rc::Rc;
 use serde::{Deserialize, Serialize};
 
 use super::packed::RowPacker;
-use super::repeats::{KernelPacker, KernelScan};
+use super::repeats::{KernelPacker, KernelScan, PackedEntry};
 use super::scan::RowFeed;
 use super::vfs::Database;
 use crate::error::Problem;
@@ -89,7 +89,7 @@ impl ExportPart {
                 return Err(problem);
             }
             let packed = packer.finish();
-            deliver(RowBatch { table: cursor.table, count, packed, entries: &entries, breaks_off: outcome.is_err() })?;
+            deliver(RowBatch { table: cursor.table, count, packed, entries: entries.as_flattened(), breaks_off: outcome.is_err() })?;
             total_rows += count;
             // A page that points back at an earlier one would otherwise be read for ever.
             if total_rows > file_size {
@@ -130,7 +130,7 @@ impl<'a> Cursor<'a> {
         Ok(Self { table: scan.table, rows, kernels: scan.kernels.map(KernelPacker::new), file_offset: 0 })
     }
 
-    fn take_turn(&mut self, database: &Database, packer: &mut RowPacker, entries: &mut Vec<u8>) -> Turn {
+    fn take_turn(&mut self, database: &Database, packer: &mut RowPacker, entries: &mut Vec<PackedEntry>) -> Turn {
         let read_before_turn = database.source.last_read();
         let mut count = 0;
         let outcome = self.rows.run(&mut |row| {

@@ -52,6 +52,9 @@ pub struct Entry {
 
 const ENTRY_BYTES: usize = 18;
 
+/// A vector of these takes one without a call to copy it, as a vector of bytes would not.
+pub type PackedEntry = [u8; ENTRY_BYTES];
+
 impl Entry {
     fn whole(kind: KernelKindId) -> Self {
         Self { kind, start: 0, duration: 0, correlation: 0 }
@@ -73,13 +76,13 @@ impl Entry {
     }
 
     #[inline(always)]
-    fn write(self, bytes: &mut Vec<u8>) {
+    fn write(self, entries: &mut Vec<PackedEntry>) {
         let numbers = u64::from(self.duration) | u64::from(self.correlation) << 32;
         let mut entry = [0; ENTRY_BYTES];
         entry[..8].copy_from_slice(&self.start.to_le_bytes());
         entry[8..16].copy_from_slice(&numbers.to_le_bytes());
         entry[16..].copy_from_slice(&self.kind.0.to_le_bytes());
-        bytes.extend_from_slice(&entry);
+        entries.push(entry);
     }
 
     /// Takes the next entry off the front.
@@ -155,7 +158,7 @@ impl KernelPacker {
 
     /// Says whether the row was taken. If not, it must come again with all its columns.
     #[inline(always)]
-    pub fn add_if_repeat(&mut self, row: &SqlRow, entries: &mut Vec<u8>) -> bool {
+    pub fn add_if_repeat(&mut self, row: &SqlRow, entries: &mut Vec<PackedEntry>) -> bool {
         if let Some(key) = KindKey::read(&self.scan, row)
             && let Some(kind) = self.kinds.get(&key)
             && self.shapes.trusts(kind.history)
@@ -168,7 +171,7 @@ impl KernelPacker {
     }
 
     #[inline(never)]
-    pub fn add_whole(&mut self, row: &SqlRow, whole_rows: &mut RowPacker, entries: &mut Vec<u8>) {
+    pub fn add_whole(&mut self, row: &SqlRow, whole_rows: &mut RowPacker, entries: &mut Vec<PackedEntry>) {
         self.entry_of_whole(row, whole_rows).write(entries);
     }
 

@@ -7,7 +7,7 @@ use super::schema::quoted;
 use super::tables::EventTable;
 use super::vfs::Database;
 use crate::error::Problem;
-use crate::import::cache::{Cached, Loaded};
+use crate::import::cache::Cached;
 use crate::import::source::Source;
 use crate::trace::Ns;
 
@@ -41,8 +41,7 @@ pub struct Surveyor(Database);
 
 impl Surveyor {
     pub fn open(source: Rc<dyn Source>) -> Result<Self, Problem> {
-        // Probes lie far apart, so no part of the file is worth loading whole.
-        Database::open_cached(Cached::around(source, Loaded::default())).map(Self)
+        Database::open_cached(Cached::scattered(source)).map(Self)
     }
 
     /// The first row from that id on. There is none past the end, in a damaged stretch, or in a table without ids.
