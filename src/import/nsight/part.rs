@@ -89,7 +89,13 @@ impl ExportPart {
                 return Err(problem);
             }
             let packed = packer.finish();
-            deliver(RowBatch { table: cursor.table, count, packed, entries: entries.as_flattened(), breaks_off: outcome.is_err() })?;
+            deliver(RowBatch {
+                table: cursor.table,
+                count,
+                packed,
+                entries: entries.as_flattened(),
+                breaks_off: outcome.is_err(),
+            })?;
             total_rows += count;
             // A page that points back at an earlier one would otherwise be read for ever.
             if total_rows > file_size {
