@@ -55,27 +55,25 @@ impl<'a> RawValue<'a> {
             return None;
         }
         let mut number = 0i64;
-        // The number of digits taken since the decimal point, once there has been one.
-        let mut decimals = None;
-        for byte in digits {
-            match byte {
-                b'0'..=b'9' if decimals == Some(places) => {}
-                b'0'..=b'9' => {
-                    number = with_digit(number, byte - b'0')?;
-                    decimals = decimals.map(|count| count + 1);
-                }
-                b'.' if decimals.is_none() => decimals = Some(0),
-                b'e' | b'E' => {
-                    let float: f64 = self.text().parse().ok()?;
-                    return Some((float * 10f64.powi(places as i32)).round() as i64);
-                }
-                _ => return None,
+        let mut rest = digits;
+        while let [digit @ b'0'..=b'9', after @ ..] = rest {
+            number = with_digit(number, digit - b'0')?;
+            rest = after;
+        }
+        rest = rest.strip_prefix(b".").unwrap_or(rest);
+        for _ in 0..places {
+            let digit = rest.split_first().filter(|(digit, _)| digit.is_ascii_digit());
+            number = with_digit(number, digit.map_or(0, |(digit, _)| digit - b'0'))?;
+            rest = digit.map_or(rest, |(_, after)| after);
+        }
+        match rest.iter().find(|byte| !byte.is_ascii_digit()) {
+            None => Some(sign * number),
+            Some(b'e' | b'E') => {
+                let float: f64 = self.text().parse().ok()?;
+                Some((float * 10f64.powi(places as i32)).round() as i64)
             }
+            Some(_) => None,
         }
-        for _ in decimals.unwrap_or(0)..places {
-            number = with_digit(number, 0)?;
-        }
-        Some(sign * number)
     }
 }
 
@@ -95,6 +93,11 @@ fn unescape(text: &str) -> String {
 /// Most strings end within a word or two, where a call of `memchr` costs more than the search.
 #[inline(always)]
 fn find_quote_or_backslash(bytes: &[u8]) -> Option<usize> {
+    find_in_first_words(bytes).or_else(|| memchr::memchr2(b'"', b'\\', bytes))
+}
+
+#[inline(always)]
+fn find_in_first_words(bytes: &[u8]) -> Option<usize> {
     const ONES: u64 = u64::from_le_bytes([1; 8]);
     const SHORT_WORDS: usize = 3;
     let (words, _) = bytes.as_chunks();
@@ -109,7 +112,7 @@ fn find_quote_or_backslash(bytes: &[u8]) -> Option<usize> {
             return Some(8 * index + marked.trailing_zeros() as usize / 8);
         }
     }
-    memchr::memchr2(b'"', b'\\', bytes)
+    None
 }
 
 pub struct JsonScanner<'a> {
@@ -158,9 +161,23 @@ impl<'a> JsonScanner<'a> {
         Ok(Some(key))
     }
 
-    /// A quote ends a string only where JSON could go on after it.
+    /// Most strings are short and plain, and are read here without a call.
+    #[inline(always)]
     fn string(&mut self) -> Result<&'a [u8], ScanStop> {
         self.expect(b'"')?;
+        let rest = &self.bytes[self.at..];
+        if let Some(length) = find_in_first_words(rest)
+            && let Some((text, [b'"', b':' | b',', ..])) = rest.split_at_checked(length)
+        {
+            self.at += length + 1;
+            return Ok(text);
+        }
+        self.rest_of_string()
+    }
+
+    /// A quote ends a string only where JSON could go on after it.
+    #[inline(never)]
+    fn rest_of_string(&mut self) -> Result<&'a [u8], ScanStop> {
         let start = self.at;
         loop {
             let rest = self.bytes.get(self.at..).ok_or(ScanStop::Incomplete)?;
@@ -250,6 +267,8 @@ mod tests {
         assert_eq!(value(b"1712867402348628.123,").microseconds_as_ns(), Some(1_712_867_402_348_628_123));
         assert_eq!(value(b"-2.5,").microseconds_as_ns(), Some(-2_500));
         assert_eq!(value(b"1.5e3,").microseconds_as_ns(), Some(1_500_000));
+        assert_eq!(value(b"7,").microseconds_as_ns(), Some(7_000));
+        assert_eq!([value(b"1.2.3,"), value(b"12x,"), value(b"-,")].map(RawValue::microseconds_as_ns), [None; 3]);
         assert_eq!(value(b"0.12345,").microseconds_as_ns(), Some(123));
         assert_eq!(value(b"99999999999999999999,").microseconds_as_ns(), None);
     }
