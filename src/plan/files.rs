@@ -23,7 +23,7 @@ const ACCEPTED: &str = "Plan opens a Hugging Face config.json, a request log (CS
     Analyze.";
 /// A Hugging Face config has at least one of these.
 const CONFIG_KEYS: [&str; 4] = ["model_type", "architectures", "_class_name", "text_config"];
-const READ_ENDINGS: [&str; 4] = [".json", ".jsonl", ".csv", ".npz"];
+const READ_ENDINGS: [&str; 5] = [".json", ".jsonl", ".csv", ".tsv", ".npz"];
 /// These parts of a path mark the other files in a model's or a profiler's folder.
 const COMPANIONS: &str = "tokenizer vocab special_tokens added_tokens chat_template generation_config processor_config \
     .index.json vae/ text_encoder image_encoder scheduler/ aiperf gap_";
@@ -68,7 +68,8 @@ pub fn open(mut scenario: Scenario, name: &str, bytes: &[u8]) -> Result<Scenario
             // Python writes `Infinity` into some configs, which is not JSON.
             let json =
                 serde_json::from_str(&text).or_else(|_| serde_json::from_str(&text.replace("Infinity", "1e308")));
-            json.map_err(|error| foreign(&format!("is not a request log, and is not valid JSON ({error})")))?
+            let no_log = "is not a request log with columns such as `input_tokens` and `output_tokens`";
+            json.map_err(|error| foreign(&format!("{no_log}, and is not valid JSON ({error})")))?
         }
     };
     if let Some(saved) = json.get("scenario") {

@@ -60,6 +60,40 @@ fn each_source_gives_the_same_rate_and_lengths() {
 }
 
 #[test]
+fn a_log_is_the_same_as_a_spreadsheet_saves_it() {
+    let plain = lines("time,isl,osl\n", |seconds, input| format!("{seconds},{input},30"));
+    let files = [
+        plain.replace(',', ";"),
+        plain.replace(',', "\t"),
+        format!("sep=,\nRequests of May\n,,\n{plain},,\n"),
+        plain.replace('\n', "\n  \n"),
+    ];
+    for file in &files {
+        assert_eq!(opened(file), opened(&plain), "{file}");
+    }
+}
+
+#[test]
+fn a_change_of_the_clocks_leaves_no_gap() {
+    let file = lines("time,isl,osl\n", |seconds, input| {
+        if seconds < 5.0 {
+            format!("2024-03-10T01:59:{:.1}-08:00,{input},30", 55.0 + seconds)
+        } else {
+            format!("2024-03-10T03:00:0{:.1}-07:00,{input},30", seconds - 5.0)
+        }
+    });
+    assert_eq!(opened(&file).get(Key::Rate), Some("2"));
+}
+
+#[test]
+fn times_that_may_be_a_spreadsheets_days_need_their_unit() {
+    let file = |header| lines(header, |seconds, input| format!("{},{input},30", 45_422.0 + seconds));
+    let refusal = dropped_bytes(file("time,isl,osl\n").as_bytes()).unwrap_err();
+    assert!(refusal.contains("its `time` may be in seconds or in a spreadsheet's days"), "{refusal}");
+    assert_eq!(opened(&file("time_s,isl,osl\n")).get(Key::Rate), Some("2"));
+}
+
+#[test]
 fn a_long_log_keeps_its_busiest_stretch() {
     // Requests come once a second, apart from 2,000 in the middle that come ten times as fast and are longer.
     let mut text = String::from("time_ms,isl,osl\n");
@@ -94,8 +128,12 @@ fn a_link_that_is_cut_anywhere_in_its_log_is_not_believed() {
 #[test]
 fn a_bad_log_is_refused_with_the_place() {
     let cases = [
-        ("time,isl,osl\n1,2,3\n2,many,3\n", "the `isl` of request 2 is not a count of tokens"),
-        ("time,isl,osl\nnoon,2,3\n", "the `time` of request 1 is not a time"),
+        ("time,isl,osl\n1,2,3\n2,many,3\n", "the `isl` of request 2 is `many`, which is not a count of tokens"),
+        ("time;isl;osl\n1;1.200;3\n", "the `isl` of request 1 is `1.200`, which is not a count of tokens"),
+        ("time,isl,osl\n1,,3\n", "the `isl` of request 1 is blank"),
+        ("time,isl,osl\n2024-05-10 01:15:46 PM,2,3\n", "is `2024-05-10 01:15:46 PM`, which is not a time"),
+        ("time,isl,osl\n2024-05-10 13:15,2,3\n", "is `2024-05-10 13:15`, which is not a time"),
+        ("time,isl,osl\nnoon,2,3\n", "the `time` of request 1 is `noon`, which is not a time"),
         ("time,isl,osl\n1,2,3\n", "it has 1 requests with lengths"),
         ("{\"isl\":1,\"osl\":2}\n{\"isl\":", "request 2 is not valid JSON"),
         ("a,b\n1,2\n", "is not a request log"),
