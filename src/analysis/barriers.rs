@@ -38,6 +38,7 @@ struct BarrierCosts {
     by_barrier: HashMap<Barrier, BarrierCost>,
 }
 
+#[inline(never)]
 pub fn analyse(scope: Scope, structure: &Structure) -> Section<Barriers> {
     let trace = scope.trace;
     let mut overall = BarrierCosts::default();

@@ -6,6 +6,7 @@ use crate::structure::blocked::Blocking;
 use crate::structure::scope::Scope;
 use crate::trace::{Category, Gpu, Origin};
 
+#[inline(never)]
 pub fn analyse(scope: Scope, structure: &Structure) -> Vec<GpuRow> {
     let gpus = scope.trace.gpus.iter().zip(&structure.exposures);
     gpus.map(|(gpu, exposure)| gpu_row(scope, gpu, exposure.budget)).collect()

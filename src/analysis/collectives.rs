@@ -56,6 +56,7 @@ pub fn for_each_kernel(scope: Scope, structure: &Structure, mut visit: impl FnMu
     }
 }
 
+#[inline(never)]
 pub fn analyse(scope: Scope, structure: &Structure) -> Section<Collectives> {
     let trace = scope.trace;
     let matching = &structure.matching;

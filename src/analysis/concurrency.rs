@@ -13,6 +13,7 @@ use crate::trace::{Category, Id, Intervals, Ns, Span, Trace, WorkId};
 
 const LISTED_EVENTS: usize = 50;
 
+#[inline(never)]
 pub fn analyse(scope: Scope, structure: &Structure) -> Section<Concurrency> {
     if !scope.has_work() {
         return Section::absent("No GPU work was recorded in the window.");

@@ -12,6 +12,7 @@ use crate::trace::{FirstClaim, Id, Ns, Route, Transfer};
 
 const LISTED_COPIES: usize = 100;
 
+#[inline(never)]
 pub fn analyse(scope: Scope, structure: &Structure) -> Section<Copies> {
     let mut routes = BTreeMap::new();
     let mut longest = Longest::new(LISTED_COPIES);

@@ -108,6 +108,7 @@ fn distinct_counters(trace: &Trace) -> Vec<&Counter> {
     distinct
 }
 
+#[inline(never)]
 pub fn analyse(scope: Scope) -> Section<Vec<CounterRow>> {
     let trace = scope.trace;
     let counters = distinct_counters(trace);

@@ -33,6 +33,7 @@ struct BusyTimes {
     copies: Intervals,
 }
 
+#[inline(never)]
 pub fn analyse(scope: Scope) -> Section<Vec<GpuCounterRow>> {
     let counters_of = |gpu: &Gpu| scope.trace.hardware_of(gpu).map_or(&[][..], |hardware| &hardware.counters);
     let series_count: usize = scope.trace.gpus.iter().map(|gpu| counters_of(gpu).len()).sum();

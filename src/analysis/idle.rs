@@ -18,6 +18,7 @@ const ACTIVITIES_PER_CAUSE: usize = 20;
 /// An activity has a row of its own for each range that holds this share of it. The other ranges share one.
 const NAMED_RANGE_SHARE: f64 = 0.2;
 
+#[inline(never)]
 pub fn analyse(scope: Scope, structure: &Structure) -> Section<Idle> {
     if !scope.has_work() {
         return Section::absent("No GPU work was recorded in the window.");

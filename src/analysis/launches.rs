@@ -49,6 +49,7 @@ impl Latencies {
     }
 }
 
+#[inline(never)]
 pub fn analyse(scope: Scope) -> Section<Launches> {
     let trace = scope.trace;
     let count = trace.gpus.iter().map(|gpu| scope.work(gpu).filter(|work| has_latency(work)).count()).sum();

@@ -8,6 +8,7 @@ use crate::trace::{Column, GpuId, Sample, Span, TraceFormat};
 /// The chart cuts the window into this many equal slices.
 const SLICES: u32 = 200;
 
+#[inline(never)]
 pub fn analyse(scope: Scope) -> Section<Vec<MemoryRow>> {
     let recorded = scope.gpus().filter(|(_, gpu)| !gpu.memory.is_empty());
     let rows: Vec<_> = recorded.map(|(id, gpu)| memory_row(scope, id, &gpu.memory)).collect();

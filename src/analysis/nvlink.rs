@@ -27,6 +27,7 @@ const DIRECTIONS: [LinkDirection; 2] = [
     LinkDirection { name: "TX", user_data: Channel::NvlinkTx, protocol: Channel::NvlinkTxProtocol },
 ];
 
+#[inline(never)]
 pub fn analyse(scope: Scope, structure: &Structure) -> Section<Vec<LinkRow>> {
     let series_count = (DIRECTIONS.len() * scope.trace.gpus.len()).max(1);
     let points = (MOST_POINTS / series_count).clamp(FEWEST_POINTS_PER_SERIES, MOST_POINTS_PER_SERIES);

@@ -74,6 +74,7 @@ pub fn may_share_time(one: &str, other: &str) -> bool {
 }
 
 /// Sorted by impact, and severity never rises down the list. `progress` is told the share that is done.
+#[inline(never)]
 pub fn find(input: &RuleInput, progress: &dyn Fn(f64)) -> Vec<Diagnosis> {
     // Without kernels, all that is left to "find" is that the GPU was idle. In start-up, it is meant to be.
     if input.analysis.kernels.get().is_none() || input.start_up.is_some() {

@@ -9,6 +9,7 @@ use crate::report::idle::Cause;
 use crate::text::{duration, percent};
 use crate::trace::Ns;
 
+#[inline(never)]
 pub fn summarise(input: &RuleInput, findings: &[Finding]) -> String {
     if let Some(reason) = why_nothing_can_be_said(input.analysis) {
         return reason.into();

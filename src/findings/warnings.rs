@@ -13,6 +13,7 @@ const KERNELS_PER_LOST_LAUNCH: u64 = 20;
 const COLLECTIVES_PER_UNMATCHED: u64 = 20;
 const NOTABLE_OVERHEAD_SHARE: f64 = 0.01;
 
+#[inline(never)]
 pub fn collect(analysis: &Analysis, window: Span, import_caveats: &[String]) -> Vec<String> {
     let mut warnings = Vec::new();
     if let Some(capture) = analysis.capture.get() {

@@ -134,6 +134,7 @@ fn note_disjoint_files(trace: &mut Trace) {
 }
 
 /// Removes folders, and the user and host names that any of the files gives.
+#[inline(never)]
 fn anonymise(trace: &mut Trace) {
     let identities: BTreeSet<_> = trace.files.iter().flat_map(|file| file.identities.iter().cloned()).collect();
     // Reverse order puts `node1.example.org` before `node1`, so that it goes whole.

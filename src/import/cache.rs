@@ -32,7 +32,7 @@ impl Loaded {
 pub struct Cached {
     source: Rc<dyn Source>,
     size: u64,
-    home: Loaded,
+    home: RefCell<Loaded>,
     chunks: RefCell<Chunks>,
     last_read: Cell<u64>,
 }
@@ -40,21 +40,27 @@ pub struct Cached {
 impl Cached {
     pub fn new(source: Rc<dyn Source>) -> Self {
         let chunks = Chunks::new(CHUNK_BYTES, CACHED_CHUNKS, READS_PER_CHUNK).into();
-        Self { chunks, ..Self::around(source, Loaded::default()) }
+        Self { chunks, ..Self::sparse(source) }
     }
 
     /// For reads that lie so far apart that no chunk is worth loading.
     pub fn scattered(source: Rc<dyn Source>) -> Self {
         let chunks = Chunks::new(CHUNK_BYTES, 1, u32::MAX).into();
-        Self { chunks, ..Self::around(source, Loaded::default()) }
+        Self { chunks, ..Self::sparse(source) }
     }
 
-    /// For a reader that will want few bytes besides those in `home`.
-    pub fn around(source: Rc<dyn Source>, home: Loaded) -> Self {
+    /// For a reader that will want few bytes besides those that it settles in.
+    pub fn sparse(source: Rc<dyn Source>) -> Self {
         let mut chunks = Chunks::new(STRAY_CHUNK_BYTES, CACHED_STRAY_CHUNKS, READS_PER_STRAY_CHUNK);
         // A database begins with its schema and the first page of each table, so that chunk is loaded at its first read.
         chunks.misses.insert(0, READS_PER_STRAY_CHUNK - 1);
-        Self { size: source.size(), source, home, chunks: chunks.into(), last_read: Cell::new(0) }
+        Self { size: source.size(), source, home: RefCell::default(), chunks: chunks.into(), last_read: Cell::new(0) }
+    }
+
+    /// These bytes take the place of those that were at hand.
+    pub fn settle_in(&self, home: Loaded) {
+        self.home.replace(home);
+        self.last_read.set(0);
     }
 
     /// The offset of the latest read.
@@ -71,7 +77,7 @@ impl Source for Cached {
 
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
         self.last_read.set(offset);
-        if let Some(bytes) = self.home.get(offset, buffer.len()) {
+        if let Some(bytes) = self.home.borrow().get(offset, buffer.len()) {
             buffer.copy_from_slice(bytes);
             return Ok(());
         }

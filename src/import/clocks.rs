@@ -38,6 +38,7 @@ struct FileClock {
 }
 
 /// Makes all times count from the earliest start of any file. Returns a caveat for each file that could not be placed.
+#[inline(never)]
 pub fn set_origin(shards: &mut [Shard]) -> Vec<String> {
     let clocks: Vec<_> = shards.iter().map(clock_of).collect();
     let origin = clocks.iter().filter_map(|clock| Some(clock.zero? + clock.start)).min().unwrap_or_default();
@@ -107,6 +108,7 @@ type CollectiveEnds = HashMap<Series, Vec<Ns>>;
 /// All ranks leave a collective at almost the same moment. So each machine is compared with those before it, on the
 /// series that both ran most often. Their collectives are paired in order. If the ends of the pairs keep a steady
 /// distance, that distance is the error of the machine's clock. Ranks that share no communicator can keep any distance.
+#[inline(never)]
 pub fn align_by_collectives(trace: &mut Trace) {
     if trace.files.len() < 2 {
         return;

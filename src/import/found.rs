@@ -40,6 +40,7 @@ pub(super) struct Found {
 }
 
 impl Found {
+    #[inline(never)]
     pub fn add_shard(&mut self, shard: Shard) {
         self.gpu_count += shard.trace.gpus.len();
         match limits::check_gpus(self.gpu_count) {

@@ -51,6 +51,7 @@ struct Verdict {
     offset: Ns,
 }
 
+#[inline(never)]
 pub fn correct(trace: &mut Trace) {
     let mut offsets = BTreeMap::<Fault, Vec<Ns>>::new();
     for index in 0..trace.gpus.len() {

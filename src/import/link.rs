@@ -65,6 +65,7 @@ struct IndexedCall {
     id: CallId,
 }
 
+#[inline(never)]
 fn index_calls(process: &Process) -> Column<IndexedCall> {
     let mut calls = Column::default();
     for (thread_index, thread) in process.threads.iter().enumerate() {
@@ -80,6 +81,7 @@ fn index_calls(process: &Process) -> Column<IndexedCall> {
 }
 
 /// Also finds the GPU's longest work, which spares a pass over all of it.
+#[inline(never)]
 fn link_work(gpu: &mut Gpu, process: &mut Process, calls: &Column<IndexedCall>, routes: &HashMap<WorkName, Route>) {
     let mut position = 0;
     let mut found: Option<&IndexedCall> = None;
@@ -127,6 +129,7 @@ fn is_duplicate(outer: &Call, inner: &Call) -> bool {
 }
 
 /// Returns how many calls were dropped.
+#[inline(never)]
 fn drop_duplicates(calls: &mut Column<Call>, labels: &Names<Label>) -> u64 {
     let mut previous = None;
     let repeats_previous = |call: &&Call| previous.replace(**call).is_some_and(|outer| is_duplicate(&outer, call));
@@ -151,6 +154,7 @@ fn drop_duplicates(calls: &mut Column<Call>, labels: &Names<Label>) -> u64 {
 
 /// Gives each of NCCL's calls to the launch of its kernel. That is the next launch, if it lies inside the call or,
 /// for a group of calls, inside the `ncclGroupEnd` that follows them.
+#[inline(never)]
 fn attach_messages(
     thread: &Thread,
     mut nccl_calls: Vec<NcclCall>,

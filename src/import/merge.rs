@@ -8,6 +8,7 @@ use crate::trace::{
 };
 
 /// The first shard becomes the trace as it is. Names are numbered in the order in which the files first use them.
+#[inline(never)]
 pub fn merge(shards: Vec<Shard>) -> Trace {
     shards.into_iter().map(|shard| shard.trace).reduce(append).unwrap_or_default()
 }

@@ -42,7 +42,7 @@ use serde::{Deserialize, Serialize};
 pub use self::cache::Loaded;
 pub use self::contents::FailedFile;
 pub use self::found::Imported;
-pub use self::readers::{Delivery, ReadJob, ReadTask, Readers};
+pub use self::readers::{Delivery, LastExport, ReadJob, ReadTask, Readers};
 use self::reading::Reading;
 pub use self::runs::FoundRun;
 pub use self::source::{Host, Input, Quiet, Source, Spool};

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::cache::Loaded;
 use super::contents::{Contents, FailedFile};
-use super::nsight::{ExportPart, RowBatch};
+use super::nsight::{ExportPart, PartReader, RowBatch};
 use super::open;
 use super::source::{Host, Input};
 use crate::error::Problem;
@@ -16,6 +16,9 @@ pub trait Readers {
 
     /// Has one of them call `ReadJob::run`.
     fn start(&self, job: ReadJob) -> LocalBoxFuture<'_, Result<Delivery, FailedFile>>;
+
+    /// Lets messages pass between this worker and them. A job that was started does not reach its reader before.
+    fn pause(&self) -> LocalBoxFuture<'_, ()>;
 
     /// Ends them, which frees their memory for the analysis.
     fn dismiss(&self);
@@ -31,7 +34,25 @@ pub struct ReadJob {
 #[derive(Clone, Serialize, Deserialize)]
 pub enum ReadTask {
     OpenFile,
-    ReadPart(ExportPart),
+    ReadPart(ExportId, ExportPart),
+}
+
+/// An export's place among those of one import.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct ExportId(pub(super) usize);
+
+/// What a reader keeps from one job to the next, which mostly is a part of the same export.
+#[derive(Default)]
+pub struct LastExport(Option<(ExportId, PartReader)>);
+
+impl LastExport {
+    fn reader(&mut self, id: ExportId, export: &Input) -> Result<&PartReader, Problem> {
+        let reader = match self.0.take() {
+            Some((last, reader)) if last == id => reader,
+            _ => PartReader::open(export.source.clone())?,
+        };
+        Ok(&self.0.insert((id, reader)).1)
+    }
 }
 
 /// Workers share no memory, so what a job gives is packed.
@@ -43,22 +64,22 @@ pub struct Delivery {
 impl ReadJob {
     /// The host is told how much of the job's weight is done. What a part wants is read here unless it is `loaded`.
     #[inline(never)]
-    pub fn run(self, host: &dyn Host, loaded: Option<Loaded>) -> Result<Delivery, FailedFile> {
-        self.try_run(host, loaded).map_err(|problem| FailedFile::new(&self.input.name, &problem))
+    pub fn run(self, host: &dyn Host, loaded: Option<Loaded>, last: &mut LastExport) -> Result<Delivery, FailedFile> {
+        self.try_run(host, loaded, last).map_err(|problem| FailedFile::new(&self.input.name, &problem))
     }
 
-    fn try_run(&self, host: &dyn Host, loaded: Option<Loaded>) -> Result<Delivery, Problem> {
+    fn try_run(&self, host: &dyn Host, loaded: Option<Loaded>, last: &mut LastExport) -> Result<Delivery, Problem> {
         let progress = |done: f64| host.progress("", done * self.weight);
         match &self.task {
             ReadTask::OpenFile => {
                 let contents = open::open_input(&self.input, host, &progress);
                 Ok(Delivery { bytes: postcard::to_allocvec(&contents).map_err(lost)?, exports: contents.exports })
             }
-            ReadTask::ReadPart(part) => {
+            ReadTask::ReadPart(id, part) => {
                 let loaded = loaded.map_or_else(|| part.load(&*self.input.source), Ok)?;
                 // Packed rows mostly take less than this, so they are seldom moved.
                 let mut bytes = Vec::with_capacity(loaded.bytes.len() / 2);
-                part.read(self.input.source.clone(), loaded, &progress, |batch| {
+                last.reader(*id, &self.input)?.read(part, loaded, &progress, &mut |batch| {
                     postcard::to_io(&batch, &mut bytes).map_err(lost)?;
                     Ok(())
                 })?;
@@ -69,10 +90,12 @@ impl ReadJob {
 }
 
 impl Delivery {
+    #[inline(never)]
     pub(super) fn into_contents(self) -> Result<Contents, Problem> {
         Ok(Contents { exports: self.exports, ..postcard::from_bytes(&self.bytes).map_err(lost)? })
     }
 
+    #[inline(never)]
     pub(super) fn each_batch(
         &self,
         progress: &dyn Fn(f64),

@@ -7,14 +7,15 @@
 //! Results are taken in order, whichever worker ends first, so the trace does not depend on who read it.
 
 use std::cell::Cell;
+use std::pin::pin;
 
 use futures_util::{StreamExt, stream};
 
 use super::builder::ShardBuilder;
 use super::contents::{Contents, FailedFile, FoundTrace};
 use super::found::Found;
-use super::nsight::{ExportImporter, ExportPart};
-use super::readers::{ReadJob, ReadTask, Readers};
+use super::nsight::{ExportImporter, ExportPart, PartReader};
+use super::readers::{ExportId, ReadJob, ReadTask, Readers};
 use super::shard::Shard;
 use super::source::{Host, Input};
 use super::{READING, open, privacy, stretch};
@@ -62,9 +63,10 @@ impl Reading<'_> {
                 let read = match trace {
                     FoundTrace::Read(shard) => Ok(*shard),
                     FoundTrace::Export(export) => {
-                        let span = chosen.as_ref().map(|chosen| chosen.of_export(exports_before + export.index));
+                        let id = ExportId(exports_before + export.index);
+                        let span = chosen.as_ref().map(|chosen| chosen.of_export(id.0));
                         let weight = export.share * self.weight_of(input) * (1.0 - weighed / READING);
-                        self.read_export(&exports[export.index], span, weight).await
+                        self.read_export(id, &exports[export.index], span, weight).await
                     }
                 };
                 match read {
@@ -121,7 +123,13 @@ impl Reading<'_> {
         contents
     }
 
-    async fn read_export(&self, export: &Input, stretch: Option<Span>, weight: f64) -> Result<Shard, FailedFile> {
+    async fn read_export(
+        &self,
+        id: ExportId,
+        export: &Input,
+        stretch: Option<Span>,
+        weight: f64,
+    ) -> Result<Shard, FailedFile> {
         let failure = |problem| FailedFile::new(&export.name, &problem);
         let name = privacy::file_name(&export.name);
         let source = &export.source;
@@ -139,25 +147,31 @@ impl Reading<'_> {
         if let Some(readers) = self.readers
             && parts.are_several()
         {
-            let deliveries = stream::iter(parts).map(async |part| {
+            // Finding a part takes a while, and the readers can meanwhile begin on those before it.
+            let parts = stream::unfold(parts, async |mut parts| {
+                readers.pause().await;
+                Some((parts.next()?, parts))
+            });
+            let deliveries = parts.map(async |part| {
                 let [weight, taking_in] = [1.0 - TAKING_IN, TAKING_IN].map(|share| share * weight_of(&part));
                 let delivery =
-                    readers.start(ReadJob { input: export.clone(), task: ReadTask::ReadPart(part), weight }).await;
+                    readers.start(ReadJob { input: export.clone(), task: ReadTask::ReadPart(id, part), weight }).await;
                 self.finish(&stage, weight);
                 (delivery, taking_in)
             });
-            let mut deliveries = deliveries.buffered(JOBS_PER_READER * readers.count());
+            let mut deliveries = pin!(deliveries.buffered(JOBS_PER_READER * readers.count()));
             while let Some((delivery, weight)) = deliveries.next().await {
                 let progress = |done: f64| self.show(&stage, weight * done);
                 delivery?.each_batch(&progress, |batch| importer.add(batch)).map_err(failure)?;
                 self.finish(&stage, weight);
             }
         } else {
+            let reader = PartReader::open(source.clone()).map_err(failure)?;
             for part in parts {
                 let weight = weight_of(&part);
                 let progress = |done: f64| self.show(&stage, weight * done);
                 let loaded = part.load(&**source).map_err(|error| failure(error.into()))?;
-                part.read(source.clone(), loaded, &progress, |batch| importer.add(batch)).map_err(failure)?;
+                reader.read(&part, loaded, &progress, &mut |batch| importer.add(batch)).map_err(failure)?;
                 self.finish(&stage, weight);
             }
         }

@@ -33,6 +33,7 @@ pub struct SortedFiles {
 }
 
 /// Opens the run at `wanted`, or else the latest.
+#[inline(never)]
 pub fn sort_out(mut shards: Vec<Shard>, wanted: Option<usize>) -> SortedFiles {
     if shards.len() < 2 {
         return SortedFiles { shards, runs: Vec::new(), caveats: Vec::new() };

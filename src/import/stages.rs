@@ -38,6 +38,7 @@ struct Continuation {
     later: ProcessId,
 }
 
+#[inline(never)]
 pub fn join(trace: &mut Trace) {
     if trace.files.len() < 2 || trace.files.iter().any(|file| file.format != trace.files[0].format) {
         return;

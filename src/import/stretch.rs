@@ -78,6 +78,7 @@ impl ChosenStretch {
 }
 
 /// Gives `None` if everything fits. An export that cannot be opened weighs nothing, and fails when it is read.
+#[inline(never)]
 pub fn choose(exports: &[&Input], room: u64, start: Option<Ns>, progress: &dyn Fn(f64)) -> Option<ChosenStretch> {
     let room = room as f64;
     let file_bytes: f64 = exports.iter().map(|export| export.source.size() as f64).sum();

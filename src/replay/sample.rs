@@ -35,6 +35,7 @@ impl Block {
     }
 }
 
+#[inline(never)]
 pub fn choose(scope: Scope, steps: &[Vec<Step>]) -> Vec<Stretch> {
     let count = |gpu: &Gpu| gpu.starting_in(scope.window).len();
     let total: usize = scope.trace.gpus.iter().map(count).sum();

@@ -19,6 +19,7 @@ use crate::trace::{Category, GpuId, Id, Ns, Phase};
 /// A part of the critical path is worth a caveat from this share.
 const NOTABLE_SHARE: f64 = 0.05;
 
+#[inline(never)]
 pub fn summarise(replay: &Replay, scope: Scope, structure: &Structure) -> ReplaySummary {
     let unprofiled = replay.unprofiled();
     let phase_times = |phase: Phase| {

@@ -44,6 +44,7 @@ impl StepBudgets {
     }
 }
 
+#[inline(never)]
 pub fn add_losses(steps: &mut [Step], gaps: &Gaps, waits: &Waits) {
     let mut near = 0;
     for step in steps.iter_mut() {

@@ -74,6 +74,7 @@ fn is_eager(step: &Step) -> bool {
 }
 
 /// Sets `is_mostly_pauses`. `paces` has one entry for each thread of the GPU's process.
+#[inline(never)]
 pub fn mark_pauses(steps: &mut [Step], gpu: &Gpu, process: &Process, paces: &[Pace]) {
     let mut near = 0;
     for step in steps.iter_mut().filter(|step| is_eager(step)) {
@@ -99,6 +100,7 @@ pub struct Pace {
 }
 
 impl Pace {
+    #[inline(never)]
     pub fn of(thread: &Thread, during: Span) -> Self {
         let mut intervals: Vec<_> = intervals(thread, during).take(MOST_SAMPLES).collect();
         Self { usual: percentiles(&mut intervals, [0.25]).map_or(Ns::ZERO, |[quartile]| Ns::rounded(quartile)) }

@@ -69,6 +69,7 @@ pub struct PipelineFinder<'a> {
 }
 
 impl PipelineFinder<'_> {
+    #[inline(never)]
     pub fn find(&self) -> Vec<Pipeline> {
         if self.matching.kinds.iter().all(|kind| kind.operation != SEND_RECV) {
             return Vec::new();

@@ -17,12 +17,12 @@
 use super::gaps::{Gaps, IdleTime};
 use super::host_time::HostTime;
 use super::load;
-use super::matching::{Matching, Member, MemberId};
+use super::matching::{CollectiveInstance, Matching, Member, MemberId};
 use super::pipeline::{self, Pipeline};
 use super::steps::{Periods, Step};
 use super::sweep::Exposure;
 use crate::report::collectives::Lateness;
-use crate::trace::{Column, FirstClaim, GpuId, Id, Ns, Span};
+use crate::trace::{Batch, Column, FirstClaim, GpuId, Id, Ns, Span};
 
 /// One rank's wait in one collective.
 #[derive(Clone, Copy)]
@@ -79,6 +79,7 @@ impl Wait {
 }
 
 /// The waits of each GPU.
+#[inline(never)]
 pub fn find(
     matching: &Matching,
     exposures: &[Exposure],
@@ -131,6 +132,7 @@ struct WaitFinder<'a> {
 }
 
 impl WaitFinder<'_> {
+    #[inline(always)]
     fn lead_in(&self, member: MemberId) -> IdleTime {
         let LeadIns { places, times } = &self.lead_ins[member.gpu.index()];
         times[places[member.position()]]
@@ -161,7 +163,7 @@ impl WaitFinder<'_> {
                 };
                 if !(is_stage && self.handovers[member.kind.index()]) {
                     let lost = exposed + blocked_times.within(span.clip(claimed));
-                    self.explain(&mut wait, instance.late, lost, &mut waits.for_hosts);
+                    self.explain(&mut wait, instance, lost, &mut waits.for_hosts);
                 }
                 waits.all.push(wait);
             }
@@ -169,11 +171,11 @@ impl WaitFinder<'_> {
         waits
     }
 
-    fn explain(&mut self, wait: &mut Wait, late: MemberId, lost: Ns, for_hosts: &mut Column<HostWait>) {
+    fn explain(&mut self, wait: &mut Wait, instance: &CollectiveInstance, lost: Ns, for_hosts: &mut Column<HostWait>) {
         let waiting = wait.member;
         let member = self.matching.member(waiting);
         let waiting_idle = self.lead_in(waiting);
-        let late_idle = self.lead_in(late);
+        let late_idle = self.lead_in(instance.late);
         let length = wait.span.duration();
 
         // Idle time that the waiting rank had too did not make the other one late.
@@ -190,19 +192,23 @@ impl WaitFinder<'_> {
         // With a rank unseen, the one that looks late may itself have been waiting for that rank.
         if gpu_part > Ns::ZERO && self.matching.has_all_ranks(member) {
             wait.by_work = gpu_part.scaled(lost_share);
-            wait.is_batch_larger = self.has_larger_batch(late, waiting);
+            wait.is_batch_larger = self.has_larger_batch(instance, member);
         }
     }
 
-    fn has_larger_batch(&mut self, late: MemberId, waiting: MemberId) -> bool {
+    fn has_larger_batch(&mut self, instance: &CollectiveInstance, waiting: &Member) -> bool {
         // The stages of a pipeline work on different batches by design.
-        if self.handovers[self.matching.member(late).kind.index()] {
+        if self.handovers[waiting.kind.index()] {
             return false;
         }
-        let mut batch = |id: MemberId| {
-            let step = self.periods[id.gpu.index()].step_at(self.matching.member(id).span.start)?;
-            Some(self.steps[id.gpu.index()][step].batch)
-        };
-        batch(late).zip(batch(waiting)).is_some_and(|(late, waiting)| load::is_larger(late, waiting))
+        let late = self.batch_at(instance.late.gpu, instance.late_start);
+        let waiting = self.batch_at(waiting.work.gpu, waiting.span.start);
+        late.zip(waiting).is_some_and(|(late, waiting)| load::is_larger(late, waiting))
+    }
+
+    #[inline(always)]
+    fn batch_at(&mut self, gpu: GpuId, moment: Ns) -> Option<Batch> {
+        let step = self.periods[gpu.index()].step_at(moment)?;
+        Some(self.steps[gpu.index()][step].batch)
     }
 }

@@ -50,6 +50,7 @@ pub enum WindowChoice {
     },
 }
 
+#[inline(never)]
 pub fn choose(trace: &Trace, choice: WindowChoice) -> (Scope<'_>, Window) {
     let capture = trace.gpu_span().or_else(|| trace.host_span()).unwrap_or_default();
     let (events, reason) = match choice {

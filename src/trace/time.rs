@@ -24,7 +24,8 @@ impl Ns {
     }
 
     pub fn rounded(ns: f64) -> Self {
-        Self(ns.round() as i64)
+        // WebAssembly has no `round`. This is how its library does it, less the call: the cast cuts off the rest.
+        Self((ns + 0.5_f64.next_down().copysign(ns)) as i64)
     }
 
     pub fn as_f64(self) -> f64 {
@@ -63,6 +64,14 @@ impl Ns {
     pub fn pct_of(self, whole: Self) -> f64 {
         100.0 * self.share_of(whole)
     }
+
+    /// Where a sum or a difference that began here stops, once it overflows. WebAssembly has no flag for that, and
+    /// `saturating_add` takes ten instructions there. A test of the signs, and a branch that is never taken, take four.
+    #[inline(always)]
+    fn limit(self) -> Self {
+        std::hint::cold_path();
+        if self.0 < 0 { Self::MIN } else { Self::MAX }
+    }
 }
 
 /// Division in which nothing to divide by gives zero, since JSON has no NaN.
@@ -74,7 +83,8 @@ impl Add for Ns {
     type Output = Self;
     #[inline(always)]
     fn add(self, other: Self) -> Self {
-        Self(self.0.saturating_add(other.0))
+        let sum = self.0.wrapping_add(other.0);
+        if (self.0 ^ sum) & (other.0 ^ sum) < 0 { self.limit() } else { Self(sum) }
     }
 }
 
@@ -82,7 +92,8 @@ impl Sub for Ns {
     type Output = Self;
     #[inline(always)]
     fn sub(self, other: Self) -> Self {
-        Self(self.0.saturating_sub(other.0))
+        let difference = self.0.wrapping_sub(other.0);
+        if (self.0 ^ other.0) & (self.0 ^ difference) < 0 { self.limit() } else { Self(difference) }
     }
 }
 
@@ -171,4 +182,29 @@ impl Span {
 #[cfg(test)]
 pub fn span(start: i64, end: i64) -> Span {
     Span::new(Ns(start), Ns(end))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sums_and_differences_stop_at_the_limits() {
+        let numbers = [i64::MIN, i64::MIN + 1, i64::MIN / 2, -2, -1, 0, 1, 2, i64::MAX / 2 + 1, i64::MAX - 1, i64::MAX];
+        for left in numbers {
+            for right in numbers {
+                assert_eq!(Ns(left) + Ns(right), Ns(left.saturating_add(right)), "{left} + {right}");
+                assert_eq!(Ns(left) - Ns(right), Ns(left.saturating_sub(right)), "{left} - {right}");
+            }
+        }
+    }
+
+    #[test]
+    fn halves_are_rounded_away_from_zero() {
+        let halves = [0.5, 1.5, 2.5, 1e15 + 0.5, 2f64.powi(52) + 1.0, 1e30, f64::INFINITY, f64::NAN];
+        for number in halves.into_iter().flat_map(|half: f64| [half.next_down(), half, half.next_up()]) {
+            assert_eq!(Ns::rounded(number), Ns(number.round() as i64), "{number}");
+            assert_eq!(Ns::rounded(-number), Ns((-number).round() as i64), "{number}");
+        }
+    }
 }

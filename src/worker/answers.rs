@@ -20,7 +20,7 @@ pub async fn answer(session: &mut Session, request: Request) -> Result<Encoded, 
             reply(question, |_| opened)
         }
         Request::DoJob(question) => {
-            let done = pool::do_job(&question).await;
+            let done = pool::do_job(&question, &mut session.last_export).await;
             reply(question, |_| done)
         }
         Request::Analyse(question) => reply(question, |analyse| session.analyse(analyse.options, analyse.baselines)),

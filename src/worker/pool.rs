@@ -7,12 +7,12 @@ use futures_util::FutureExt;
 use futures_util::future::LocalBoxFuture;
 use js_sys::Uint8Array;
 
-use super::client::{Client, Failure};
+use super::client::{self, Client, Failure};
 use super::files::{self, BrowserHost};
 use super::messages::{DoJob, NamedBlob, SentDelivery, SpareBuffer};
 use super::port;
 use crate::error::Error;
-use crate::import::{Delivery, FailedFile, ReadJob, ReadTask, Readers};
+use crate::import::{Delivery, FailedFile, LastExport, Loaded, ReadJob, ReadTask, Readers};
 
 /// More would only wait for the worker that takes in their results, and each takes about 70 MB.
 const MOST_READERS: usize = 6;
@@ -91,6 +91,10 @@ impl Readers for ReaderPool {
         self.run(job).boxed_local()
     }
 
+    fn pause(&self) -> LocalBoxFuture<'_, ()> {
+        client::pause().boxed_local()
+    }
+
     fn dismiss(&self) {
         self.readers.take();
         for spare in self.spares.take() {
@@ -100,15 +104,24 @@ impl Readers for ReaderPool {
 }
 
 /// What a reader does when it is asked.
-pub async fn do_job(job: &DoJob) -> Result<Result<SentDelivery, FailedFile>, Error> {
+pub async fn do_job(job: &DoJob, last: &mut LastExport) -> Result<Result<SentDelivery, FailedFile>, Error> {
     // If streaming fails, the job reads its part the slower way, and reports what is wrong with the file.
     let loaded = match &job.task {
-        ReadTask::ReadPart(part) => files::stream(&job.file.blob, part.wanted()).await.ok(),
+        ReadTask::ReadPart(_, part) => files::stream(&job.file.blob, part.wanted()).await.ok(),
         ReadTask::OpenFile => None,
     };
+    finish_job(job, loaded, last)
+}
+
+#[inline(never)]
+fn finish_job(
+    job: &DoJob,
+    loaded: Option<Loaded>,
+    last: &mut LastExport,
+) -> Result<Result<SentDelivery, FailedFile>, Error> {
     let spare = job.spare.as_ref();
     let job = ReadJob { input: job.file.clone().into_input(), task: job.task.clone(), weight: job.weight };
-    let delivery = match job.run(&BrowserHost::default(), loaded) {
+    let delivery = match job.run(&BrowserHost::default(), loaded, last) {
         Ok(delivery) => delivery,
         Err(failure) => return Ok(Err(failure)),
     };

@@ -9,7 +9,7 @@ use super::pool::ReaderPool;
 use crate::bundle::{Bundle, JSON, MARKDOWN};
 use crate::console::{Console, TableInfo};
 use crate::error::Error;
-use crate::import::{self, ImportChoice, Quiet, Readers};
+use crate::import::{self, ImportChoice, LastExport, Quiet, Readers};
 use crate::report::Report;
 use crate::run::Workings;
 use crate::run::what_if::WhatIf;
@@ -25,6 +25,7 @@ pub struct Session {
     shown: Option<ShownReport>,
     proposal: Option<Proposal>,
     console: Option<Console>,
+    pub last_export: LastExport,
 }
 
 /// A report that the page has yet to accept. The reader may have cancelled while it was being made.

@@ -29,6 +29,7 @@ const MOST_SAMPLES: usize = 50_000;
 /// A thread that causes less than this share of the costliest one's idle time is left out.
 const LISTED_SHARE: f64 = 0.02;
 
+#[inline(never)]
 pub fn analyse(scope: Scope, structure: &Structure) -> Section<HostProfile> {
     let mut launchers = Vec::new();
     for (gpu, gaps) in scope.trace.gpu_ids().zip(&structure.gaps) {

@@ -26,6 +26,7 @@ use crate::text::percent;
 const MOST_OF_THE_LIMIT: f64 = 1.1;
 
 /// Fills in `setup`, `layers` and `roofline`, which build on the other analyses.
+#[inline(never)]
 pub fn analyse(
     analysis: &mut Analysis,
     scope: Scope,

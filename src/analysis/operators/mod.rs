@@ -24,6 +24,7 @@ const FEWEST_SHAPES: usize = 10;
 const EAGER_REMEDY: &str = "Record a few steps without CUDA graphs: `--enforce-eager` in vLLM, or \
     `--disable-cuda-graph` in SGLang.";
 
+#[inline(never)]
 pub fn analyse(scope: Scope) -> Section<Operators> {
     let trace = scope.trace;
     if trace.signatures.is_empty() {

@@ -38,6 +38,7 @@ struct Tree<'a> {
     indices: HashMap<NodeKey<'a>, usize>,
 }
 
+#[inline(never)]
 pub fn analyse(scope: Scope) -> Section<ModuleTree> {
     let trace = scope.trace;
     let mut tree = Tree::default();

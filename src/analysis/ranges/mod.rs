@@ -32,6 +32,7 @@ const ROWS_PER_PROCESS: usize = 50;
 const LISTED_INSTANCES: usize = 50;
 
 /// `progress` is told the share that is done.
+#[inline(never)]
 pub fn analyse(scope: Scope, phase_map: Option<&PhaseMap>, progress: &dyn Fn(f64)) -> Section<RangeReport> {
     let mut names = RangeNames::new(scope.trace, phase_map);
     let mut overall = RangeSums::default();

@@ -24,6 +24,7 @@ const LISTED_LATE_STEPS: usize = 500;
 /// The chart has this many points for each phase at most.
 const CHART_POINTS: usize = 1200;
 
+#[inline(never)]
 pub fn analyse(scope: Scope, structure: &Structure) -> Section<Steps> {
     let trace = scope.trace;
     let steps_of = |gpu: GpuId| structure.steps[gpu.index()].as_slice();

@@ -71,6 +71,7 @@ impl SmallRun {
     }
 }
 
+#[inline(never)]
 pub fn candidates(scope: Scope, kernels: &Kernels) -> Vec<FusionRow> {
     let trace = scope.trace;
     let small_names: HashSet<_> =

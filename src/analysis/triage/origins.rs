@@ -53,6 +53,7 @@ impl<'a> HotKernel<'a> {
     }
 }
 
+#[inline(never)]
 pub fn trace_back(scope: Scope, kernels: &Kernels) -> Vec<OriginRow> {
     let trace = scope.trace;
     let mut hot: Vec<_> = kernels.rows.iter().take(HOT_KERNELS).map(HotKernel::new).collect();

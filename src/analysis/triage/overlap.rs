@@ -13,6 +13,7 @@ use crate::trace::{Category, Id, Ns, StreamId, Trace, WorkName};
 
 const LISTED_ROWS: usize = 30;
 
+#[inline(never)]
 pub fn candidates(scope: Scope, structure: &Structure, copies: Option<&Copies>) -> Vec<OverlapRow> {
     let trace = scope.trace;
     let on_compute_stream = time_on_compute_stream(scope);

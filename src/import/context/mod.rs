@@ -8,6 +8,7 @@ use crate::knowledge::context::Generic;
 use crate::knowledge::kernels;
 use crate::trace::Trace;
 
+#[inline(never)]
 pub fn apply(trace: &mut Trace) {
     let generic: Vec<_> = trace.work_names.iter().map(|(_, name)| Generic::of(name, kernels::category(name))).collect();
     callers::categorise(trace, &generic);

@@ -1,7 +1,6 @@
 //! The columns that are read from each large table. Every column costs time on every row, so they are few.
 
 use enum_map::Enum;
-use serde::{Deserialize, Serialize};
 
 use super::query::SelectQuery;
 use super::scan::SqlColumn;
@@ -29,7 +28,6 @@ pub enum EventColumns {
     Switch(SwitchColumns),
 }
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct GpuColumns {
     pub start: SqlColumn,
     pub end: SqlColumn,
@@ -150,6 +148,7 @@ fn on_host(query: &mut SelectQuery) -> HostColumns {
     HostColumns { start: query.column("start"), end: query.column("end"), thread: query.global_id(THREAD) }
 }
 
+/// `repeats` takes the leading columns by their order.
 pub fn kernel(query: &mut SelectQuery) -> EventColumns {
     // Of the columns that every row gives, this lies furthest back. SQLite then parses a row's header in one go.
     let grid_width = query.column("gridX");

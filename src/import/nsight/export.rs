@@ -7,7 +7,7 @@ use super::scan::{RowScan, SqlRow};
 use super::schema::Schema;
 use super::vfs::Database;
 use crate::error::Problem;
-use crate::import::cache::{Cached, Loaded};
+use crate::import::cache::Cached;
 use crate::import::source::Source;
 
 pub struct OpenExport {
@@ -18,7 +18,7 @@ pub struct OpenExport {
 impl OpenExport {
     pub fn open(source: Rc<dyn Source>) -> Result<Self, Problem> {
         // Only its small tables are read here, and those may lie anywhere in the file.
-        let database = Database::open_cached(Cached::around(source, Loaded::default()))?;
+        let database = Database::open_cached(Cached::sparse(source))?;
         let schema = Schema::read(&database.connection).map_err(|error| database.explain(&error))?;
         if schema.is_nsight() {
             Ok(Self { database, schema })

@@ -5,6 +5,7 @@ mod copies;
 mod counters;
 mod events;
 mod export;
+mod feed;
 mod metadata;
 mod packed;
 mod part;
@@ -21,6 +22,7 @@ mod survey;
 mod syncs;
 mod tables;
 mod threads;
+mod turn;
 mod vfs;
 mod weight;
 
@@ -28,10 +30,11 @@ use std::rc::Rc;
 
 use self::events::RowImporter;
 use self::export::OpenExport;
-pub use self::part::{ExportPart, RowBatch};
+pub use self::part::{ExportPart, PartReader};
 use self::split::Parts;
 use self::survey::Surveyor;
 use self::tables::EventTable;
+pub use self::turn::RowBatch;
 pub use self::vfs::Database;
 pub use self::weight::{MOST_BYTES_PER_FILE_BYTE, Scales, Weight};
 use super::builder::ShardBuilder;
@@ -84,6 +87,7 @@ impl ExportImporter {
         Ok(Parts::new(Surveyor::open(source)?, &self.tables, size))
     }
 
+    #[inline(never)]
     pub fn add(&mut self, batch: RowBatch) -> Result<(), Problem> {
         let Some((table, progress)) = self.tables.iter().zip(&mut self.progress).nth(batch.table) else {
             return Ok(());

@@ -9,16 +9,13 @@ use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 
-use super::packed::RowPacker;
-use super::repeats::{KernelPacker, KernelScan, PackedEntry};
-use super::scan::RowFeed;
+use super::feed::RowFeed;
+use super::repeats::KernelScan;
+use super::turn::{RowBatch, TurnRows};
 use super::vfs::Database;
 use crate::error::Problem;
 use crate::import::cache::{Cached, Loaded};
 use crate::import::source::Source;
-
-/// The limits are checked about this often. A browser also optimises SQLite's loop only for its next call.
-const ROWS_PER_TURN: u64 = 2048;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct ExportPart {
@@ -35,20 +32,6 @@ pub struct TableScan {
     pub kernels: Option<KernelScan>,
 }
 
-/// Some rows of one table, in their order.
-#[derive(Serialize, Deserialize)]
-pub struct RowBatch<'a> {
-    pub(super) table: usize,
-    pub(super) count: u64,
-    #[serde(with = "serde_bytes")]
-    pub(super) packed: &'a [u8],
-    /// For kernels, the entry of each row. Only those that repeat no other are then in `packed`.
-    #[serde(with = "serde_bytes")]
-    pub(super) entries: &'a [u8],
-    /// The table is damaged after these rows.
-    pub(super) breaks_off: bool,
-}
-
 impl ExportPart {
     /// The bytes that are worth having in memory before the rows are read.
     pub fn wanted(&self) -> Range<u64> {
@@ -63,98 +46,99 @@ impl ExportPart {
         Ok(Loaded { start, bytes })
     }
 
-    /// `progress` is told how much of the part has been read, from 0 to 1.
-    pub fn read(
-        &self,
-        source: Rc<dyn Source>,
-        loaded: Loaded,
-        progress: &dyn Fn(f64),
-        mut deliver: impl FnMut(RowBatch) -> Result<(), Problem>,
-    ) -> Result<(), Problem> {
-        let file_size = source.size();
-        let home_bytes = (self.home.end - self.home.start).max(1);
-        let database = Database::open_cached(Cached::around(source, loaded))?;
-        RowFeed::enable(&database.connection).map_err(|error| database.explain(&error))?;
-        let mut cursors = self.scans.iter().map(|scan| Cursor::open(&database, scan)).collect::<Result<Vec<_>, _>>()?;
-        let mut packer = RowPacker::default();
-        let mut entries = Vec::new();
-        let mut total_rows = 0;
-        while let Some(next) = (0..cursors.len()).min_by_key(|index| cursors[*index].file_offset) {
-            let cursor = &mut cursors[next];
-            progress(cursor.file_offset.saturating_sub(self.home.start).min(home_bytes) as f64 / home_bytes as f64);
-            packer.clear();
-            entries.clear();
-            let Turn { count, outcome } = cursor.take_turn(&database, &mut packer, &mut entries);
-            if let Some(problem) = database.read_failure() {
-                return Err(problem);
-            }
-            let packed = packer.finish();
-            deliver(RowBatch {
-                table: cursor.table,
-                count,
-                packed,
-                entries: entries.as_flattened(),
-                breaks_off: outcome.is_err(),
-            })?;
-            total_rows += count;
-            // A page that points back at an earlier one would otherwise be read for ever.
-            if total_rows > file_size {
-                return Err(Problem::Damaged("its tables have more rows than the file has room for".into()));
-            }
-            if !outcome.unwrap_or(false) {
-                cursors.swap_remove(next);
-            }
-        }
-        Ok(())
-    }
-
     /// Its share of a file of that size.
     pub fn share_of(&self, file_size: u64) -> f64 {
         (self.home.end - self.home.start) as f64 / file_size.max(1) as f64
     }
 }
 
+/// A scan reads each page once. In a cache this small, the copy that SQLite makes stays in the processor's own.
+const CACHED_PAGES: u32 = 32;
+
+/// Reads parts of one export, in any order.
+pub struct PartReader(Database);
+
+impl PartReader {
+    pub fn open(source: Rc<dyn Source>) -> Result<Self, Problem> {
+        let database = Database::open_cached(Cached::sparse(source))?;
+        let connection = &database.connection;
+        let prepared =
+            RowFeed::enable(connection).and_then(|()| connection.pragma_update(None, "cache_size", CACHED_PAGES));
+        prepared.map_err(|error| database.explain(&error))?;
+        Ok(Self(database))
+    }
+
+    /// `progress` is told how much of the part has been read, from 0 to 1.
+    pub fn read(
+        &self,
+        part: &ExportPart,
+        loaded: Loaded,
+        progress: &dyn Fn(f64),
+        deliver: &mut dyn FnMut(RowBatch) -> Result<(), Problem>,
+    ) -> Result<(), Problem> {
+        let database = &self.0;
+        let cursors = part.scans.iter().map(|scan| Cursor::open(database, scan)).collect::<Result<_, _>>()?;
+        // The cursors take turns by the pages that they read, so none may be left over from another part.
+        database.connection.release_memory().map_err(|error| database.explain(&error))?;
+        database.source.settle_in(loaded);
+        let outcome = self.take_turns(cursors, &part.home, progress, deliver);
+        database.source.settle_in(Loaded::default());
+        outcome
+    }
+
+    #[inline(never)]
+    fn take_turns(
+        &self,
+        mut cursors: Vec<Cursor>,
+        home: &Range<u64>,
+        progress: &dyn Fn(f64),
+        deliver: &mut dyn FnMut(RowBatch) -> Result<(), Problem>,
+    ) -> Result<(), Problem> {
+        let database = &self.0;
+        let home_bytes = (home.end - home.start).max(1);
+        let mut total_rows = 0;
+        while let Some(next) = (0..cursors.len()).min_by_key(|index| cursors[*index].file_offset) {
+            let cursor = &mut cursors[next];
+            progress(cursor.file_offset.saturating_sub(home.start).min(home_bytes) as f64 / home_bytes as f64);
+            let has_more = cursor.take_turn(database);
+            if let Some(problem) = database.read_failure() {
+                return Err(problem);
+            }
+            let batch = cursor.rows.taken.as_batch(cursor.table, has_more.is_err());
+            total_rows += batch.count;
+            deliver(batch)?;
+            // A page that points back at an earlier one would otherwise be read for ever.
+            if total_rows > database.source.size() {
+                return Err(Problem::Damaged("its tables have more rows than the file has room for".into()));
+            }
+            if !has_more.unwrap_or(false) {
+                cursors.swap_remove(next);
+            }
+        }
+        Ok(())
+    }
+}
+
 struct Cursor<'a> {
     table: usize,
     rows: RowFeed<'a>,
-    kernels: Option<KernelPacker>,
     /// Where the page lies that was last read for this table.
     file_offset: u64,
 }
 
-struct Turn {
-    count: u64,
-    /// Whether the table may have more rows.
-    outcome: rusqlite::Result<bool>,
-}
-
 impl<'a> Cursor<'a> {
     fn open(database: &'a Database, scan: &TableScan) -> Result<Self, Problem> {
-        let on_demand = scan.kernels.map(|kernels| kernels.shape.first_on_demand);
-        let rows =
-            RowFeed::new(&database.connection, &scan.sql, on_demand).map_err(|error| database.explain(&error))?;
-        Ok(Self { table: scan.table, rows, kernels: scan.kernels.map(KernelPacker::new), file_offset: 0 })
+        let rows = RowFeed::new(&database.connection, &scan.sql, TurnRows::new(scan.kernels));
+        Ok(Self { table: scan.table, rows: rows.map_err(|error| database.explain(&error))?, file_offset: 0 })
     }
 
-    fn take_turn(&mut self, database: &Database, packer: &mut RowPacker, entries: &mut Vec<PackedEntry>) -> Turn {
+    /// Says whether the table may have more rows.
+    fn take_turn(&mut self, database: &Database) -> rusqlite::Result<bool> {
         let read_before_turn = database.source.last_read();
-        let mut count = 0;
-        let outcome = self.rows.run(&mut |row| {
-            match &mut self.kernels {
-                Some(kernels) if kernels.is_in_part(row) => {
-                    let is_repeat = kernels.add_if_repeat(row, entries);
-                    count += u64::from(is_repeat);
-                    return !is_repeat;
-                }
-                Some(kernels) => kernels.add_whole(row, packer, entries),
-                None => packer.add(row),
-            }
-            count += 1;
-            count >= ROWS_PER_TURN
-        });
+        let has_more = self.rows.take_turn();
         if database.source.last_read() != read_before_turn {
             self.file_offset = database.source.last_read();
         }
-        Turn { count, outcome }
+        has_more
     }
 }

@@ -4,12 +4,9 @@
 //! kind goes to the importer whole, and a later one only as those three numbers and the id of its kind. Every row has
 //! an entry, which keeps them in order.
 
-use std::hash::{Hash, Hasher};
-
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
-use super::columns::GpuColumns;
 use super::packed::RowPacker;
 use super::scan::SqlRow;
 use super::shapes::{HistoryId, ShapeKey, ShapeKeyColumns, ShapeSampler};
@@ -18,10 +15,15 @@ use crate::trace::{Ns, Span};
 /// Rows of further kinds go whole.
 const MOST_KINDS: usize = if cfg!(test) { 50 } else { u16::MAX as usize };
 
+/// A power of two.
+const RECENT_KINDS: usize = if cfg!(test) { 4 } else { 4096 };
+
+/// So many of the query's first columns are read of every row, and the others on demand.
+pub const LEADING_COLUMNS: usize = 8;
+
 /// What a reader must know of one part's kernels.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct KernelScan {
-    pub gpu: GpuColumns,
     pub shape: ShapeKeyColumns,
     /// About how many rows the earlier parts have.
     pub rows_before: u64,
@@ -62,11 +64,9 @@ impl Entry {
 
     /// `None` if the row has to go whole, as one with an impossible time does.
     #[inline(always)]
-    fn repeat(kind: KernelKindId, columns: &GpuColumns, row: &SqlRow) -> Option<Self> {
-        let start = row.integer(columns.start)?;
-        let duration = u32::try_from(row.integer(columns.end)?.checked_sub(start)?).ok()?;
-        let correlation = row.integer(columns.correlation)? as u32;
-        (duration > 0).then_some(Self { kind, start, duration, correlation })
+    fn repeat(kind: KernelKindId, row: &LeadingValues) -> Option<Self> {
+        let duration = u32::try_from(row.end.checked_sub(row.start)?).ok()?;
+        (duration > 0).then_some(Self { kind, start: row.start, duration, correlation: row.correlation as u32 })
     }
 
     /// `None` for a whole row.
@@ -103,7 +103,7 @@ impl Entry {
 }
 
 /// What the rows of one kind share, besides the rest of their shape.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct KindKey {
     process: i64,
     device: i64,
@@ -112,57 +112,73 @@ struct KindKey {
 }
 
 impl KindKey {
+    /// The usual bits of the fields lie side by side, and one product spreads them over the highest bits.
     #[inline(always)]
-    fn read(scan: &KernelScan, row: &SqlRow) -> Option<Self> {
-        Some(Self {
-            process: row.integer(scan.gpu.process)?,
-            device: row.integer(scan.gpu.device)?,
-            stream: row.integer(scan.gpu.stream)?,
-            shape: ShapeKey::read(&scan.shape, row)?,
-        })
+    fn slot(&self) -> usize {
+        const GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;
+        let ShapeKey { name_id, grid_width } = self.shape;
+        let place = self.stream ^ self.device.rotate_left(12) ^ self.process.rotate_right(8);
+        let bits = name_id ^ grid_width.rotate_left(16) ^ place.rotate_left(32);
+        ((bits as u64).wrapping_mul(GOLDEN_RATIO) >> (u64::BITS - RECENT_KINDS.ilog2())) as usize
     }
 }
 
-impl Hash for KindKey {
-    /// Hashing the fields one by one would take as long as reading them. Their usual bits lie side by side here.
+/// The columns that are read of every kernel.
+struct LeadingValues {
+    key: KindKey,
+    start: i64,
+    end: i64,
+    correlation: i64,
+}
+
+impl LeadingValues {
+    /// The order is that of `columns::kernel`.
     #[inline(always)]
-    fn hash<H: Hasher>(&self, hasher: &mut H) {
-        let ShapeKey { name_id, grid_width } = self.shape;
-        let place = self.stream ^ self.device.rotate_left(12) ^ self.process.rotate_right(8);
-        hasher.write_i64(name_id ^ grid_width.rotate_left(16) ^ place.rotate_left(32));
+    fn read(row: &SqlRow) -> Option<Self> {
+        let [grid_width, start, end, process, device, stream, correlation, name_id] =
+            row.first_integers::<LEADING_COLUMNS>()?;
+        let key = KindKey { process, device, stream, shape: ShapeKey { name_id, grid_width } };
+        Some(Self { key, start, end, correlation })
     }
 }
 
 #[derive(Clone, Copy)]
 struct Kind {
+    key: KindKey,
     id: KernelKindId,
     /// The kind has the first shape of this history.
     history: HistoryId,
 }
 
 pub struct KernelPacker {
-    scan: KernelScan,
     kinds: HashMap<KindKey, Kind>,
+    /// Few kinds are in use at a time, so this spares most rows the map.
+    recent_kinds: Vec<Option<Kind>>,
     shapes: ShapeSampler,
 }
 
 impl KernelPacker {
     pub fn new(scan: KernelScan) -> Self {
-        Self { kinds: HashMap::default(), shapes: ShapeSampler::new(scan.shape, scan.rows_before), scan }
+        let shapes = ShapeSampler::new(scan.shape, scan.rows_before);
+        Self { kinds: HashMap::default(), recent_kinds: vec![None; RECENT_KINDS], shapes }
     }
 
     #[inline(always)]
-    pub fn is_in_part(&self, row: &SqlRow) -> bool {
-        row.len() <= self.scan.shape.first_on_demand.index()
+    fn kind(&mut self, key: &KindKey) -> Option<&Kind> {
+        let recent = &mut self.recent_kinds[key.slot()];
+        if recent.as_ref().is_none_or(|kind| kind.key != *key) {
+            *recent = look_up(&self.kinds, *key);
+        }
+        recent.as_ref()
     }
 
     /// Says whether the row was taken. If not, it must come again with all its columns.
     #[inline(always)]
     pub fn add_if_repeat(&mut self, row: &SqlRow, entries: &mut Vec<PackedEntry>) -> bool {
-        if let Some(key) = KindKey::read(&self.scan, row)
-            && let Some(kind) = self.kinds.get(&key)
-            && self.shapes.trusts(kind.history)
-            && let Some(entry) = Entry::repeat(kind.id, &self.scan.gpu, row)
+        if let Some(leading) = LeadingValues::read(row)
+            && let Some(&Kind { id, history, .. }) = self.kind(&leading.key)
+            && self.shapes.trusts(history)
+            && let Some(entry) = Entry::repeat(id, &leading)
         {
             entry.write(entries);
             return true;
@@ -178,17 +194,24 @@ impl KernelPacker {
     fn entry_of_whole(&mut self, row: &SqlRow, whole_rows: &mut RowPacker) -> Entry {
         let mut id = KernelKindId::SPARE;
         if let Some(history) = self.shapes.remember(row)
-            && let Some(key) = KindKey::read(&self.scan, row)
-            && let Some(entry) = Entry::repeat(id, &self.scan.gpu, row)
+            && let Some(leading) = LeadingValues::read(row)
+            && let Some(entry) = Entry::repeat(id, &leading)
         {
-            if let Some(kind) = self.kinds.get(&key) {
+            let key = leading.key;
+            if let Some(kind) = self.kind(&key) {
                 return Entry { kind: kind.id, ..entry };
             } else if self.kinds.len() < MOST_KINDS {
                 id = KernelKindId(self.kinds.len() as u16 + 1);
-                self.kinds.insert(key, Kind { id, history });
+                self.kinds.insert(key, Kind { key, id, history });
             }
         }
         whole_rows.add(row);
         Entry::whole(id)
     }
+}
+
+#[cold]
+#[inline(never)]
+fn look_up(kinds: &HashMap<KindKey, Kind>, key: KindKey) -> Option<Kind> {
+    kinds.get(&key).copied()
 }

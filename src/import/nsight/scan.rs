@@ -2,8 +2,7 @@
 //! gigabyte holds well over a hundred million values.
 #![expect(unsafe_code)]
 
-use std::cell::Cell;
-use std::ffi::{c_int, c_void};
+use std::ffi::c_int;
 use std::marker::PhantomData;
 
 use rusqlite::types::ValueRef;
@@ -38,7 +37,7 @@ impl SqlColumn {
     }
 }
 
-fn failure(code: c_int) -> rusqlite::Error {
+pub fn failure(code: c_int) -> rusqlite::Error {
     rusqlite::Error::SqliteFailure(ffi::Error::new(code), None)
 }
 
@@ -76,7 +75,7 @@ impl<'a> RowScan<'a> {
         Ok(Some(SqlRow { values: &self.values }))
     }
 
-    fn step(&mut self) -> rusqlite::Result<bool> {
+    pub fn step(&mut self) -> rusqlite::Result<bool> {
         // SAFETY: the statement is ours, and no `SqlRow` of it is alive.
         match unsafe { ffi::sqlite3_step(self.statement) } {
             ffi::SQLITE_ROW => Ok(true),
@@ -85,7 +84,7 @@ impl<'a> RowScan<'a> {
         }
     }
 
-    fn column_count(&self) -> c_int {
+    pub fn column_count(&self) -> c_int {
         // SAFETY: the statement is ours.
         unsafe { ffi::sqlite3_column_count(self.statement) }
     }
@@ -106,79 +105,29 @@ impl Drop for RowScan<'_> {
     }
 }
 
-/// It goes on to the next row by returning false. True asks for all columns of a row that was shown in part, and for a
-/// pause after a whole one.
-type Visitor<'a> = &'a mut dyn FnMut(&SqlRow) -> bool;
-
-thread_local! {
-    /// Points at the `Visitor` of the feed that is running, and is null while none is.
-    static VISITOR: Cell<*mut c_void> = const { Cell::new(std::ptr::null_mut()) };
-}
-
-/// A query whose rows SQLite passes to a function in its `WHERE` clause. It then stays in its own loop, and leaves that
-/// only when the function returns true.
-pub struct RowFeed<'a>(RowScan<'a>);
-
-impl<'a> RowFeed<'a> {
-    /// Call this once, before the connection's first feed.
-    pub fn enable(connection: &Connection) -> rusqlite::Result<()> {
-        // A file's own schema cannot call a function that is "direct only".
-        let flags = ffi::SQLITE_UTF8 | ffi::SQLITE_DIRECTONLY;
-        // SAFETY: the connection is open, the name ends in a zero, and the function has no data of its own.
-        let code = unsafe {
-            let name = c"take_row".as_ptr();
-            let data = std::ptr::null_mut();
-            ffi::sqlite3_create_function_v2(
-                connection.handle(),
-                name,
-                -1,
-                flags,
-                data,
-                Some(take_row),
-                None,
-                None,
-                None,
-            )
-        };
-        if code == ffi::SQLITE_OK { Ok(()) } else { Err(failure(code)) }
-    }
-
-    /// The columns from `on_demand` on are read only for the rows of which the visitor asks for them.
-    pub fn new(connection: &'a Connection, sql: &str, on_demand: Option<SqlColumn>) -> rusqlite::Result<Self> {
-        let names = |count: usize| (0..count).map(|column| format!("c{column}")).collect::<Vec<_>>().join(", ");
-        let all = names(RowScan::new(connection, sql)?.column_count() as usize);
-        let pauses = match on_demand {
-            Some(first) => format!("take_row({}) AND take_row({all})", names(first.0)),
-            None => format!("take_row({all})"),
-        };
-        RowScan::new(connection, &format!("WITH fed({all}) AS ({sql}) SELECT 1 FROM fed WHERE {pauses}")).map(Self)
-    }
-
-    /// Runs until `visit` asks for a pause, and says whether there may be more rows. Do not call it again after the end
-    /// or an error.
-    pub fn run(&mut self, mut visit: Visitor) -> rusqlite::Result<bool> {
-        VISITOR.set((&raw mut visit).cast());
-        let has_more = self.0.step();
-        VISITOR.set(std::ptr::null_mut());
-        has_more
-    }
-}
-
-unsafe extern "C" fn take_row(context: *mut ffi::sqlite3_context, count: c_int, values: *mut *mut ffi::sqlite3_value) {
-    // SAFETY: a pointer that is not null is that of the visitor which `RowFeed::run` lends for this step, and no
-    // visitor runs a query. SQLite passes `count` values that stay valid until this returns.
-    unsafe {
-        if let Some(visit) = VISITOR.get().cast::<Visitor>().as_mut()
-            && !values.is_null()
-            && visit(&SqlRow { values: std::slice::from_raw_parts(values, count as usize) })
-        {
-            // The result is otherwise NULL, which counts as false.
-            ffi::sqlite3_result_int(context, 1);
+impl SqlRow<'_> {
+    /// # Safety
+    ///
+    /// The values must be the arguments of an SQL function, and the row must not outlive its call.
+    #[inline(always)]
+    pub unsafe fn of_arguments(count: c_int, values: *mut *mut ffi::sqlite3_value) -> Self {
+        // SAFETY: SQLite passes `count` values, or else no pointer.
+        Self {
+            values: if values.is_null() { &[] } else { unsafe { std::slice::from_raw_parts(values, count as usize) } },
         }
     }
-}
 
-impl SqlRow<'_> {
+    /// The first values, if all are integers. A browser inlines SQLite's two calls into this one loop, and would not do
+    /// so at as many places as there are values.
+    #[inline(always)]
+    pub fn first_integers<const COUNT: usize>(&self) -> Option<[i64; COUNT]> {
+        let mut integers = [0; COUNT];
+        for (index, integer) in integers.iter_mut().enumerate() {
+            *integer = self.integer(SqlColumn(index))?;
+        }
+        Some(integers)
+    }
+
     #[inline(always)]
     pub fn len(&self) -> usize {
         self.values.len()

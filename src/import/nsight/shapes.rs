@@ -100,8 +100,6 @@ struct ShapeHistory {
     has_varied: bool,
     /// How many more of its rows are read whole before any is taken on trust.
     left_to_earn: u32,
-    /// How many are taken on trust before the next check.
-    left_to_check: u32,
 }
 
 /// A place in `ShapeSampler::histories`.
@@ -113,21 +111,29 @@ pub struct ShapeSampler {
     columns: ShapeKeyColumns,
     ids: HashMap<ShapeKey, HistoryId>,
     histories: Vec<ShapeHistory>,
+    /// For each history, how many rows are taken on trust before the next check. Every row looks here, so it is compact.
+    left_to_check: Vec<u32>,
     left_to_read_in_full: u64,
 }
 
 impl ShapeSampler {
     pub fn new(columns: ShapeKeyColumns, rows_before: u64) -> Self {
         let left_to_read_in_full = READ_IN_FULL.saturating_sub(rows_before);
-        Self { columns, ids: HashMap::default(), histories: Vec::new(), left_to_read_in_full }
+        Self {
+            columns,
+            ids: HashMap::default(),
+            histories: Vec::new(),
+            left_to_check: Vec::new(),
+            left_to_read_in_full,
+        }
     }
 
     /// Whether one more row is taken to have the history's first shape.
     #[inline(always)]
     pub fn trusts(&mut self, id: HistoryId) -> bool {
-        let history = &mut self.histories[id.0];
-        let is_trusted = history.left_to_check > 0;
-        history.left_to_check -= u32::from(is_trusted);
+        let left = &mut self.left_to_check[id.0];
+        let is_trusted = *left > 0;
+        *left -= u32::from(is_trusted);
         is_trusted
     }
 
@@ -145,7 +151,7 @@ impl ShapeSampler {
         history.has_varied |= !is_as_first;
         history.left_to_earn = history.left_to_earn.saturating_sub(1);
         let is_trusted = self.left_to_read_in_full == 0 && history.left_to_earn == 0 && !history.has_varied;
-        history.left_to_check = if is_trusted { CHECKED_EVERY - 1 } else { 0 };
+        self.left_to_check[id.0] = if is_trusted { CHECKED_EVERY - 1 } else { 0 };
         is_as_first.then_some(id)
     }
 
@@ -154,7 +160,8 @@ impl ShapeSampler {
             return None;
         }
         let id = HistoryId(self.histories.len());
-        self.histories.push(ShapeHistory { first, has_varied: false, left_to_earn: TRUSTED_AFTER, left_to_check: 0 });
+        self.histories.push(ShapeHistory { first, has_varied: false, left_to_earn: TRUSTED_AFTER });
+        self.left_to_check.push(0);
         self.ids.insert(key, id);
         Some(id)
     }

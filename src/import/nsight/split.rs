@@ -30,6 +30,7 @@ pub struct Parts {
 }
 
 impl Parts {
+    #[inline(never)]
     pub fn new(surveyor: Surveyor, tables: &[Rc<EventTable>], file_size: u64) -> Self {
         let cuts_of = |(index, table): (usize, &Rc<EventTable>)| {
             let ends = if file_size > PART_BYTES { surveyor.ends(table) } else { None };
@@ -46,6 +47,7 @@ impl Parts {
 impl Iterator for Parts {
     type Item = ExportPart;
 
+    #[inline(never)]
     fn next(&mut self) -> Option<ExportPart> {
         let start = self.next_start;
         if start >= self.file_size {
@@ -83,9 +85,7 @@ impl TableCuts {
         }
         let rows_before = first.zip(first_of_table).map_or(0, |(first, of_table)| first.abs_diff(of_table));
         let kernels = match &self.table.columns {
-            EventColumns::Kernel { gpu, name, shape } => {
-                Some(KernelScan { gpu: *gpu, shape: shape.key(*name), rows_before })
-            }
+            EventColumns::Kernel { name, shape, .. } => Some(KernelScan { shape: shape.key(*name), rows_before }),
             _ => None,
         };
         let sql = self.table.sql(self.from, before);

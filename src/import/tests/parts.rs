@@ -1,6 +1,6 @@
 //! Exports that are read in parts, by other workers, or only for a stretch. A part has 128 KiB in tests.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::io;
 use std::rc::Rc;
 use std::task::{Context, Poll, Waker};
@@ -11,8 +11,8 @@ use futures_util::future::{LocalBoxFuture, poll_fn};
 use super::containers::{gzip, tar};
 use super::trace_of;
 use crate::import::{
-    Delivery, FailedFile, ImportChoice, Imported, Input, Quiet, ReadJob, ReadStretch, Readers, Source, import,
-    import_alone,
+    Delivery, FailedFile, ImportChoice, Imported, Input, LastExport, Quiet, ReadJob, ReadStretch, Readers, Source,
+    import, import_alone,
 };
 use crate::run::{Options, Run};
 use crate::sample::Simulation;
@@ -124,6 +124,7 @@ fn rows_beyond_a_damaged_stretch_are_left_out_since_the_hole_would_look_idle() {
 #[derive(Default)]
 struct UnevenReaders {
     jobs: Cell<usize>,
+    last_exports: [RefCell<LastExport>; 3],
 }
 
 impl Readers for UnevenReaders {
@@ -132,13 +133,18 @@ impl Readers for UnevenReaders {
     }
 
     fn start(&self, job: ReadJob) -> LocalBoxFuture<'_, Result<Delivery, FailedFile>> {
-        let mut polls_left = 10 * (2 - self.jobs.replace(self.jobs.get() + 1) % 3);
+        let reader = self.jobs.replace(self.jobs.get() + 1) % 3;
+        let mut polls_left = 10 * (2 - reader);
         let wait = poll_fn(move |context| {
             context.waker().wake_by_ref();
             polls_left = polls_left.saturating_sub(1);
             if polls_left == 0 { Poll::Ready(()) } else { Poll::Pending }
         });
-        wait.map(|()| job.run(&Quiet, None)).boxed_local()
+        wait.map(move |()| job.run(&Quiet, None, &mut self.last_exports[reader].borrow_mut())).boxed_local()
+    }
+
+    fn pause(&self) -> LocalBoxFuture<'_, ()> {
+        std::future::ready(()).boxed_local()
     }
 
     fn dismiss(&self) {}

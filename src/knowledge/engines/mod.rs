@@ -61,6 +61,7 @@ impl Engine {
         }
     }
 
+    #[inline(never)]
     pub fn detect(trace: &Trace) -> Option<Self> {
         let by_command = trace.files.iter().filter_map(|file| Self::of_command(&file.command));
         if let Some(engine) = by_command.min_by_key(|engine| engine.signs().precedence) {

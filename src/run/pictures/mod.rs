@@ -22,6 +22,7 @@ const SHORTEST: Ns = Ns::from_us(20);
 /// A place may be most of the window. A picture ends after this much work on one GPU, where it would be a blur anyway.
 const MOST_WORK: usize = 20_000;
 
+#[inline(never)]
 pub fn add_to(report: &mut Report, trace: &Trace, structure: &Structure) {
     let mut pictures = Vec::new();
     for (index, finding) in report.findings.iter().enumerate().take(PICTURED_FINDINGS) {

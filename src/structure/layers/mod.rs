@@ -57,6 +57,7 @@ struct Size {
 }
 
 /// Samples the GPU that computes longest.
+#[inline(never)]
 pub fn sample(scope: Scope, steps: &[Vec<Step>]) -> StepSamples {
     let compute = |gpu: &GpuId| steps[gpu.index()].iter().map(|step| step.budget.compute_ns).sum::<Ns>();
     let kernels = |gpu: &GpuId| scope.trace.gpu(*gpu).starting_in(scope.window).len();

@@ -78,6 +78,8 @@ pub struct CollectiveInstance {
     pub transfer: Ns,
     /// The member that has that kernel.
     pub late: MemberId,
+    /// When that kernel starts. Its member lies far off in memory from those that wait for it.
+    pub late_start: Ns,
     pub ranks: u32,
     /// Whether any kernel is longer than the shortest.
     pub has_waiting: bool,
@@ -203,7 +205,8 @@ impl Matching {
         let has_waiting = ids.iter().any(|id| duration(id) > transfer);
 
         let slot = Slot::from_index(self.instances.len());
-        self.instances.push(CollectiveInstance { transfer, late, ranks: ids.len() as u32, has_waiting });
+        let late_start = self.member(late).span.start;
+        self.instances.push(CollectiveInstance { transfer, late, late_start, ranks: ids.len() as u32, has_waiting });
         for id in ids {
             self.members[id.gpu.index()][id.position()].instance = Some(slot);
         }

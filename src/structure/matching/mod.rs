@@ -28,6 +28,7 @@ use super::ranks;
 use super::scope::Scope;
 use crate::knowledge::kernels::SEND_RECV;
 
+#[inline(never)]
 pub fn match_collectives(scope: Scope) -> Matching {
     let mut matching = Matching::unmatched(scope);
     for split in [QueueSplit::ByGpu, QueueSplit::ByStream] {

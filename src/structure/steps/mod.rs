@@ -30,6 +30,7 @@ pub struct FoundSteps {
 }
 
 /// The whole steps in the window. Their budgets are still empty.
+#[inline(never)]
 pub fn find(scope: Scope) -> FoundSteps {
     let mut reader = LabelReader::new(scope.trace);
     let mut per_gpu: Vec<_> = scope.trace.gpus.iter().map(|gpu| reader.steps(gpu)).collect();
