@@ -89,6 +89,7 @@ pub fn analyse(scope: Scope, engine: Option<Engine>) -> Capture {
     }
 }
 
+#[inline(never)]
 fn server_facts(scope: Scope, engine: Option<Engine>) -> Option<ServerFacts> {
     let server = ServerState::of(scope.trace, engine);
     // Another program may mean something else by the same flag.
@@ -150,6 +151,7 @@ fn skipped_rows(trace: &Trace) -> Vec<SkippedRow> {
     rows.collect()
 }
 
+#[inline(never)]
 fn overhead(scope: Scope, thread: &Thread) -> Ns {
     thread.overhead.iter().map(|range| range.span.clip(scope.window)).collect::<Intervals>().total()
 }

@@ -2,6 +2,7 @@
 
 use enum_map::EnumMap;
 
+use super::budget::WorkCounts;
 use super::duration_counts::{DurationCount, DurationCounter, percentiles};
 use super::kernel_shapes::ShapeSums;
 use crate::report::kernels::{
@@ -54,6 +55,7 @@ struct GpuRuns {
     durations: Vec<Vec<DurationCount>>,
     /// For each name, its time behind collectives.
     blocked: Vec<Ns>,
+    counts: WorkCounts,
 }
 
 impl GpuRuns {
@@ -65,7 +67,9 @@ impl GpuRuns {
         let mut claims = FirstClaim::default();
         let mut blocking = Blocking::default();
         let mut blocked = vec![Ns::ZERO; sums.len()];
+        let mut counts = WorkCounts::default();
         kernels.for_each(|work| {
+            counts.add(work);
             durations[work.name.index()].push(work.span.duration());
             let sums = &mut sums[work.name.index()];
             if work.span.duration() > sums.longest.duration() {
@@ -75,15 +79,17 @@ impl GpuRuns {
             sums.shapes.add(id, work);
             let running = blocking.running_part(work);
             if running.start > work.span.start {
-                sums.by_category[work.category].blocked += running.start - work.span.start;
-                blocked[work.name.index()] += running.start - work.span.start;
+                let time = running.start - work.span.start;
+                sums.by_category[work.category].blocked += time;
+                blocked[work.name.index()] += time;
+                counts.add_blocked(time);
             }
             if work.category.is_compute() {
                 sums.wall_time += claims.claim(running).clip(scope.window).duration();
             }
         });
         let durations = durations.into_iter().map(|durations| counter.count(&durations)).collect();
-        Self { gpu: id, process: gpu.process, durations, blocked }
+        Self { gpu: id, process: gpu.process, durations, blocked, counts }
     }
 
     fn of(&self, name: WorkName) -> &[DurationCount] {
@@ -91,8 +97,9 @@ impl GpuRuns {
     }
 }
 
+/// Also counts the work of each GPU.
 #[inline(never)]
-pub fn analyse(scope: Scope) -> Section<Kernels> {
+pub fn analyse(scope: Scope) -> (Section<Kernels>, Vec<WorkCounts>) {
     let trace = scope.trace;
     let mut sums = vec![KernelSums::default(); trace.work_names.len()];
     let mut counter = DurationCounter::new();
@@ -100,8 +107,12 @@ pub fn analyse(scope: Scope) -> Section<Kernels> {
     for id in trace.gpu_ids() {
         gpus.push(GpuRuns::collect(scope, id, &mut sums, &mut counter));
     }
-    let kernels = names_by_time(trace, &sums, Category::is_kernel);
-    let graphs = names_by_time(trace, &sums, |category| category == Category::Graph);
+    (summarise(trace, &gpus, &sums), gpus.into_iter().map(|runs| runs.counts).collect())
+}
+
+fn summarise(trace: &Trace, gpus: &[GpuRuns], sums: &[KernelSums]) -> Section<Kernels> {
+    let kernels = names_by_time(trace, sums, Category::is_kernel);
+    let graphs = names_by_time(trace, sums, |category| category == Category::Graph);
     if kernels.is_empty() && graphs.is_empty() {
         return Section::lacking(
             "No kernel ran in the window.",
@@ -110,11 +121,11 @@ pub fn analyse(scope: Scope) -> Section<Kernels> {
     }
 
     let rows_of = |names: &[WorkName]| -> Vec<KernelRow> {
-        names.iter().take(MOST_KERNELS).map(|name| kernel_row(trace, &gpus, *name, &sums[name.index()])).collect()
+        names.iter().take(MOST_KERNELS).map(|name| kernel_row(trace, gpus, *name, &sums[name.index()])).collect()
     };
-    let overall = sizes(trace, &gpus, &kernels);
+    let overall = sizes(trace, gpus, &kernels);
     let mut processes = Vec::new();
-    for of_process in by_process(&gpus) {
+    for of_process in by_process(gpus) {
         let is_only_process = of_process.len() == gpus.len();
         processes.push(ProcessKernels {
             pid: Some(trace.processes[of_process[0].process.index()].pid),
@@ -126,7 +137,7 @@ pub fn analyse(scope: Scope) -> Section<Kernels> {
         distinct: kernels.len() as u64,
         sizes: overall,
         rows: rows_of(&kernels),
-        categories: category_rows(&sums),
+        categories: category_rows(sums),
         processes,
         graphs: rows_of(&graphs),
     })

@@ -45,7 +45,7 @@ pub fn analyse(
     progress("Dividing up the GPUs' time", 0.0);
     let capture = capture::analyse(scope, engine);
     progress("Totalling kernels", 0.05);
-    let kernels = kernels::analyse(scope);
+    let (kernels, work_counts) = kernels::analyse(scope);
     progress("Reading ranges", 0.15);
     let ranges = ranges::analyse(scope, phase_map, &|done| progress("Reading ranges", 0.15 + 0.05 * done));
     progress("Totalling operators", 0.22);
@@ -72,7 +72,7 @@ pub fn analyse(
         launches: Section::default(),
         barriers: Section::default(),
         concurrency: Section::default(),
-        gpus: budget::analyse(scope, &structure),
+        gpus: budget::analyse(scope, &structure, &work_counts),
         idle: idle::analyse(scope, &structure),
         triage: triage::analyse(scope, kernels.get()),
         memory: memory::analyse(scope),

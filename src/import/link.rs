@@ -84,27 +84,35 @@ fn index_calls(process: &Process) -> Column<IndexedCall> {
 #[inline(never)]
 fn link_work(gpu: &mut Gpu, process: &mut Process, calls: &Column<IndexedCall>, routes: &HashMap<WorkName, Route>) {
     let mut position = 0;
-    let mut found: Option<&IndexedCall> = None;
-    gpu.work.update(|work| {
-        gpu.longest = gpu.longest.max(work.span.duration());
-        let Some(correlation) = work.launch.pending_correlation() else { return };
-        // The kernels of a graph follow each other, and share their call.
-        if found.is_none_or(|call| call.correlation != correlation) {
+    let mut longest = gpu.longest;
+    // The kernels of a graph follow each other, and share their call.
+    gpu.work.update_runs(
+        |work| work.launch,
+        |run| {
+            longest = run.iter().fold(longest, |longest, work| longest.max(work.span.duration()));
+            let Some(correlation) = run[0].launch.pending_correlation() else { return };
             position = calls.partition_point_near(position, |call| call.correlation < correlation);
-            found = calls.get(position);
-        }
-        match found {
-            Some(call) if call.correlation == correlation => {
-                work.launch = Link::to(call.id);
-                note_launch(process.call_mut(call.id), work, routes);
+            match calls.get(position).filter(|found| found.correlation == correlation) {
+                Some(found) => {
+                    let call = process.call_mut(found.id);
+                    for work in run {
+                        work.launch = Link::to(found.id);
+                        note_launch(call, work, routes);
+                    }
+                }
+                None => {
+                    for work in run {
+                        work.launch = Link::UNKNOWN;
+                    }
+                }
             }
-            _ => work.launch = Link::UNKNOWN,
-        }
-    });
+        },
+    );
+    gpu.longest = longest;
 }
 
 /// Records on a call and on its work what each says about the other.
-#[inline]
+#[inline(always)]
 fn note_launch(call: &mut Call, work: &mut Work, routes: &HashMap<WorkName, Route>) {
     let is_kernel = work.category != Category::Copy;
     if call.kind == CallKind::GraphLaunch {
@@ -164,7 +172,7 @@ fn attach_messages(
     nccl_calls.sort_by_key(|call| call.span);
     let mut position = 0;
     for NcclCall { span, message } in nccl_calls {
-        position = position.max(thread.calls.partition_point(|call| call.span.start < span.start));
+        position = position.max(thread.calls.partition_point_near(position, |call| call.span.start < span.start));
         while thread.calls.get(position).is_some_and(|call| call.kind != CallKind::Launch) {
             position += 1;
         }

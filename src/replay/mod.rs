@@ -78,6 +78,7 @@ pub struct Bottleneck {
 }
 
 impl Replay {
+    #[inline(never)]
     pub fn of(scope: Scope, structure: &Structure) -> Result<Self, Absence> {
         if !scope.has_work() || scope.window.duration() == Ns::ZERO {
             return Err(refusal("No GPU work was recorded in the window.".into(), None));

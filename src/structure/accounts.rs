@@ -12,6 +12,9 @@ pub struct StepBudgets {
     periods: Periods,
     /// Laid out like the steps.
     times: Vec<StepTime>,
+    /// The latest step that the sweep has entered.
+    current: usize,
+    current_end: Ns,
 }
 
 #[derive(Clone, Default)]
@@ -20,18 +23,40 @@ struct StepTime {
     blocked: Ns,
 }
 
+impl StepTime {
+    #[inline(always)]
+    fn add(&mut self, state: GpuState, time: Ns) {
+        match state {
+            GpuState::Blocked => self.blocked += time,
+            _ => state.add_to(&mut self.budget, time),
+        }
+    }
+}
+
 impl StepBudgets {
     /// The steps must already have their periods.
     pub fn new(steps: &[Step]) -> Self {
-        Self { periods: Periods::of(steps), times: vec![StepTime::default(); steps.len()] }
+        let times = vec![StepTime::default(); steps.len()];
+        Self { periods: Periods::of(steps), times, current: 0, current_end: Ns::MIN }
     }
 
+    /// The stretches come in order of time.
     #[inline(always)]
     pub fn add(&mut self, state: GpuState, span: Span) {
-        self.periods.divide(span, |index, time| match state {
-            GpuState::Blocked => self.times[index].blocked += time,
-            _ => state.add_to(&mut self.times[index].budget, time),
-        });
+        if span.end <= self.current_end {
+            self.times[self.current].add(state, span.duration());
+        } else {
+            self.add_across_steps(state, span);
+        }
+    }
+
+    #[inline(never)]
+    fn add_across_steps(&mut self, state: GpuState, span: Span) {
+        self.periods.divide(span, |index, time| self.times[index].add(state, time));
+        if let Some(index) = self.periods.step_at(span.end) {
+            self.current = index;
+            self.current_end = self.periods.end_of(index);
+        }
     }
 
     /// In a step, the time in which kernels are only blocked counts as waiting in a collective, so that its compute is

@@ -94,6 +94,9 @@ pub fn before_launch(
 /// symbol are left out.
 pub fn callers(trace: &Trace, thread: &Thread, moment: Ns) -> Vec<Label> {
     let stacks = &thread.call_stacks;
+    if stacks.all.is_empty() {
+        return Vec::new();
+    }
     let begun = thread.calls.partition_point(|call| call.span.start <= moment);
     let cuda_call = thread.calls.slice(0..begun).next_back().filter(|call| call.span.holds(moment));
     let os_call = || thread.waits.around(moment).chain(thread.os_calls.around(moment)).next();

@@ -97,6 +97,19 @@ impl<T> Column<T> {
         }
     }
 
+    /// The same for neighbours with one key, which are changed together. A run may come in several pieces.
+    pub fn update_runs<K: PartialEq>(&mut self, key: impl Fn(&T) -> K, mut change: impl FnMut(&mut [T])) {
+        #[inline(never)]
+        fn update_chunk<T, K: PartialEq>(chunk: &mut [T], key: &impl Fn(&T) -> K, change: &mut impl FnMut(&mut [T])) {
+            for run in chunk.chunk_by_mut(|item, next| key(item) == key(next)) {
+                change(run);
+            }
+        }
+        for chunk in &mut self.chunks {
+            update_chunk(chunk, &key, &mut change);
+        }
+    }
+
     /// The index of the first item that is not `before`, as for a slice.
     pub fn partition_point(&self, before: impl Fn(&T) -> bool) -> usize {
         self.bisect(0..self.len, before)

@@ -117,13 +117,13 @@ impl SqlRow<'_> {
         }
     }
 
-    /// The first values, if all are integers. A browser inlines SQLite's two calls into this one loop, and would not do
-    /// so at as many places as there are values.
+    /// The first values, if all are numbers. A browser inlines SQLite's calls into this one loop, and would not do so at
+    /// as many places as there are values.
     #[inline(always)]
     pub fn first_integers<const COUNT: usize>(&self) -> Option<[i64; COUNT]> {
         let mut integers = [0; COUNT];
         for (index, integer) in integers.iter_mut().enumerate() {
-            *integer = self.integer(SqlColumn(index))?;
+            *integer = self.int(SqlColumn(index))?;
         }
         Some(integers)
     }
@@ -141,6 +141,7 @@ impl SqlRow<'_> {
         unsafe { (ffi::sqlite3_value_type(value) == ffi::SQLITE_INTEGER).then(|| ffi::sqlite3_value_int64(value)) }
     }
 
+    #[inline(always)]
     pub fn int(&self, column: SqlColumn) -> Option<i64> {
         let value = *self.values.get(column.0)?;
         // SAFETY: the value is valid while the row lives, and neither call converts it in place.

@@ -61,6 +61,7 @@ pub fn measured_steps(steps: &[Step]) -> &[Step] {
 }
 
 /// Its stages are not inlined, since a browser optimises a hot function only for its next call.
+#[inline(never)]
 pub fn build(trace: &Trace, structure: &Structure, stretch: Span) -> Result<Segment, Circle> {
     let mut graph = Graph::starting_at(stretch.start);
     let gpus: Vec<_> = trace.gpu_ids().map(|gpu| GpuPieces::new(trace, gpu, stretch, &mut graph)).collect();

@@ -34,6 +34,7 @@ impl<'a> LabelReader<'a> {
         Self { trace, parsed: HashMap::default() }
     }
 
+    #[inline(never)]
     pub fn steps(&mut self, gpu: &Gpu) -> Vec<Step> {
         let process = self.trace.process_of(gpu);
         let by_thread = self.marks_by_thread(process);
@@ -55,6 +56,7 @@ impl<'a> LabelReader<'a> {
     }
 
     /// Gives each step without a phase that of a range which launched the middle half of its work.
+    #[inline(never)]
     pub fn name_phases(&mut self, gpu: &Gpu, steps: &mut [Step]) {
         let process = self.trace.process_of(gpu);
         for step in steps.iter_mut().filter(|step| step.batch.phase == Phase::Unknown) {

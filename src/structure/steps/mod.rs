@@ -68,6 +68,7 @@ fn words_mark_steps(words: usize, cycles: usize) -> bool {
     2 * words > cycles && words.abs_diff(cycles) <= tolerance.max(STEPS_AT_ENDS)
 }
 
+#[inline(never)]
 fn keep_whole_steps(steps: &mut Vec<Step>, gpu: &Gpu, window: Span) {
     // A profiler's own start-up can fall after a step's first few kernels. The step then starts with the window.
     for step in steps.iter_mut().filter(|step| step.span.holds(window.start)) {

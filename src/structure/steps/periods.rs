@@ -22,6 +22,10 @@ impl Periods {
         Some(self.periods.first()?.hull(*self.periods.last()?))
     }
 
+    pub fn end_of(&self, step: usize) -> Ns {
+        self.periods[step].end
+    }
+
     #[inline(always)]
     pub fn step_at(&mut self, moment: Ns) -> Option<usize> {
         if !self.current.holds(moment) {
