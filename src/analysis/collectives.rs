@@ -12,12 +12,13 @@ use crate::structure::Structure;
 use crate::structure::matching::{CollectiveInstance, CollectiveKind, Matching, Member};
 use crate::structure::scope::Scope;
 use crate::structure::waits::Wait;
-use crate::trace::{FirstClaim, GpuId, Id, Intervals, Ns, Span, Trace};
+use crate::trace::{FirstClaim, GpuId, Id, Intervals, Ns, Span, Trace, WorkId};
 
 const LISTED_MESSAGES: usize = 100;
 
 /// One collective kernel, with its time divided up.
 pub struct MeasuredKernel<'a> {
+    pub work: WorkId,
     pub member: &'a Member,
     pub wait: Option<&'a Wait>,
     pub totals: Totals,
@@ -51,7 +52,7 @@ pub fn for_each_kernel(scope: Scope, structure: &Structure, mut visit: impl FnMu
                 // With a rank unseen, the rest may be more waiting, and is not laid on the link.
                 exposed_transfer_ns: if has_all_ranks { exposed_ns - exposed_wait_ns } else { Ns::ZERO },
             };
-            visit(MeasuredKernel { member, wait, totals });
+            visit(MeasuredKernel { work: member.work(gpu), member, wait, totals });
         });
     }
 }
@@ -74,7 +75,7 @@ pub fn analyse(scope: Scope, structure: &Structure) -> Section<Collectives> {
 
         // An instance is counted once, at its late rank. An unmatched kernel stands for itself.
         let instance = matching.instance_of(member);
-        if instance.is_some_and(|instance| instance.late.gpu != member.work.gpu) {
+        if instance.is_some_and(|instance| instance.late.gpu != kernel.work.gpu) {
             return;
         }
         if let Some(instance) = instance {
@@ -133,10 +134,10 @@ fn blank_operation(trace: &Trace, matching: &Matching, operation: &str) -> Opera
 }
 
 fn add_kernel(row: &mut OperationRow, trace: &Trace, kernel: &MeasuredKernel) {
-    let work = kernel.member.work;
+    let work = kernel.work;
     // The operation is shown under the name of its longest kernel.
     if kernel.totals.kernels.max_ns > row.totals.kernels.max_ns || row.kernel.is_empty() {
-        row.kernel = trace.work_names[kernel.member.name].into();
+        row.kernel = trace.work_names[trace.work(work).name].into();
         row.totals.kernels.max_ns = kernel.totals.kernels.max_ns;
     }
     row.ranks[work.gpu.index()].totals.merge(&kernel.totals);

@@ -192,17 +192,17 @@ impl WaitFinder<'_> {
         // With a rank unseen, the one that looks late may itself have been waiting for that rank.
         if gpu_part > Ns::ZERO && self.matching.has_all_ranks(member) {
             wait.by_work = gpu_part.scaled(lost_share);
-            wait.is_batch_larger = self.has_larger_batch(instance, member);
+            wait.is_batch_larger = self.has_larger_batch(instance, waiting.gpu, member);
         }
     }
 
-    fn has_larger_batch(&mut self, instance: &CollectiveInstance, waiting: &Member) -> bool {
+    fn has_larger_batch(&mut self, instance: &CollectiveInstance, gpu: GpuId, waiting: &Member) -> bool {
         // The stages of a pipeline work on different batches by design.
         if self.handovers[waiting.kind.index()] {
             return false;
         }
         let late = self.batch_at(instance.late.gpu, instance.late_start);
-        let waiting = self.batch_at(waiting.work.gpu, waiting.span.start);
+        let waiting = self.batch_at(gpu, waiting.span.start);
         late.zip(waiting).is_some_and(|(late, waiting)| load::is_larger(late, waiting))
     }
 

@@ -19,7 +19,7 @@ pub fn candidates(scope: Scope, structure: &Structure, copies: Option<&Copies>) 
     let on_compute_stream = time_on_compute_stream(scope);
     let mut collective_totals = vec![Totals::default(); trace.work_names.len()];
     collectives::for_each_kernel(scope, structure, |kernel| {
-        collective_totals[kernel.member.name.index()].merge(&kernel.totals);
+        collective_totals[trace.work(kernel.work).name.index()].merge(&kernel.totals);
     });
 
     let rows = trace.work_names.iter().map(|(id, name)| {

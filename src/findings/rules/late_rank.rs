@@ -74,7 +74,7 @@ fn follows_experts(input: &RuleInput) -> bool {
     let ran_experts = |wait: &Wait| {
         let late = matching.instance_of(matching.member(wait.member))?.late;
         let previous = &matching.members[late.gpu.index()][late.position().checked_sub(1)?];
-        let since = previous.work.index as usize..matching.member(late).work.index as usize;
+        let since = previous.work(late.gpu).index as usize..matching.member(late).work(late.gpu).index as usize;
         Some(input.trace.gpu(late.gpu).work.slice(since).any(|work| work.category == Category::Moe))
     };
     let waits = || input.waits().filter(|wait| wait.by_gpu() > Ns::ZERO);

@@ -7,8 +7,9 @@ use std::ffi::{CStr, c_int};
 
 use rusqlite::{Connection, ffi};
 
+use super::query::{RowIds, WantedRows};
 use super::repeats::LEADING_COLUMNS;
-use super::scan::{RowScan, SqlRow, failure};
+use super::scan::{RowScan, SqlColumn, SqlRow, failure};
 use super::turn::TurnRows;
 
 type SqlFunction = unsafe extern "C" fn(*mut ffi::sqlite3_context, c_int, *mut *mut ffi::sqlite3_value);
@@ -31,23 +32,44 @@ impl<'a> RowFeed<'a> {
     }
 
     /// Of a kernel that repeats an earlier one, only the leading columns are read.
-    pub fn new(connection: &'a Connection, sql: &str, taken: TurnRows) -> rusqlite::Result<Self> {
-        let names = |count: usize| (0..count).map(|column| format!("c{column}")).collect::<Vec<_>>().join(", ");
-        let all = names(RowScan::new(connection, sql)?.column_count() as usize);
-        let is_wanted =
-            if taken.has_kernels() { format!("is_new_kernel({}) AND ", names(LEADING_COLUMNS)) } else { String::new() };
-        let sql = format!("WITH fed({all}) AS ({sql}) SELECT 1 FROM fed WHERE {is_wanted}ends_turn({all})");
+    pub fn new(
+        connection: &'a Connection,
+        wanted: &WantedRows,
+        ids: RowIds,
+        taken: TurnRows,
+    ) -> rusqlite::Result<Self> {
+        let WantedRows { table, columns, conditions } = wanted;
+        let mut terms = Vec::new();
+        terms.extend(ids.from.map(|id| format!("_rowid_ >= {id}")));
+        terms.extend(ids.before.map(|id| format!("_rowid_ < {id}")));
+        // Some tables have no ids.
+        let id = if terms.is_empty() { "NULL" } else { "_rowid_" };
+        terms.extend_from_slice(conditions);
+        if taken.has_kernels() {
+            terms.push(format!("is_new_kernel({})", columns[..LEADING_COLUMNS].join(", ")));
+        }
+        terms.push(format!("ends_turn({})", columns.join(", ")));
+        let sql = format!("SELECT {id} FROM {table} NOT INDEXED WHERE ({})", terms.join(") AND ("));
         Ok(Self { rows: RowScan::new(connection, &sql)?, taken })
     }
 
-    /// Says whether there may be more rows. Do not call it again after the end or an error.
-    pub fn take_turn(&mut self) -> rusqlite::Result<bool> {
-        self.taken.clear();
+    /// Takes so many rows, or those that are left. Do not call it again after the table's end or an error.
+    pub fn take_turn(&mut self, row_count: u64) -> rusqlite::Result<TurnEnd> {
+        self.taken.begin(row_count);
         TAKER.set(&raw mut self.taken);
-        let has_more = self.rows.step();
+        let last_row = self.rows.next_row();
         TAKER.set(std::ptr::null_mut());
-        has_more
+        Ok(last_row?.map_or(TurnEnd::NoRowsLeft, |row| TurnEnd::Paused { id: row.integer(SqlColumn::at(0)) }))
     }
+}
+
+#[derive(PartialEq)]
+pub enum TurnEnd {
+    /// `id` is that of the last row that was taken.
+    Paused {
+        id: Option<i64>,
+    },
+    NoRowsLeft,
 }
 
 fn add_function(connection: &Connection, name: &CStr, function: SqlFunction) -> rusqlite::Result<()> {

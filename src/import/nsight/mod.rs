@@ -3,6 +3,7 @@
 mod columns;
 mod copies;
 mod counters;
+mod cursor;
 mod events;
 mod export;
 mod feed;

@@ -193,11 +193,12 @@ impl<'a> EventRow<'a> {
 
 /// SQLite lets any column hold any type, and a table that went through CSV holds its numbers as text.
 #[cold]
-fn as_integer(value: ValueRef) -> Option<i64> {
-    if let ValueRef::Real(real) = value {
-        return Some(real as i64);
+pub fn as_integer(value: ValueRef) -> Option<i64> {
+    match value {
+        ValueRef::Integer(number) => Some(number),
+        ValueRef::Real(real) => Some(real as i64),
+        _ => value.as_str().ok()?.split('.').next()?.trim().parse().ok(),
     }
-    value.as_str().ok()?.split('.').next()?.trim().parse().ok()
 }
 
 #[cfg(test)]

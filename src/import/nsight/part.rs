@@ -9,9 +9,9 @@ use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 
+use super::cursor::{TableCursor, TableScan};
 use super::feed::RowFeed;
-use super::repeats::KernelScan;
-use super::turn::{RowBatch, TurnRows};
+use super::turn::RowBatch;
 use super::vfs::Database;
 use crate::error::Problem;
 use crate::import::cache::{Cached, Loaded};
@@ -22,14 +22,6 @@ pub struct ExportPart {
     /// The bytes of the file in which most of its rows lie.
     pub(super) home: Range<u64>,
     pub(super) scans: Vec<TableScan>,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-pub struct TableScan {
-    /// Its place among the export's tables of events.
-    pub table: usize,
-    pub sql: String,
-    pub kernels: Option<KernelScan>,
 }
 
 impl ExportPart {
@@ -77,7 +69,7 @@ impl PartReader {
         deliver: &mut dyn FnMut(RowBatch) -> Result<(), Problem>,
     ) -> Result<(), Problem> {
         let database = &self.0;
-        let cursors = part.scans.iter().map(|scan| Cursor::open(database, scan)).collect::<Result<_, _>>()?;
+        let cursors = part.scans.iter().map(|scan| TableCursor::open(database, scan)).collect::<Result<_, _>>()?;
         // The cursors take turns by the pages that they read, so none may be left over from another part.
         database.connection.release_memory().map_err(|error| database.explain(&error))?;
         database.source.settle_in(loaded);
@@ -89,7 +81,7 @@ impl PartReader {
     #[inline(never)]
     fn take_turns(
         &self,
-        mut cursors: Vec<Cursor>,
+        mut cursors: Vec<TableCursor>,
         home: &Range<u64>,
         progress: &dyn Fn(f64),
         deliver: &mut dyn FnMut(RowBatch) -> Result<(), Problem>,
@@ -100,11 +92,11 @@ impl PartReader {
         while let Some(next) = (0..cursors.len()).min_by_key(|index| cursors[*index].file_offset) {
             let cursor = &mut cursors[next];
             progress(cursor.file_offset.saturating_sub(home.start).min(home_bytes) as f64 / home_bytes as f64);
-            let has_more = cursor.take_turn(database);
+            let has_more = cursor.take_turn();
             if let Some(problem) = database.read_failure() {
                 return Err(problem);
             }
-            let batch = cursor.rows.taken.as_batch(cursor.table, has_more.is_err());
+            let batch = cursor.batch(has_more.is_err());
             total_rows += batch.count;
             deliver(batch)?;
             // A page that points back at an earlier one would otherwise be read for ever.
@@ -116,29 +108,5 @@ impl PartReader {
             }
         }
         Ok(())
-    }
-}
-
-struct Cursor<'a> {
-    table: usize,
-    rows: RowFeed<'a>,
-    /// Where the page lies that was last read for this table.
-    file_offset: u64,
-}
-
-impl<'a> Cursor<'a> {
-    fn open(database: &'a Database, scan: &TableScan) -> Result<Self, Problem> {
-        let rows = RowFeed::new(&database.connection, &scan.sql, TurnRows::new(scan.kernels));
-        Ok(Self { table: scan.table, rows: rows.map_err(|error| database.explain(&error))?, file_offset: 0 })
-    }
-
-    /// Says whether the table may have more rows.
-    fn take_turn(&mut self, database: &Database) -> rusqlite::Result<bool> {
-        let read_before_turn = database.source.last_read();
-        let has_more = self.rows.take_turn();
-        if database.source.last_read() != read_before_turn {
-            self.file_offset = database.source.last_read();
-        }
-        has_more
     }
 }

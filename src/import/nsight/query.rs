@@ -1,5 +1,7 @@
 //! Builds a `SELECT` column by column. A column is looked up by name once, and its handle then reads it from each row.
 
+use serde::{Deserialize, Serialize};
+
 use super::packed::EventRow;
 use super::scan::SqlColumn;
 use super::schema::{SqlTable, quoted};
@@ -46,6 +48,26 @@ impl<'a> SelectQuery<'a> {
     pub fn sql(&self) -> String {
         format!("SELECT {} FROM {}", self.expressions.join(", "), quoted(&self.table.name))
     }
+
+    pub fn into_rows(self) -> WantedRows {
+        WantedRows { table: quoted(&self.table.name), columns: self.expressions, conditions: Vec::new() }
+    }
+}
+
+/// The clauses of a query, each in SQL.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct WantedRows {
+    pub table: String,
+    pub columns: Vec<String>,
+    /// All of them hold for a row that is worth reading.
+    pub conditions: Vec<String>,
+}
+
+/// The ids of a table's rows from one up to another. Either end may be open.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct RowIds {
+    pub from: Option<i64>,
+    pub before: Option<i64>,
 }
 
 const ID_BITS: u32 = 24;

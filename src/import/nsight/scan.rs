@@ -75,7 +75,7 @@ impl<'a> RowScan<'a> {
         Ok(Some(SqlRow { values: &self.values }))
     }
 
-    pub fn step(&mut self) -> rusqlite::Result<bool> {
+    fn step(&mut self) -> rusqlite::Result<bool> {
         // SAFETY: the statement is ours, and no `SqlRow` of it is alive.
         match unsafe { ffi::sqlite3_step(self.statement) } {
             ffi::SQLITE_ROW => Ok(true),
@@ -84,7 +84,7 @@ impl<'a> RowScan<'a> {
         }
     }
 
-    pub fn column_count(&self) -> c_int {
+    fn column_count(&self) -> c_int {
         // SAFETY: the statement is ours.
         unsafe { ffi::sqlite3_column_count(self.statement) }
     }

@@ -7,7 +7,9 @@
 use std::rc::Rc;
 
 use super::columns::EventColumns;
-use super::part::{ExportPart, TableScan};
+use super::cursor::TableScan;
+use super::part::ExportPart;
+use super::query::RowIds;
 use super::repeats::KernelScan;
 use super::survey::{Probe, Surveyor, TableEnds};
 use super::tables::EventTable;
@@ -88,9 +90,9 @@ impl TableCuts {
             EventColumns::Kernel { name, shape, .. } => Some(KernelScan { shape: shape.key(*name), rows_before }),
             _ => None,
         };
-        let sql = self.table.sql(self.from, before);
+        let ids = RowIds { from: self.from, before };
         self.from = before;
-        Some(TableScan { table: self.index, sql, kernels })
+        Some(TableScan { table: self.index, rows: self.table.rows.clone(), ids, kernels })
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::scan::{RowScan, SqlColumn};
+use super::packed::as_integer;
 use super::schema::quoted;
 use super::tables::EventTable;
 use super::vfs::Database;
@@ -46,12 +46,12 @@ impl Surveyor {
 
     /// The first row from that id on. There is none past the end, in a damaged stretch, or in a table without ids.
     pub fn probe(&self, table: &EventTable, from_id: i64) -> Option<Probe> {
-        self.read(table, &format!("WHERE _rowid_ >= {from_id} LIMIT {PROBED_ROWS}"), Some(from_id))
+        self.read(table, &format!("WHERE _rowid_ >= ? LIMIT {PROBED_ROWS}"), Some(from_id))
     }
 
-    /// The same without its density, which may take another page to learn.
+    /// The same with a density that is only a guess, since it may take another page to learn.
     pub fn locate(&self, table: &EventTable, from_id: i64) -> Option<Probe> {
-        self.read(table, &format!("WHERE _rowid_ >= {from_id} LIMIT 1"), None)
+        self.read(table, "WHERE _rowid_ >= ? LIMIT 1", Some(from_id))
     }
 
     pub fn ends(&self, table: &EventTable) -> Option<TableEnds> {
@@ -72,25 +72,24 @@ impl Surveyor {
     }
 
     fn read(&self, table: &EventTable, clauses: &str, from_id: Option<i64>) -> Option<Probe> {
-        const ROW_ID: SqlColumn = SqlColumn::at(0);
-        const TIME: SqlColumn = SqlColumn::at(1);
         let time = table.time.as_deref().unwrap_or("NULL");
         let sql = format!("SELECT _rowid_, {time} FROM {} {clauses}", quoted(&table.name));
-        let mut rows = RowScan::new(&self.0.connection, &sql).ok()?;
+        let mut statement = self.0.connection.prepare_cached(&sql).ok()?;
+        let mut rows = statement.query(rusqlite::params_from_iter(from_id)).ok()?;
         let read_before = self.0.source.last_read();
-        let row = rows.next_row().ok()??;
+        let row = rows.next().ok()??;
         let read_after = self.0.source.last_read();
         let mut probe = Probe {
-            row_id: row.int(ROW_ID)?,
-            time: row.int(TIME).map(Ns),
+            row_id: row.get(0).ok()?,
+            time: as_integer(row.get_ref(1).ok()?).map(Ns),
             offset: (read_after != read_before).then_some(read_after),
             density: 1.0,
         };
         let mut count = 1.0;
         let mut last_id = probe.row_id;
-        while let Ok(Some(row)) = rows.next_row() {
+        while let Ok(Some(row)) = rows.next() {
             count += 1.0;
-            last_id = row.int(ROW_ID)?;
+            last_id = row.get(0).ok()?;
         }
         probe.density = count / (last_id as f64 - from_id.unwrap_or(probe.row_id) as f64 + 1.0).max(count);
         Some(probe)

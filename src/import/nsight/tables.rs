@@ -3,7 +3,7 @@
 use super::columns::{self, ChainSource, EventColumns};
 use super::counters::SampledCounters;
 use super::export::OpenExport;
-use super::query::SelectQuery;
+use super::query::{SelectQuery, WantedRows};
 use super::schema::{self, SqlTable, quoted};
 use crate::trace::{Call, Ns, Range, Sample, Span, SyncRecord, Transfer, Work};
 
@@ -45,9 +45,7 @@ const ANALYSIS_BYTES_PER_CALL: usize = 24;
 pub struct EventTable {
     pub name: String,
     pub columns: EventColumns,
-    select: String,
-    /// All of them hold for a row that is worth reading.
-    conditions: Vec<String>,
+    pub rows: WantedRows,
     /// The column of a row's time, quoted.
     pub time: Option<String>,
     end: Option<String>,
@@ -70,14 +68,13 @@ impl EventTable {
     fn new(table: &SqlTable, known: &KnownTable, counters: &SampledCounters) -> Self {
         let mut query = SelectQuery::new(table);
         let columns = (known.select)(&mut query);
-        let mut conditions = Vec::new();
+        let mut rows = query.into_rows();
         if matches!(columns, EventColumns::Sample(_)) && table.column("metricId").is_some() {
-            conditions.push(counters.sql_condition());
+            rows.conditions.push(counters.sql_condition());
         }
         Self {
             name: table.name.clone(),
-            select: query.sql(),
-            conditions,
+            rows,
             time: table.first_column(&["start", "timestamp"]).map(quoted),
             end: table.column("end").map(quoted),
             bytes_per_row: bytes_per_row(&columns, counters),
@@ -90,7 +87,7 @@ impl EventTable {
         let Some(start) = &self.time else { return };
         let end = self.end.as_ref().unwrap_or(start);
         let [first, last, first_on_host] = [stretch.start, stretch.end, stretch.start - LAUNCH_LEAD].map(|time| time.0);
-        self.conditions.push(match self.columns {
+        self.rows.conditions.push(match self.columns {
             EventColumns::Kernel { .. }
             | EventColumns::Graph { .. }
             | EventColumns::Copy { .. }
@@ -107,16 +104,6 @@ impl EventTable {
             // The memory in use is a running total, and a record of an event may have no time.
             EventColumns::Allocation(_) | EventColumns::EventRecord(_) | EventColumns::ChainLink(_) => return,
         });
-    }
-
-    /// The query for its rows from one id up to another. Either may be open.
-    pub fn sql(&self, from: Option<i64>, before: Option<i64>) -> String {
-        let bounds = [from.map(|id| format!("_rowid_ >= {id}")), before.map(|id| format!("_rowid_ < {id}"))];
-        let conditions: Vec<_> = bounds.iter().flatten().chain(&self.conditions).map(String::as_str).collect();
-        if conditions.is_empty() {
-            return self.select.clone();
-        }
-        format!("{} WHERE ({})", self.select, conditions.join(") AND ("))
     }
 }
 

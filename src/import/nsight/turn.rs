@@ -6,9 +6,6 @@ use super::packed::RowPacker;
 use super::repeats::{KernelPacker, KernelScan, PackedEntry};
 use super::scan::SqlRow;
 
-/// The limits are checked about this often. A browser also optimises SQLite's loop only for its next call.
-const ROWS_PER_TURN: u64 = 2048;
-
 /// Some rows of one table, in their order.
 #[derive(Serialize, Deserialize)]
 pub struct RowBatch<'a> {
@@ -25,6 +22,7 @@ pub struct RowBatch<'a> {
 
 pub struct TurnRows {
     count: u64,
+    wanted_count: u64,
     whole_rows: RowPacker,
     kernels: Option<KernelPacker>,
     entries: Vec<PackedEntry>,
@@ -34,6 +32,7 @@ impl TurnRows {
     pub fn new(kernels: Option<KernelScan>) -> Self {
         Self {
             count: 0,
+            wanted_count: 0,
             whole_rows: RowPacker::default(),
             kernels: kernels.map(KernelPacker::new),
             entries: Vec::new(),
@@ -44,10 +43,11 @@ impl TurnRows {
         self.kernels.is_some()
     }
 
-    /// Takes the leading columns of a kernel's row, and says whether they were enough.
+    /// Takes the leading columns of a kernel's row, and says whether they were enough. Only a whole row can end a turn.
     #[inline(always)]
     pub fn add_if_repeat(&mut self, row: &SqlRow) -> bool {
-        let is_repeat = self.kernels.as_mut().is_some_and(|kernels| kernels.add_if_repeat(row, &mut self.entries));
+        let is_repeat = self.count + 1 < self.wanted_count
+            && self.kernels.as_mut().is_some_and(|kernels| kernels.add_if_repeat(row, &mut self.entries));
         self.count += u64::from(is_repeat);
         is_repeat
     }
@@ -62,7 +62,7 @@ impl TurnRows {
     }
 
     pub fn is_full(&self) -> bool {
-        self.count >= ROWS_PER_TURN
+        self.count >= self.wanted_count
     }
 
     pub fn as_batch(&mut self, table: usize, breaks_off: bool) -> RowBatch<'_> {
@@ -70,7 +70,8 @@ impl TurnRows {
         RowBatch { table, count: self.count, packed, entries: self.entries.as_flattened(), breaks_off }
     }
 
-    pub fn clear(&mut self) {
+    pub fn begin(&mut self, wanted_count: u64) {
+        self.wanted_count = wanted_count;
         self.count = 0;
         self.whole_rows.clear();
         self.entries.clear();

@@ -63,6 +63,27 @@ fn every_row_is_read_once_however_the_table_lies() {
 }
 
 #[test]
+fn a_missing_row_brings_in_none_from_the_next_part() {
+    for every in [3, 701, 9973] {
+        let export = long_export(0);
+        export.sql(&format!("DELETE FROM CUPTI_ACTIVITY_KIND_KERNEL WHERE rowid % {every} = 0"));
+        let expected = (0..KERNELS).filter(|number| (number + 1) % every != 0);
+        assert!(numbers(&trace_of(&[export.input()]), 0).into_iter().eq(expected), "{every}");
+    }
+}
+
+#[test]
+fn a_row_that_lacks_a_value_repeats_no_other() {
+    for column in ["deviceId", "start", "end"] {
+        let export = long_export(0);
+        export.sql(&format!("UPDATE CUPTI_ACTIVITY_KIND_KERNEL SET {column} = NULL WHERE rowid % 1000 = 0"));
+        let trace = trace_of(&[export.input()]);
+        assert!(numbers(&trace, 0).into_iter().eq((0..KERNELS).filter(|number| number % 1000 != 999)), "{column}");
+        assert_eq!(trace.defects.iter().map(|(_, count)| count).sum::<u64>(), 40, "{column}");
+    }
+}
+
+#[test]
 fn kernels_that_repeat_others_keep_their_own_stream_and_times() {
     // There are more streams than a part has room for kinds. Among the durations are none, and more than 32 bits hold.
     let duration = |number: i64| match number % 1000 {

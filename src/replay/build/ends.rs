@@ -45,7 +45,7 @@ fn collectives<'a>(gpus: &'a [GpuPieces<'a>], structure: &Structure, stretch: Sp
         for position in before(stretch.start)..before(stretch.end) {
             let member = &members[position];
             if let Some(number) = member.instance_index()
-                && let Some(piece) = gpu.get(member.work)
+                && let Some(piece) = gpu.get(member.work(gpu.id))
             {
                 let waited_for_gpu = match waits.get(waits.partition_point(|wait| wait.member.position() < position)) {
                     Some(wait) if wait.member.position() == position => wait.by_gpu(),

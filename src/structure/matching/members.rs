@@ -9,7 +9,7 @@ use crate::knowledge::kernels::{ALL_TO_ALL, SEND_RECV};
 use crate::report::collectives::RankCoverage;
 use crate::structure::ownership::Owner;
 use crate::structure::scope::Scope;
-use crate::trace::{Category, Column, GpuId, Id, Message, Ns, Origin, Process, Span, Trace, Work, WorkId, WorkName};
+use crate::trace::{Category, Column, GpuId, Id, Message, Ns, Origin, Process, Span, Trace, Work, WorkId};
 
 /// A place in `Matching::kinds`.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -37,18 +37,23 @@ impl Id for Slot {
 
 /// One collective kernel.
 pub struct Member {
-    pub work: WorkId,
-    /// Copies of the work's span and name, which are read too often to look them up.
+    /// Its place in its GPU's work.
+    work_index: u32,
+    /// A copy of the work's span, which is read too often to look it up.
     pub span: Span,
-    pub name: WorkName,
     pub kind: KindId,
     instance: Option<Slot>,
     message: Option<Slot>,
 }
 
-const _: () = assert!(size_of::<Member>() <= 40);
+const _: () = assert!(size_of::<Member>() <= 32);
 
 impl Member {
+    /// `gpu` is the one whose member it is.
+    pub fn work(&self, gpu: GpuId) -> WorkId {
+        WorkId { gpu, index: self.work_index }
+    }
+
     pub fn is_matched(&self) -> bool {
         self.instance.is_some()
     }
@@ -157,7 +162,7 @@ impl Matching {
                 .entry((work.name, host_operation))
                 .or_insert_with(|| self.intern_kind(classify(scope.trace, work.name, host_operation)));
             let message = message.map(|message| self.store_message(message));
-            members.push(Member { work: id, span: work.span, name: work.name, kind, instance: None, message });
+            members.push(Member { work_index: id.index, span: work.span, kind, instance: None, message });
         });
         self.members.push(members);
     }
@@ -173,7 +178,8 @@ impl Matching {
             let instance = &self.instances[index];
             let late = self.member(instance.late);
             let old = self.kind(late.kind);
-            if old.operation == SEND_RECV && is_grouped_all_to_all(trace, late.work, instance.ranks) {
+            if old.operation == SEND_RECV && is_grouped_all_to_all(trace, late.work(instance.late.gpu), instance.ranks)
+            {
                 *kind = Some(self.intern_kind(CollectiveKind { operation: ALL_TO_ALL, ..old }));
             }
         }

@@ -5,7 +5,7 @@
 
 use std::cmp::Reverse;
 
-use super::members::{Matching, Member, MemberId};
+use super::members::{Matching, MemberId};
 use super::queues::Queue;
 
 /// A send and its receive end within this share of the shorter one's duration.
@@ -35,9 +35,7 @@ impl Endings {
             let member = matching.member(*id);
             let place = self.by_end.partition_point(|other| matching.member(*other).span.end < member.span.end);
             let mut near = self.by_end[place.saturating_sub(self.reach)..].iter().take(2 * self.reach);
-            near.any(|other| {
-                end_together(member, matching.member(*other)) && !group.iter().any(|queue| queue.holds(*other))
-            })
+            near.any(|other| end_together(matching, *id, *other) && !group.iter().any(|queue| queue.holds(*other)))
         };
         group.iter().all(|queue| {
             let sample = || queue.iter().take(SAMPLE);
@@ -52,10 +50,8 @@ impl Endings {
                 continue;
             }
             let next_to_end = self.by_end[index + 1..].iter().take(self.reach);
-            let candidates = next_to_end.filter(|other| {
-                let other = matching.member(**other);
-                !other.is_matched() && end_together(member, other)
-            });
+            let candidates = next_to_end
+                .filter(|other| !matching.member(**other).is_matched() && end_together(matching, id, **other));
             // The GPUs of one stage all send at once. They start together too, which a send and its receive seldom do.
             let starts_apart = |other: &&MemberId| (matching.member(**other).span.start - member.span.start).abs();
             if let Some(&partner) = candidates.min_by_key(|other| Reverse(starts_apart(other))) {
@@ -65,9 +61,9 @@ impl Endings {
     }
 }
 
-fn end_together(member: &Member, other: &Member) -> bool {
+fn end_together(matching: &Matching, id: MemberId, other_id: MemberId) -> bool {
+    let member = matching.member(id);
+    let other = matching.member(other_id);
     let tolerance = member.span.duration().min(other.span.duration()).scaled(PAIR_END_TOLERANCE);
-    other.work.gpu != member.work.gpu
-        && other.span.overlaps(member.span)
-        && (other.span.end - member.span.end).abs() <= tolerance
+    other_id.gpu != id.gpu && other.span.overlaps(member.span) && (other.span.end - member.span.end).abs() <= tolerance
 }

@@ -67,7 +67,7 @@ pub(super) fn of_unmatched(trace: &Trace, matching: &Matching, split: QueueSplit
             let communicator = matching.message_of(member).and_then(|message| message.communicator);
             let stream = match split {
                 QueueSplit::ByGpu => None,
-                QueueSplit::ByStream => Some(trace.work(member.work).stream),
+                QueueSplit::ByStream => Some(trace.work(member.work(gpu)).stream),
             };
             of_gpu.entry(QueueKey { kind: member.kind, communicator, stream }).or_default().push(id.position);
         });
