@@ -79,7 +79,7 @@ impl ReadJob {
                 let loaded = loaded.map_or_else(|| part.load(&*self.input.source), Ok)?;
                 // Packed rows mostly take less than this, so they are seldom moved.
                 let mut bytes = Vec::with_capacity(loaded.bytes.len() / 2);
-                last.reader(*id, &self.input)?.read(part, loaded, &progress, &mut |batch| {
+                last.reader(*id, &self.input)?.read(part, loaded, &progress, |batch| {
                     postcard::to_io(&batch, &mut bytes).map_err(lost)?;
                     Ok(())
                 })?;

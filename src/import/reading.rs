@@ -171,7 +171,7 @@ impl Reading<'_> {
                 let weight = weight_of(&part);
                 let progress = |done: f64| self.show(&stage, weight * done);
                 let loaded = part.load(&**source).map_err(|error| failure(error.into()))?;
-                reader.read(&part, loaded, &progress, &mut |batch| importer.add(batch)).map_err(failure)?;
+                reader.read(&part, loaded, &progress, |batch| importer.add(batch)).map_err(failure)?;
                 self.finish(&stage, weight);
             }
         }

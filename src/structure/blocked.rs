@@ -36,11 +36,6 @@ impl Blocking {
         work.span
     }
 
-    #[inline(always)]
-    pub fn blocked_time(&mut self, work: &Work) -> Ns {
-        self.running_part(work).start - work.span.start
-    }
-
     fn add_collective(&mut self, work: &Work) {
         let stream = work.stream.index();
         if self.collective_ends.len() <= stream {

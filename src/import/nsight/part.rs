@@ -66,7 +66,7 @@ impl PartReader {
         part: &ExportPart,
         loaded: Loaded,
         progress: &dyn Fn(f64),
-        deliver: &mut dyn FnMut(RowBatch) -> Result<(), Problem>,
+        deliver: impl FnMut(RowBatch) -> Result<(), Problem>,
     ) -> Result<(), Problem> {
         let database = &self.0;
         let cursors = part.scans.iter().map(|scan| TableCursor::open(database, scan)).collect::<Result<_, _>>()?;
@@ -84,7 +84,7 @@ impl PartReader {
         mut cursors: Vec<TableCursor>,
         home: &Range<u64>,
         progress: &dyn Fn(f64),
-        deliver: &mut dyn FnMut(RowBatch) -> Result<(), Problem>,
+        mut deliver: impl FnMut(RowBatch) -> Result<(), Problem>,
     ) -> Result<(), Problem> {
         let database = &self.0;
         let home_bytes = (home.end - home.start).max(1);
