@@ -101,6 +101,7 @@ pub struct ShardBuilder {
     shard: Shard,
     processes: HashMap<i64, ProcessId>,
     threads: HashMap<RawThread, ThreadPlace>,
+    last_thread: Option<(RawThread, ThreadPlace)>,
     gpus: HashMap<RawDevice, GpuId>,
     streams: HashMap<RawStream, GpuStream>,
     /// Few streams are busy at a time, so this spares most rows the hash.
@@ -118,6 +119,7 @@ impl ShardBuilder {
             shard: Shard::new(TraceFile { name, format, ..TraceFile::default() }),
             processes: HashMap::default(),
             threads: HashMap::default(),
+            last_thread: None,
             gpus: HashMap::default(),
             streams: HashMap::default(),
             recent_streams: [None; RECENT_STREAMS],
@@ -173,10 +175,11 @@ impl ShardBuilder {
     /// `None` when the process has no room for another thread.
     pub fn thread(&mut self, process: RawProcess, tid: i64) -> Option<&mut Thread> {
         let raw = RawThread { process_key: process.key, tid };
-        let place = match self.threads.get(&raw) {
-            Some(known) => *known,
-            None => self.add_thread(process, raw)?,
+        let place = match self.last_thread {
+            Some((last, place)) if last == raw => place,
+            _ => self.threads.get(&raw).copied().or_else(|| self.add_thread(process, raw))?,
         };
+        self.last_thread = Some((raw, place));
         Some(&mut self.process_mut(place.process).threads[place.thread.index()])
     }
 

@@ -165,7 +165,7 @@ impl EdgeLengths {
         part(fixed, self.host)
     }
 
-    #[inline]
+    #[inline(always)]
     fn work_time(&self, start: &Node, length: Ns, name: WorkName, category: Category) -> Ns {
         let share = self.kernels.get(name.index()).unwrap_or(&1.0) * self.categories[category];
         match category {
@@ -173,19 +173,19 @@ impl EdgeLengths {
             // An unmatched collective holds waiting too, so a faster link would shorten an unknown part of it.
             Category::Copy | Category::Collective => part(length, share),
             _ => {
+                let untraced = (length - self.tracing_per_kernel).max(Ns::ZERO);
+                // The node is seldom in the processor's cache, and few changes need it.
+                if self.gpus.is_empty() && self.stretches.is_empty() {
+                    return part(untraced, share);
+                }
                 let of_gpu: f64 =
                     self.gpus.iter().filter(|(gpu, _)| *gpu == start.gpu).map(|(_, share)| share).product();
-                let untraced = (length - self.tracing_per_kernel).max(Ns::ZERO);
                 part(untraced, share * of_gpu * self.stretch_share(start.gpu, start.recorded))
             }
         }
     }
 
-    #[inline]
     fn stretch_share(&self, gpu: GpuId, moment: Ns) -> f64 {
-        if self.stretches.is_empty() {
-            return 1.0;
-        }
         let after = self.stretches.partition_point(|stretch| (stretch.gpu, stretch.span.start) <= (gpu, moment));
         match self.stretches[..after].last() {
             Some(stretch) if stretch.gpu == gpu && stretch.span.holds(moment) => stretch.share,

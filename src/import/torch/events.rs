@@ -52,6 +52,14 @@ struct StackKey {
     tid: i64,
 }
 
+/// Most events are of the same thread as the one before.
+struct LastThread {
+    written_pid: Box<[u8]>,
+    written_tid: Box<[u8]>,
+    process: RawProcess,
+    tid: i64,
+}
+
 /// A range whose `B` event has been read, but not yet its `E`.
 struct OpenRange {
     start_ns: Option<i64>,
@@ -92,6 +100,7 @@ pub struct EventImporter<'a> {
     call_names: HashMap<Box<[u8]>, NamedCall>,
     python_names: HashMap<Box<[u8]>, Label>,
     process_keys: HashMap<Box<[u8]>, i64>,
+    last_thread: Option<LastThread>,
 }
 
 impl<'a> EventImporter<'a> {
@@ -108,6 +117,7 @@ impl<'a> EventImporter<'a> {
             call_names: HashMap::default(),
             python_names: HashMap::default(),
             process_keys: HashMap::default(),
+            last_thread: None,
         }
     }
 
@@ -151,8 +161,15 @@ impl<'a> EventImporter<'a> {
     }
 
     fn thread(&mut self, event: &KinetoEvent) -> Option<&mut Thread> {
-        let process = self.process(event);
-        self.builder.thread(process, trailing_number(event.tid))
+        let [pid, tid] = [event.pid, event.tid].map(RawValue::bytes);
+        if self.last_thread.as_ref().is_none_or(|last| *last.written_pid != *pid || *last.written_tid != *tid) {
+            let process = self.process(event);
+            let tid_number = trailing_number(event.tid);
+            self.last_thread =
+                Some(LastThread { written_pid: pid.into(), written_tid: tid.into(), process, tid: tid_number });
+        }
+        let last = self.last_thread.as_ref()?;
+        self.builder.thread(last.process, last.tid)
     }
 
     fn span(&mut self, event: &KinetoEvent) -> Option<Span> {

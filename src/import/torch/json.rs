@@ -161,6 +161,25 @@ impl<'a> JsonScanner<'a> {
         Ok(Some(key))
     }
 
+    /// Takes the next member of an object if it begins with `key`, which has its quotes and its colon.
+    #[inline(always)]
+    pub fn member_if_next<const LENGTH: usize>(
+        &mut self,
+        key: &[u8; LENGTH],
+        value: &mut RawValue<'a>,
+    ) -> Result<(), ScanStop> {
+        let start = self.at;
+        self.eat(b',')?;
+        self.peek()?;
+        if self.bytes[self.at..].first_chunk() == Some(key) {
+            self.at += LENGTH;
+            *value = self.value()?;
+        } else {
+            self.at = start;
+        }
+        Ok(())
+    }
+
     /// Most strings are short and plain, and are read here without a call.
     #[inline(always)]
     fn string(&mut self) -> Result<&'a [u8], ScanStop> {
@@ -294,6 +313,17 @@ mod tests {
         for json in [&br#""a": "}"}"#[..], br#""a": {}}"#, br#""a": "\"}"}"#, br#""a": 1"#] {
             assert_eq!(skipped(json), (false, 0));
         }
+    }
+
+    #[test]
+    fn an_expected_member_is_taken_only_if_it_comes_next() {
+        let mut scanner = JsonScanner::new(br#" "ts": 5, "tsx": 6, "dur": 7}"#);
+        let [mut start, mut duration] = [RawValue::Absent; 2];
+        scanner.member_if_next(br#""ts":"#, &mut start).unwrap();
+        scanner.member_if_next(br#""ts":"#, &mut start).unwrap();
+        scanner.member_if_next(br#""dur":"#, &mut duration).unwrap();
+        assert_eq!([start.int(), duration.int()], [Some(5), None]);
+        assert_eq!(scanner.key(), Ok(Some(&b"tsx"[..])));
     }
 
     #[test]

@@ -139,7 +139,9 @@ fn read_events(stream: &mut JsonStream, importer: &mut EventImporter) -> Result<
             if scanner.eat(b']')? {
                 return Ok(true);
             }
-            importer.add(&KinetoEvent::read(scanner)?);
+            let mut event = KinetoEvent::default();
+            event.read(scanner)?;
+            importer.add(&event);
             Ok(false)
         });
         importer.builder.check_limits()?;

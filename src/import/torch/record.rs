@@ -48,26 +48,34 @@ pub struct KinetoArgs<'a> {
 }
 
 impl<'a> KinetoEvent<'a> {
-    pub fn read(scanner: &mut JsonScanner<'a>) -> Result<Self, ScanStop> {
-        let mut event = Self::default();
+    /// Fills in an empty event, which is too large to be worth moving.
+    pub fn read(&mut self, scanner: &mut JsonScanner<'a>) -> Result<(), ScanStop> {
         scanner.expect(b'{')?;
+        // Kineto writes these first, and in this order. To expect a key takes a fraction of the time to look it up.
+        scanner.member_if_next(b"\"ph\":", &mut self.phase)?;
+        scanner.member_if_next(b"\"cat\":", &mut self.category)?;
+        scanner.member_if_next(b"\"name\":", &mut self.name)?;
+        scanner.member_if_next(b"\"pid\":", &mut self.pid)?;
+        scanner.member_if_next(b"\"tid\":", &mut self.tid)?;
+        scanner.member_if_next(b"\"ts\":", &mut self.start)?;
+        scanner.member_if_next(b"\"dur\":", &mut self.duration)?;
         while let Some(key) = scanner.key()? {
             if key == b"args" && scanner.eat(b'{')? {
                 // Most events are Python's, and their arguments are only ids.
-                if !(event.category.bytes() == b"python_function" && scanner.skip_flat_object()) {
-                    event.args.read(scanner)?;
+                if !(self.category.bytes() == b"python_function" && scanner.skip_flat_object()) {
+                    self.args.read(scanner)?;
                 }
                 continue;
             }
             let value = scanner.value()?;
             let field = match key {
-                b"ph" => &mut event.phase,
-                b"cat" => &mut event.category,
-                b"name" => &mut event.name,
-                b"pid" => &mut event.pid,
-                b"tid" => &mut event.tid,
-                b"ts" => &mut event.start,
-                b"dur" => &mut event.duration,
+                b"ph" => &mut self.phase,
+                b"cat" => &mut self.category,
+                b"name" => &mut self.name,
+                b"pid" => &mut self.pid,
+                b"tid" => &mut self.tid,
+                b"ts" => &mut self.start,
+                b"dur" => &mut self.duration,
                 _ => continue,
             };
             // A second phase means that a broken string has run on into the next event.
@@ -76,7 +84,7 @@ impl<'a> KinetoEvent<'a> {
             }
             *field = value;
         }
-        Ok(event)
+        Ok(())
     }
 
     pub fn start_ns(&self) -> Option<i64> {
