@@ -136,19 +136,19 @@ async function measure(home, { files, kernels: allKernels }) {
 /**
  * On a copy, since nsys may write to its input.
  * @param {string} file
- * @returns {string}
+ * @returns {{ seconds: number, megabytes: number }}
  */
 function nsysStats(file) {
   const copy = `${process.env.BENCH_FILES}/copy.sqlite`;
   const timer = `import resource, subprocess, sys, time
 start = time.time()
 subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
-print(f"{time.time() - start:.1f} s and {resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024 / 1e6:.0f} MB")`;
+print(time.time() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024 / 1e6)`;
   fs.copyFileSync(file, copy);
   try {
-    return execFileSync("python3", ["-c", timer, "nsys", "stats", "--report", NSYS_REPORTS, copy], {
-      encoding: "utf8",
-    }).trim();
+    const printed = execFileSync("python3", ["-c", timer, "nsys", "stats", "--report", NSYS_REPORTS, copy]);
+    const [seconds, megabytes] = printed.toString().split(" ").map(Number);
+    return { seconds, megabytes };
   } finally {
     fs.rmSync(copy);
   }
@@ -197,18 +197,21 @@ const notes = [];
 for (const benchCase of cases) {
   const { name, files } = benchCase;
   const runs = [await measure(server.origin, benchCase)];
-  // A shared machine's speed drifts, so a rival runs between the runs that it is compared with.
+  // A shared machine's speed drifts, so each rival runs once in every round.
   if (COMPARED.includes(name)) {
     const otherBuild = [];
-    let nsys = "";
+    const nsys = [];
     for (let round = 0; round < ROUNDS; round++) {
       if (round > 0) runs.push(await measure(server.origin, benchCase));
       if (process.env.OTHER_BUILD) otherBuild.push(await secondsOfOtherBuild(process.env.OTHER_BUILD, files));
-      if (round === 0 && name === BESIDE_NSYS && !process.argv.includes("--no-nsys")) nsys = nsysStats(files[0]);
+      if (name === BESIDE_NSYS && !process.argv.includes("--no-nsys")) nsys.push(nsysStats(files[0]));
     }
     notes.push(`${name} is the median of ${listed(runs.map(({ seconds }) => seconds))}.`);
     if (otherBuild.length > 0) notes.push(`The other build takes ${listed(otherBuild)}.`);
-    if (nsys) notes.push(`nsys stats takes ${nsys}.`);
+    if (nsys.length > 0) {
+      const memory = `${Math.round(Math.max(...nsys.map(({ megabytes }) => megabytes)))} MB`;
+      notes.push(`nsys stats takes ${listed(nsys.map(({ seconds }) => seconds))}, in ${memory}.`);
+    }
     runs.sort((a, b) => a.seconds - b.seconds);
   }
   const bytes = files.reduce((sum, file) => sum + fs.statSync(file).size, 0);
