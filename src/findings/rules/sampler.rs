@@ -42,7 +42,8 @@ fn find(input: &RuleInput) -> Option<Draft> {
     };
     let time = time_of(&|_| true);
     let sorting = time_of(&|kernel| kernel.signs[Sign::Sort]);
-    let sorts = sorting > Ns::ZERO;
+    // `topk` also ends with a sort, but only of the few logits that it has picked.
+    let sorts = sorting.share_of(time) >= LONG_KERNEL_SHARE;
     let share = if sorts { WITHOUT_A_SORT } else { FUSED };
     let savings = Savings::of(input, |sampled| (sampled.kernel.role == LayerRole::SAMPLING).then_some(share));
     let long_kernels = kernels.iter().filter(|kernel| kernel.time.share_of(time) >= LONG_KERNEL_SHARE).count();
@@ -90,6 +91,19 @@ mod tests {
         // The rest of the step takes 4 × 140 + 2 + 100 µs.
         let saved = decoder.saved_us("sampler", "Sampling by a sort takes 54.7% of kernel time");
         assert!((saved - 0.75 * 800.0).abs() < 0.1, "{saved}");
+    }
+
+    // GPU  … head [count 100][gather 100][sort 4][argmax 10]
+    #[test]
+    fn putting_the_best_few_logits_in_order_is_no_sort_of_the_vocabulary() {
+        let names = [
+            ("at::native::mbtopk::computeBlockDigitCounts", 100),
+            ("at::native::mbtopk::gatherTopK", 100),
+            ("at::native::radixSortKVInPlace", 4),
+            (ARGMAX, 10),
+        ];
+        let decoder = Decoder::default().with(Slot::Sampling, names.map(|(name, time)| Kernel::new(name, time)));
+        assert!(!decoder.report().finding_ids().contains(&"sampler"));
     }
 
     #[test]
